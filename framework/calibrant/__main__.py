@@ -1,0 +1,3 @@
+from calibrant.cli import main
+
+main(prog_name="calibrant")

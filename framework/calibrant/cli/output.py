@@ -1,0 +1,54 @@
+"""Tables, progress bars and files for the terminal. Users' text is never read as markup."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.table import Table
+
+from calibrant.files import csv_bytes, csv_text, write_files
+
+
+def show(*things: Any) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 120
+    for thing in things:
+        console.print(thing, soft_wrap=isinstance(thing, str) and not console.is_terminal)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, show_header=any(header), show_edge=False, pad_edge=False)
+    for title in header:
+        grid.add_column(title, overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    console = Console(stderr=True)
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def write_csv(header: Sequence[Any], rows: Iterable[Iterable[Any]], out: Path | None) -> None:
+    text = csv_text(header, rows)
+    if out is None:
+        click.echo(text.encode(), nl=False)
+    else:
+        write_files({out: csv_bytes(text)})
+
+
+def new_folder() -> Path:
+    names = itertools.chain(["calibrant-results"], (f"calibrant-results-{n}" for n in itertools.count(2)))
+    return next(path for path in map(Path, names) if not path.exists())

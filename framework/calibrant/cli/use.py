@@ -1,0 +1,33 @@
+"""Commands that use a saved model."""
+
+from pathlib import Path
+
+import click
+
+import calibrant as cb
+from calibrant.cli import options
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.out_file
+@click.option(
+    "--resample", is_flag=True, help="Interpolate spectra that cover the model's range on another axis."
+)
+def predict(model_file: str, files: tuple[str, ...], out: Path | None, resample: bool) -> None:
+    """Predict new spectra with a saved model, as CSV."""
+    import pandas as pd
+
+    from calibrant.cli.output import write_csv
+    from calibrant.files import refuse_overwriting
+
+    refuse_overwriting([out] if out else [], [model_file, *files])
+    model = cb.load(model_file)
+    tables = []
+    for file in files:
+        spectra = cb.read(file)
+        with cb.at(file):
+            tables.append(model.predict(spectra, resample=resample).to_dataframe(["sample", "target"]))
+    table = pd.concat(tables).reset_index()
+    write_csv(list(table.columns), table.itertuples(index=False), out)

@@ -1,0 +1,90 @@
+"""Reading text, and writing files so that nothing is lost."""
+
+import csv
+import io
+import os
+import re
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+
+from calibrant.errors import CalibrantError
+
+PathLike = str | os.PathLike[str]
+
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise CalibrantError(f"the file has {size:,} bytes, which is past the limit of {limit:,}")
+        return path.read_bytes()
+    except OSError as error:
+        raise CalibrantError(f"the file cannot be read: {error.strerror}") from error
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A file of at most `limit` bytes in UTF-8, UTF-16, GB18030 or cp1252."""
+    text = charset_normalizer.from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=1).best()
+    if text is None:
+        raise CalibrantError("this is not text in UTF-8, UTF-16, GB18030 or cp1252; save it as UTF-8")
+    return str(text).removeprefix("\ufeff")
+
+
+def csv_text(header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> str:
+    """A table in which numbers keep every digit and no text can run as a spreadsheet formula."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
+    return out.getvalue()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        text = value.replace("\r\n", "\n").replace("\r", "\n")
+        return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return "" if value is None or value != value else str(value)
+
+
+def csv_bytes(text: str) -> bytes:
+    # Without a byte-order mark, Excel takes anything beyond ASCII for the local code page.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> None:
+    existing = [Path(path) for path in inputs if Path(path).exists()]
+    for output in outputs:
+        if output.exists() and any(output.samefile(path) for path in existing):
+            raise CalibrantError(f"{output} is an input and would be overwritten; choose another --out")
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """Write all files aside, then move them into place, so that a failure leaves earlier ones whole."""
+    aside = {path: path.with_name(f".{uuid.uuid4().hex}.part") for path in contents if path.name}
+    try:
+        for path, content in contents.items():
+            if path.is_dir():
+                raise CalibrantError(f"cannot write {path}: it is a folder")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with aside[path].open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path in contents:
+            aside[path].replace(path)
+    except OSError as error:
+        raise CalibrantError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        for part in aside.values():
+            if part.exists():
+                part.unlink()

@@ -1,0 +1,42 @@
+"""What a plugin can register. Hooks only register; they never run a calibration.
+
+A plugin is a module, named in the entry-point group `calibrant`, that marks any of these with `@hookimpl`.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("calibrant")
+hookimpl = pluggy.HookimplMarker("calibrant")
+
+
+@hookspec
+def calibrant_splitters() -> Iterable[type] | None:
+    """Subclasses of `Splitter`."""
+
+
+@hookspec
+def calibrant_preprocessors() -> Iterable[type] | None:
+    """Subclasses of `Preprocessor`."""
+
+
+@hookspec
+def calibrant_selectors() -> Iterable[type] | None:
+    """Subclasses of `Selector`."""
+
+
+@hookspec
+def calibrant_models() -> Iterable[type] | None:
+    """Subclasses of `Estimator`."""
+
+
+@hookspec
+def calibrant_readers() -> Iterable[type] | None:
+    """Subclasses of `Reader`."""
+
+
+@hookspec
+def calibrant_recipes() -> Iterable[Path] | None:
+    """Recipe files; each is known by its name without the suffix."""

@@ -1,0 +1,41 @@
+"""Compiling loops with numba: once, cached, and with a word to the user who has to wait."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them use vector instructions; NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self.ours: set[object] = set()
+        self.announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced and started.data["dispatcher"] in self.ours:
+            self.announced = True
+            print("calibrant: compiling its kernels; this is done once.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing more to say."""
+
+
+_announcer = _Announcer()
+event.register("numba:compile", _announcer)
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile a function on first use. The code is cached beside it, or else in the user's cache folder."""
+    try:
+        kernel = numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither place can be written to
+        kernel = numba.njit(**_OPTIONS)(function)
+    _announcer.ours.add(kernel)
+    return cast(_Function, kernel)

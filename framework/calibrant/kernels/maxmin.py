@@ -1,0 +1,209 @@
+"""Max-min selection, exact, without an n x n matrix of distances.
+
+Matrix products give distances quickly but lose digits, so here they only rule pairs out. Every distance
+that decides anything is computed from differences.
+"""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+from calibrant.arrays import EPS, Floats, Ints, Mask
+from calibrant.kernels.compiling import compiled
+from calibrant.kernels.scaling import Centred
+
+_BLOCK = 256
+_TIE = 1e-12  # distances this close, relative to their size, are equal
+
+
+@attrs.frozen(eq=False)
+class Space:
+    """Rows as points, at a distance of x_weight * |x_i - x_j| + y_weight * |y_i - y_j|."""
+
+    x: Floats
+    y: Floats
+    squares: Floats
+    x_weight: float = 1.0
+    y_weight: float = 0.0
+
+    @classmethod
+    def of(cls, x: Floats) -> Self:
+        """Euclidean distance, in a unit of its own."""
+        centred = np.subtract(x, x.mean(axis=0), order="C")
+        centred *= np.ldexp(1.0, -np.frexp(max(centred.max(), -centred.min()))[1])
+        return cls(centred, np.empty((len(x), 0)), np.einsum("ij,ij->i", centred, centred))
+
+    @classmethod
+    def joint(cls, x: Floats, y: Floats, alpha: float, *, scale: bool) -> Self:
+        """SPXY's distance: alpha dx / max dx + (1 - alpha) dy / max dy; `scale` autoscales y first."""
+        spectra, targets = cls.of(x), cls.of(Centred.of(y, scale=scale).t.T)
+        x_span, y_span = spectra.farthest_pair()[2], targets.farthest_pair()[2]
+        return cls(spectra.x, targets.x, spectra.squares, alpha / (x_span or 1), (1 - alpha) / (y_span or 1))
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def radii(self) -> Floats:
+        """Each row's distance from the mean."""
+        return np.asarray(
+            self.x_weight * np.sqrt(self.squares) + self.y_weight * np.linalg.norm(self.y, axis=1)
+        )
+
+    def distances(self, rows: Ints, others: Ints) -> Floats:
+        """A block of distances from matrix products, good to about 1e-7 of the largest."""
+        squared = self.squares[rows, None] + self.squares[others] - 2 * self.x[rows] @ self.x[others].T
+        between_targets = np.linalg.norm(self.y[rows, None] - self.y[others], axis=2)
+        return np.asarray(self.x_weight * np.sqrt(squared.clip(0)) + self.y_weight * between_targets)
+
+    def farthest_pair(self, among: Ints | None = None) -> tuple[int, int, float]:
+        """The two rows farthest apart, lowest first, and their distance."""
+        rows = np.arange(len(self)) if among is None else among
+        radii = self.radii()
+        best = (int(rows[0]), int(rows[-1] if len(rows) < 2 else rows[1]), 0.0)
+        rows = rows[np.argsort(-radii[rows], kind="stable")]
+        start, size = 0, 4
+        # No two rows are farther apart than the sum of their radii, so the outermost few usually settle it.
+        while start < len(rows) and 2 * radii[rows[start]] > best[2] * (1 - 1e-9):
+            block = rows[start : start + size]
+            others = rows[start:][radii[rows[start:]] + radii[block[0]] > best[2] * (1 - 1e-9)]
+            for part in np.array_split(others, len(others) // (8 * _BLOCK) + 1):
+                best = _widen(*self.arrays(), block, part, self.x[block] @ self.x[part].T, *best)
+            start, size = start + size, min(4 * size, 4 * _BLOCK)
+        return best
+
+    def arrays(self) -> tuple[Floats, Floats, Floats, float, float]:
+        return self.x, self.y, self.squares, float(self.x_weight), float(self.y_weight)
+
+
+class MaxMin:
+    """A growing set of rows, which can name the free row that is farthest from its nearest member.
+
+    Only a shortlist of the farthest rows follows each addition. The others catch up, in one matrix
+    product, when the shortlist no longer holds a sure winner.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._arrays = space.arrays()
+        self._nearest = np.full(len(space), np.inf)
+        self._free = np.ones(len(space), dtype=bool)
+        self._pending: list[int] = []
+        self._shortlist: Ints = np.empty(0, dtype=np.intp)
+        self._products = np.empty((0, 0))
+        self._slot = np.full(len(space), -1)
+        self._best_outside = np.inf
+
+    def add(self, row: int) -> None:
+        self._free[row] = False
+        self._pending.append(row)
+        if len(self._shortlist):
+            slot, x = self._slot[row], self._space.x
+            products = self._products[slot] if slot >= 0 else x[self._shortlist] @ x[row]
+            _approach(*self._arrays, row, self._shortlist, products, self._nearest, self._free)
+
+    def discard(self, row: int) -> None:
+        """Take a row out of the running without making it a member."""
+        self._free[row] = False
+
+    def farthest(self) -> int:
+        """The next row by the max-min rule; of equals, the first."""
+        row = _leader(self._shortlist, self._nearest, self._free)
+        if row < 0 or self._nearest[row] * (1 - 2 * _TIE) <= self._best_outside:
+            free = self._catch_up()
+            row = _leader(free, self._nearest, self._free)
+            self._draw_up_shortlist(free)
+        return row
+
+    def nearest(self) -> Floats:
+        """Each free row's distance to its nearest member."""
+        self._catch_up()
+        return self._nearest.copy()
+
+    def _catch_up(self) -> Ints:
+        x, free = self._space.x, np.flatnonzero(self._free)
+        behind = free[self._slot[free] < 0]
+        pending, self._pending = np.array(self._pending, dtype=np.intp), []
+        for first in range(0, len(pending), _BLOCK):
+            members = pending[first : first + _BLOCK]
+            points = x[members]
+            for start in range(0, len(behind), _BLOCK):
+                rows = behind[start : start + _BLOCK]
+                _approach_all(*self._arrays, members, rows, points @ x[rows].T, self._nearest, self._free)
+        return free
+
+    def _draw_up_shortlist(self, free: Ints) -> None:
+        size = min(_BLOCK, 32 + len(self._free) // 32)
+        self._slot[self._shortlist] = -1
+        self._shortlist, self._best_outside = free, -np.inf
+        if len(free) > size:
+            order = free[np.argpartition(-self._nearest[free], size)]
+            self._shortlist, self._best_outside = np.sort(order[:size]), self._nearest[order[size]]
+        self._slot[self._shortlist] = np.arange(len(self._shortlist))
+        points = self._space.x[self._shortlist]
+        self._products = points @ points.T
+
+
+@compiled
+def _between(points: Floats, i: int, j: int) -> float:
+    total = 0.0
+    for column in range(points.shape[1]):
+        total += (points[i, column] - points[j, column]) ** 2
+    return float(np.sqrt(total))
+
+
+@compiled
+def _widen(
+    x: Floats, y: Floats, squares: Floats, x_weight: float, y_weight: float,
+    rows: Ints, others: Ints, products: Floats, first: int, second: int, widest: float,
+) -> tuple[int, int, float]:  # fmt: skip
+    """The farthest pair so far, after trying each of `rows` with each of `others`."""
+    slack = 1 + 4 * (x.shape[1] + 2) * EPS
+    for a, i in enumerate(rows):
+        for b, j in enumerate(others):
+            at_most = np.sqrt((squares[i] + squares[j]) * slack - 2 * products[a, b])
+            in_targets = y_weight * _between(y, i, j)
+            if i != j and x_weight * at_most + in_targets >= widest * (1 - _TIE):
+                distance = x_weight * _between(x, i, j) + in_targets
+                low, high = min(i, j), max(i, j)
+                earlier = low < first or (low == first and high < second)
+                if distance > widest * (1 + _TIE) or (distance >= widest * (1 - _TIE) and earlier):
+                    first, second, widest = low, high, distance
+    return first, second, widest
+
+
+@compiled
+def _approach(
+    x: Floats, y: Floats, squares: Floats, x_weight: float, y_weight: float,
+    member: int, rows: Ints, products: Floats, nearest: Floats, free: Mask,
+) -> None:  # fmt: skip
+    """Lower `nearest` for those of `rows` that are closer to the new `member`."""
+    slack = 1 - 4 * (x.shape[1] + 2) * EPS
+    for b, row in enumerate(rows):
+        at_least = x_weight**2 * ((squares[member] + squares[row]) * slack - 2 * products[b])
+        if at_least < nearest[row] ** 2 and free[row]:
+            in_targets = y_weight * _between(y, member, row)
+            if np.sqrt(max(at_least, 0.0)) + in_targets < nearest[row]:
+                nearest[row] = min(nearest[row], x_weight * _between(x, member, row) + in_targets)
+
+
+@compiled
+def _approach_all(
+    x: Floats, y: Floats, squares: Floats, x_weight: float, y_weight: float,
+    members: Ints, rows: Ints, products: Floats, nearest: Floats, free: Mask,
+) -> None:  # fmt: skip
+    for a, member in enumerate(members):
+        _approach(x, y, squares, x_weight, y_weight, member, rows, products[a], nearest, free)
+
+
+@compiled
+def _leader(rows: Ints, nearest: Floats, free: Mask) -> int:
+    """The first of the free `rows` whose distance is the largest, or -1."""
+    largest = 0.0
+    for row in rows:
+        if free[row] and nearest[row] > largest:
+            largest = nearest[row]
+    for row in rows:
+        if free[row] and nearest[row] >= largest * (1 - _TIE):
+            return int(row)
+    return -1

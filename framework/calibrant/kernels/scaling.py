@@ -1,0 +1,52 @@
+"""Centring data and bringing it to a size at which nothing overflows."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+from calibrant.arrays import EPS, Floats, Ints, Mask, varying
+
+
+@attrs.frozen(eq=False)
+class Centred:
+    """x = t.T * unit + mean. `t` is (column, row), so that picking wavelengths copies whole lines.
+
+    A column that does not vary is exactly 0. `noise` is the squared rounding error of each column of `t`.
+    """
+
+    t: Floats
+    mean: Floats
+    unit: Floats
+    varies: Mask
+    noise: Floats
+
+    @classmethod
+    def of(cls, x: Floats, *, scale: bool = False) -> Self:
+        """With `scale`, each column gets an SD of 1; otherwise all share one unit."""
+        mean, varies = x.mean(axis=0), varying(x)
+        t = np.subtract(x.T, mean[:, None], order="C")
+        t[~varies] = 0
+        # A power of two, so that dividing by it rounds nothing.
+        unit = np.full(len(t), np.ldexp(1.0, np.frexp(max(t.max(), -t.min()))[1]))
+        t *= 1 / unit[0]
+        squares = np.einsum("ij,ij->i", t, t)
+        if scale:
+            sd = np.where(varies, np.sqrt(squares / max(len(x) - 1, 1)), 1.0)
+            t /= sd[:, None]
+            unit, squares = unit * sd, squares / sd**2
+        # An offset costs digits before the data reaches us; the arithmetic here costs a few more.
+        offset = np.where(varies, mean, 0) / unit
+        return cls(t, mean, unit, varies, EPS**2 * (4 * len(x) * offset**2 + 1e3 * squares))
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.t.shape[1])
+
+    @property
+    def floor(self) -> float:
+        """The size below which a direction in `t` is only rounding."""
+        return float(np.sqrt(self.noise.sum()))
+
+    def columns(self, kept: Ints) -> Self:
+        return type(self)(self.t[kept], self.mean[kept], self.unit[kept], self.varies[kept], self.noise[kept])

@@ -1,0 +1,111 @@
+"""Recipes: what to calibrate, and how."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import attrs
+
+from calibrant.chain import check_order
+from calibrant.errors import CalibrantError, at
+from calibrant.files import PathLike, read_text
+from calibrant.registry import registry
+from calibrant.settings import Bounds, Label, Settings, build, plain_fields
+from calibrant.steps import Estimator, Link, Splitter, Task
+from calibrant.targets import Names, TargetTransform
+from calibrant.yamltext import format_yaml, parse_yaml
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2**20
+
+Seed = Annotated[int, Bounds(0)]
+Group = str | bool | None
+
+
+@attrs.frozen(kw_only=True)
+class Recipe(Settings):
+    """A calibration, written down.
+
+    Attributes:
+        format_version: the version of this format that the recipe follows.
+        data: the spectra, relative to the recipe file.
+        target: the column to predict, or a list of them.
+        seed: the source of every random choice.
+        split: sets test rows aside; without it, all rows calibrate.
+        steps: preprocessors and selectors, then a model.
+        validate: the folds of the calibration rows in which the whole chain is refitted.
+        group: a column whose equal values stay together; false lets even identical spectra part.
+        exclude: ids of samples to leave out.
+        target_transform: fit this function of the target; figures stay in the original units.
+        task: by default the model's own.
+        joint: fit one chain to all targets (PLS2).
+    """
+
+    format_version: Literal[1] = 1
+    data: str | None = None
+    target: Names = None
+    seed: Seed = 0
+    split: Splitter | None = None
+    steps: tuple[Link, ...]
+    validate: Splitter = attrs.Factory(functools.partial(Splitter.from_plain, "kfold"))
+    group: Group = None
+    exclude: Label | tuple[Label, ...] | None = ()
+    target_transform: TargetTransform | None = None
+    task: Task | None = None
+    joint: bool = False
+
+    def check(self) -> None:
+        check_order(self.steps)
+        if self.validate.by_distance:
+            raise CalibrantError(
+                f"validate: {self.validate.name} holds out samples by distance, and their error is too low. "
+                "Use it as `split`, and validate with kfold, monte_carlo or leave_one_out"
+            )
+        last = self.steps[-1]
+        if isinstance(last, Estimator) and self.task not in (None, last.task):
+            raise CalibrantError(f"task: {self.task} does not suit {last.name!r}, a model for {last.task}")
+
+    @property
+    def implied_task(self) -> Task | None:
+        last = self.steps[-1]
+        return last.task if isinstance(last, Estimator) else self.task
+
+    @classmethod
+    def load(cls, recipe: "Recipe | PathLike | Mapping[str, Any]") -> "Recipe":
+        """From a file, a standard recipe's name, or a dict."""
+        if isinstance(recipe, Recipe):
+            return recipe
+        if not isinstance(recipe, str | Path):
+            return _from_mapping(recipe)
+        path = recipe_file(recipe)
+        with at(recipe):
+            loaded = _from_mapping(parse_yaml(read_text(path, MAX_BYTES)))
+        return attrs.evolve(loaded, data=loaded.data and _beside(path, loaded.data))
+
+    def to_yaml(self) -> str:
+        """The recipe with every default filled in."""
+        return format_yaml(plain_fields(self))
+
+
+def recipe_file(recipe: PathLike) -> Path:
+    path = Path(recipe)
+    if path.is_file() or path.suffix or len(path.parts) > 1:
+        return path
+    return Path(registry().find(str(recipe), "recipe", "recipe").item)
+
+
+def _from_mapping(keys: Any) -> Recipe:
+    if not isinstance(keys, Mapping):
+        raise CalibrantError("a recipe is a mapping of keys, such as `target:` and `steps:`")
+    version = keys.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise CalibrantError(f"this recipe has the newer format version {version}; upgrade calibrant")
+    recipe: Recipe = build(Recipe, keys, "key")
+    return recipe
+
+
+def _beside(recipe: Path, name: str) -> str:
+    """A path in a recipe starts from the recipe's folder. A bare word that is not there names an example."""
+    path = recipe.parent / Path(name).expanduser()
+    return str(path) if path.exists() or path.suffix or name != path.name else name

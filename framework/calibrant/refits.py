@@ -1,0 +1,60 @@
+"""Fitting a chain on some rows and predicting others: the unit of all validation, and of parallel work."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.arrays import Floats, Ints
+from calibrant.chain import Chain, fit_chain
+from calibrant.data import Data
+from calibrant.errors import at
+from calibrant.steps import Link
+from calibrant.targets import TargetTransform
+from calibrant.threads import one_thread
+
+Progress = Callable[[int, int], None]
+"""Told how many fits are done, and of how many."""
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Refit:
+    """A job. `dataset` says which of the run's data sets its rows belong to."""
+
+    dataset: int
+    steps: tuple[Link, ...]
+    train: Ints
+    test: Ints
+    seed: int
+    transform: TargetTransform | None
+    place: str | None = None
+    """Where in the validation this is, for errors. The final fit has no place, and returns its chain."""
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    rows: Ints
+    predicted: NDArray[Any]
+    kept: Floats
+    chain: Chain | None
+
+
+def perform(job: Refit, data: Data) -> Outcome:
+    with one_thread(), at(job.place):
+        chain = fit_chain(job.steps, data.rows(np.sort(job.train)), job.seed, job.transform)
+        predicted = chain.decide(chain.outputs(chain.accept(data.rows(job.test))))
+    selection = chain.selection()
+    return Outcome(
+        job.test, predicted, selection[1] if selection else chain.selected, None if job.place else chain
+    )
+
+
+def perform_all(
+    jobs: Sequence[Refit], datasets: Sequence[Data], progress: Progress | None
+) -> Iterator[Outcome]:
+    for done, job in enumerate(jobs):
+        if progress:
+            progress(done, len(jobs))
+        yield perform(job, datasets[job.dataset])

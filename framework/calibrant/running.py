@@ -1,0 +1,156 @@
+"""`cb.run`: split, fit, and validate by refitting the whole chain."""
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.arrays import Ints
+from calibrant.axis import Axis
+from calibrant.chain import Chain, cropped
+from calibrant.data import Data
+from calibrant.errors import CalibrantError, at, collect_warnings, listing, warn
+from calibrant.evaluation import Bands, Evaluation
+from calibrant.files import PathLike
+from calibrant.metrics import Scored
+from calibrant.model import Model
+from calibrant.preparing import measured, prepare
+from calibrant.reading import read
+from calibrant.recipe import Recipe
+from calibrant.refits import Outcome, Progress, Refit, perform_all
+from calibrant.result import Result
+from calibrant.spectra import Spectra
+from calibrant.splitting import Division, divide, random_cover, split_rows
+from calibrant.steps import Estimator, Link, Selector, Split
+from calibrant.targets import for_fitting, reference_values, require_spread, rows_with_targets
+from calibrant.verdicts import cautions
+
+
+def run(
+    recipe: Recipe | PathLike | Mapping[str, Any],
+    data: Spectra | PathLike | None = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    seed: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Calibrate and validate. `data`, `target` and `seed` replace the recipe's own. Nothing is written."""
+    with collect_warnings() as remarks:
+        recipe, spectra = resolve(recipe, data, target=target, seed=seed)
+        datasets = prepare(recipe, spectra)
+        known = [rows_with_targets(each) for each in datasets]
+        division = divide(recipe, datasets)
+        plans = [
+            _plan(recipe, number, each, division.among(rows))
+            for number, (each, rows) in enumerate(zip(datasets, known, strict=True))
+        ]
+        outcomes = perform_all(
+            [job for plan in plans for jobs in plan.values() for job in jobs], datasets, progress
+        )
+        evaluations: list[Evaluation] = []
+        for each, plan in zip(datasets, plans, strict=True):
+            done = {purpose: list(itertools.islice(outcomes, len(jobs))) for purpose, jobs in plan.items()}
+            evaluations += _evaluate(each, len(plan["final"][0].train), done)
+        model = Model(tuple(dict.fromkeys(evaluation.chain for evaluation in evaluations)))
+        for remark in model.warnings:
+            warn(remark)
+        for evaluation in evaluations:
+            for remark in cautions(evaluation):
+                warn(f"{evaluation.name}: {remark}" if len(evaluations) > 1 else remark)
+    targets = {evaluation.name: evaluation for evaluation in evaluations}
+    return Result(recipe=recipe, model=model, targets=targets, division=division, warnings=remarks)
+
+
+def resolve(recipe: Any, data: Any, **replacements: Any) -> tuple[Recipe, Spectra]:
+    """The recipe as it will be run, naming its data by a path that holds from any folder, and that data."""
+    loaded = attrs.evolve(Recipe.load(recipe), **{k: v for k, v in replacements.items() if v is not None})
+    if not isinstance(loaded.steps[-1], Estimator):
+        raise CalibrantError("steps: the last step must be a model, such as pls")
+    source = loaded.data if data is None else data
+    if source is None:
+        raise CalibrantError("no data: give a file after the recipe, or under `data` in it")
+    spectra = read(source)
+    if not loaded.target:
+        raise CalibrantError(
+            f"no target: give one with --target or `target`. Columns: {listing(spectra.properties)}"
+        )
+    path = None if isinstance(source, Spectra) else Path(source)
+    return attrs.evolve(
+        loaded, data=str(path.resolve() if path.exists() else path) if path else None
+    ), spectra
+
+
+def without_selectors(steps: Sequence[Link]) -> tuple[Link, ...] | None:
+    """The chain of the baseline; None if there is nothing to take out."""
+    *kept, model = [step for step in steps if not isinstance(step, Selector)]
+    assert isinstance(model, Estimator)
+    return (*kept, model.for_full_spectrum()) if len(kept) + 1 < len(steps) else None
+
+
+def _plan(recipe: Recipe, number: int, data: Data, division: Division) -> dict[str, list[Refit]]:
+    """Every fit that one chain needs, by purpose. Whatever can be refused is refused before any starts."""
+    calibration, test = division.calibration, division.test
+    require_spread(data.rows(calibration), 4)
+    for_fitting(data.rows(calibration), recipe.target_transform)
+    cropped(data, recipe.steps).rows(np.union1d(calibration, test)).require_finite()
+    with at("validate"):
+        folds = division.folds or split_rows(
+            recipe.validate, measured(data, recipe.steps), calibration, recipe.seed
+        )
+    by_distance = recipe.split is not None and recipe.split.by_distance and test.size > 0
+    job = functools.partial(Refit, dataset=number, seed=recipe.seed, transform=recipe.target_transform)
+
+    def jobs(steps: tuple[Link, ...] | None, parts: Sequence[Split], place: str) -> list[Refit]:
+        return [
+            job(steps=steps, train=part.train, test=part.test, place=f"{place} {i + 1} of {len(parts)}")
+            for i, part in enumerate(parts)
+            if steps
+        ]
+
+    baseline = without_selectors(recipe.steps)
+    return {
+        "final": [job(steps=recipe.steps, train=calibration, test=np.r_[calibration, test])],
+        "cv": jobs(recipe.steps, folds, "validation fold"),
+        "random": jobs(
+            recipe.steps, random_cover(data, division, recipe.seed) if by_distance else [], "random split"
+        ),
+        "baseline_cv": jobs(baseline, folds, "baseline, validation fold"),
+        "baseline_test": jobs(baseline, [Split(calibration, test)] if test.size else [], "baseline, split"),
+    }
+
+
+def _evaluate(data: Data, n_calibration: int, done: dict[str, list[Outcome]]) -> list[Evaluation]:
+    [final] = done.pop("final")
+    assert final.chain is not None
+    for purpose, part in {"calibration": slice(n_calibration), "test": slice(n_calibration, None)}.items():
+        done[purpose] = [attrs.evolve(final, rows=final.rows[part], predicted=final.predicted[part])]
+    reference = reference_values(data)
+
+    def pooled(outcomes: list[Outcome], column: int) -> Scored:
+        rows: Ints = np.concatenate([final.rows[:0], *(outcome.rows for outcome in outcomes)])
+        predicted = np.concatenate([final.predicted[:0], *(outcome.predicted for outcome in outcomes)])
+        return Scored(rows, reference[rows, column], predicted[:, column])
+
+    bands = _bands(final.chain, done["cv"])
+    return [
+        Evaluation(
+            name=name,
+            data=data,
+            chain=final.chain,
+            bands=bands,
+            **{purpose: pooled(outcomes, column) for purpose, outcomes in done.items()},
+        )
+        for column, name in enumerate(data.targets)
+    ]
+
+
+def _bands(chain: Chain, folds: Sequence[Outcome]) -> Bands | None:
+    if (selection := chain.selection()) is None:
+        return None
+    offered, kept = selection
+    frequency = np.mean([np.isin(offered, fold.kept) for fold in folds], axis=0)
+    return Bands(Axis(offered, chain.axis.unit), np.isin(offered, kept), frequency)

@@ -1,0 +1,69 @@
+"""A JSON Schema of recipes, for editors; it covers whatever steps are installed."""
+
+import math
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import attrs
+
+from calibrant.manual import parameters, summary
+from calibrant.recipe import Recipe
+from calibrant.registry import STEP_KINDS, registry
+from calibrant.settings import is_union
+from calibrant.steps import Step
+
+_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
+
+
+def recipe_schema() -> dict[str, Any]:
+    steps = {entry.name: _step(entry.item) for entry in registry().of(*STEP_KINDS)}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "calibrant recipe",
+        **_fields(Recipe),
+        "$defs": steps,
+    }
+
+
+def _step(cls: type[Step]) -> dict[str, Any]:
+    settings = _fields(cls)
+    bare = [] if settings["required"] else [{"const": cls.name}]
+    written_out = {
+        "type": "object",
+        "properties": {cls.name: {"anyOf": [settings, {"type": "null"}]} if bare else settings},
+        "required": [cls.name],
+        "additionalProperties": False,
+    }
+    return {"description": summary(cls), "anyOf": [*bare, written_out]}
+
+
+def _fields(cls: type) -> dict[str, Any]:
+    fields = parameters(cls)
+    properties = {
+        field.name: {"description": field.meaning, **_type(field.kind)}
+        | ({} if field.required else {"default": field.default})
+        for field in fields
+    }
+    required = [field.name for field in fields if field.required]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _type(kind: Any) -> dict[str, Any]:
+    origin, args = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        keys = ("exclusiveMinimum", "exclusiveMaximum") if args[1].exclusive else ("minimum", "maximum")
+        ends = zip(keys, (args[1].low, args[1].high), strict=True)
+        return _type(args[0]) | {key: end for key, end in ends if math.isfinite(end)}
+    if origin is Literal:
+        return {"enum": list(args)}
+    if is_union(kind):
+        return {"anyOf": [_type(option) for option in args]}
+    if origin is tuple and ... in args:
+        return {"type": "array", "items": _type(args[0])}
+    if origin is tuple:
+        return {"type": "array", "prefixItems": list(map(_type, args)), "minItems": len(args), "items": False}
+    if kind in _TYPES:
+        return {"type": _TYPES[kind]}
+    if isinstance(kind, type) and issubclass(kind, Step):
+        names = [entry.name for entry in registry().of(*STEP_KINDS) if issubclass(entry.item, kind)]
+        return {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in names]}
+    return _fields(kind) if attrs.has(kind) else {}

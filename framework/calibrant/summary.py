@@ -1,0 +1,62 @@
+"""A result as lines and rows of text, for the terminal."""
+
+from typing import Any
+
+from calibrant.chain import labels_of
+from calibrant.errors import listing
+from calibrant.evaluation import Evaluation
+from calibrant.verdicts import selection_verdict
+
+FIGURES = {
+    "rmsecv": ("RMSECV", "error with the whole chain refitted in each fold"),
+    "q2": ("Q2", "share of the variance that those folds predicted"),
+    "rmsep": ("RMSEP", "error on the test set"),
+    "rmsep_random": ("RMSEP, random", "the same over random splits, which keep no easy test set"),
+    "r2p": ("R2P", "1 - SSE / total sum of squares, on the test set"),
+    "bias": ("Bias", "mean of predicted - reference, on the test set"),
+    "sep": ("SEP", "SD of the test errors"),
+    "slope": ("Slope", "of reference regressed on predicted"),
+    "rpd": ("RPD", "SD of the test references / RMSEP"),
+    "rpiq": ("RPIQ", "their interquartile range / RMSEP"),
+    "rmsec": ("RMSEC", "fit to the calibration rows; says nothing of new samples"),
+    "accuracy_cv": ("Accuracy, CV", "with the whole chain refitted in each fold"),
+    "balanced_accuracy_cv": ("Balanced accuracy, CV", "mean of the classes' sensitivities in those folds"),
+    "accuracy": ("Accuracy", "share of the test set labelled rightly"),
+    "accuracy_random": ("Accuracy, random", "the same over random splits, which keep no easy test set"),
+    "balanced_accuracy": ("Balanced accuracy", "mean of the classes' sensitivities on the test set"),
+}
+
+
+def number(value: Any) -> str:
+    return "" if value is None else f"{value:.4g}" if abs(value) < 1e4 else f"{value:.6g}"
+
+
+def headline(evaluation: Evaluation) -> str:
+    steps = " > ".join(labels_of(evaluation.chain.steps))
+    sizes = f"{len(evaluation.calibration)} calibration and {len(evaluation.test)} test samples"
+    components = getattr(evaluation.chain.stages[-1].fitted, "n_components", None)
+    return f"{evaluation.name}: {steps}{f' ({components} components)' if components else ''}; {sizes}"
+
+
+def figure_rows(evaluation: Evaluation) -> list[tuple[str, str, str, str]]:
+    """The name, value, baseline value and meaning of each figure that the run has."""
+    metrics, baseline = evaluation.metrics, evaluation.baseline or {}
+    return [
+        (label, number(metrics[key]), number(baseline.get(key)), meaning)
+        for key, (label, meaning) in FIGURES.items()
+        if metrics.get(key) is not None
+    ]
+
+
+def selection_lines(evaluation: Evaluation) -> list[str]:
+    if (bands := evaluation.bands) is None:
+        return []
+    runs = bands.runs(kept=True)
+    ends = [(bands.axis.values[run[0]], bands.axis.values[run[-1]]) for run in runs]
+    names = [
+        bands.axis.label(last) if first == last else f"{first:.7g}-{bands.axis.label(last)}"
+        for first, last in ends
+    ]
+    shares = [f"{name} ({bands.frequency[run].mean():.0%})" for name, run in zip(names, runs, strict=True)]
+    kept = f"Kept {bands.kept.sum()} of {len(bands.kept)} wavelengths (share of folds that did too): "
+    return [kept + listing(shares), str(selection_verdict(evaluation)), ""]

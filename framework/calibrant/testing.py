@@ -1,0 +1,138 @@
+"""The contract that every step keeps, as a test for its author to call."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant.errors import CalibrantError, StepFaultError, collect_warnings
+from calibrant.fitting import fit
+from calibrant.manual import parameters, summary
+from calibrant.model import Model, load
+from calibrant.registry import register, registry
+from calibrant.settings import plain
+from calibrant.spectra import Spectra
+from calibrant.splitting import split
+from calibrant.steps import Estimator, Link, Selector, Splitter, Step
+
+
+def check_step(step: Step | type[Step]) -> None:
+    """Raise `AssertionError`, saying what to mend, unless the step keeps calibrant's contract.
+
+    The spectra used are positive and run from 1000 to 1058 nm in steps of 2. Their properties are `y`,
+    the classes `label`, and `set`, which is "cal" or "test". Give an instance if the defaults do not suit.
+    """
+    cls = step if isinstance(step, type) else type(step)
+    _require(
+        issubclass(cls, Splitter | Link),
+        "derive it from Splitter, Rowwise, Preprocessor, Selector or Estimator",
+    )
+    _require(isinstance(getattr(cls, "name", None), str), "give the class a `name`")
+    _require("__attrs_attrs__" in vars(cls), "decorate the class with @attrs.frozen(kw_only=True)")
+    instance = step() if isinstance(step, type) else step
+    with _registered(cls), collect_warnings():
+        _check_settings(instance)
+        for case, spectra in _cases():
+            try:
+                for target in _targets(instance):
+                    _check_on(instance, spectra, target)
+            except (AssertionError, CalibrantError) as error:
+                may_refuse = case != "ordinary spectra" and not isinstance(
+                    error, AssertionError | StepFaultError
+                )
+                if not may_refuse:
+                    raise AssertionError(f"{cls.name}, on {case}: {error}") from error
+
+
+def _require(condition: Any, remedy: str) -> None:
+    if not condition:
+        raise AssertionError(remedy)
+
+
+@contextmanager
+def _registered(cls: type) -> Iterator[None]:
+    before = list(registry().entries)
+    try:
+        register(cls)
+        yield
+    finally:
+        registry().entries = before
+
+
+def _check_settings(step: Step) -> None:
+    _require(summary(type(step)), "give the class a docstring; its first line appears in `calibrant steps`")
+    for parameter in parameters(type(step)):
+        _require(parameter.meaning, f"describe `{parameter.name}` under `Attributes:` in the docstring")
+    _require(Step.from_plain(plain(step)) == step, "use only parameter types that a recipe can write")
+
+
+def _cases() -> Iterator[tuple[str, Spectra]]:
+    rng = np.random.default_rng(0)
+    axis, amounts = 1000 + 2.0 * np.arange(30), rng.uniform(0.2, 1, (48, 3))
+    peaks = np.exp(-(((axis - np.array([[1010], [1030], [1048]])) / 6) ** 2))
+    x = 0.1 + amounts @ peaks + rng.normal(0, 0.002, (48, 30))
+
+    def case(x: Any, axis: Any = axis, unit: str = "nm") -> Spectra:
+        y, rows = amounts[: len(x), 0], np.arange(len(x))
+        label = np.where(y > np.median(y), "high", "low")
+        return Spectra.from_arrays(
+            x, axis, unit, None, {"y": y, "label": label, "set": np.where(rows % 4, "cal", "test")}
+        )
+
+    yield "ordinary spectra", case(x)
+    yield "five samples", case(x[:5])
+    yield "one wavelength", case(x[:, 5:6], axis[:1])
+    yield "rank-one spectra", case(np.outer(amounts[:, 0], peaks[0] + 1))
+    yield "constant columns", case(np.where(np.arange(30) % 7, x, 0.5))
+    yield "repeated spectra", case(x[np.arange(48) // 2])
+    yield "an uneven axis", case(x, 1000 + np.cumsum(rng.uniform(1, 3, 30)))
+    yield "a descending axis in cm-1", case(x, 1e7 / axis, "cm-1")
+    yield "tiny values", case(x * 1e-20)
+    yield "huge values", case(x * 1e20)
+    yield "a large offset", case(x + 1e6)
+
+
+def _targets(step: Step) -> list[str]:
+    if isinstance(step, Estimator):
+        return ["label" if step.task == "classification" else "y"]
+    return ["y", "label"] if isinstance(step, Selector | Splitter) else ["y"]
+
+
+def _check_on(step: Step, spectra: Spectra, target: str) -> None:
+    if isinstance(step, Splitter):
+        first, second = (plain(split(spectra, step, target)) for _ in range(2))
+        same = len(first) == len(second) and all(
+            np.array_equal(a[part], b[part]) for a, b in zip(first, second, strict=True) for part in a
+        )
+        _require(same, "the same seed gave other splits; draw only from `rng`")
+        return
+    model = fit(step, spectra, target)
+    output = _output(model, spectra)
+    _require(np.array_equal(output, _output(fit(step, spectra, target), spectra)), "draw only from `rng`")
+    alone = np.vstack([_output(model, spectra.isel(sample=row)) for row in range(3)])
+    if output.dtype.kind == "f":
+        rounding = 1e-6 * max(np.abs(output).max(), np.abs(spectra.data.to_numpy()).max() * 1e-3)
+        _require(
+            alone.shape == output[:3].shape and np.abs(alone - output[:3]).max() <= rounding,
+            "a spectrum's result depends on the others beside it; learn from them in `fit` only",
+        )
+    for name, values in model.details[step.name].items():
+        _require(values.dtype.kind != "f" or np.isfinite(values).all(), f"the detail {name!r} is not finite")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            model.save(Path(folder, "model"))
+            loaded = load(Path(folder, "model"))
+        except CalibrantError as error:
+            raise AssertionError(f"it does not survive a model file: {error}") from error
+    _require(
+        np.array_equal(output, _output(loaded, spectra)), "a loaded model differs; keep all state in fields"
+    )
+
+
+def _output(model: Model, spectra: Spectra) -> Any:
+    if isinstance(model.chains[0].steps[-1], Estimator):
+        return model.predict(spectra)["predicted"].to_numpy()
+    return model.transform(spectra).data.to_numpy()

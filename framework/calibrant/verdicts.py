@@ -1,0 +1,45 @@
+"""What a run's figures mean, in words."""
+
+from collections.abc import Iterator
+
+from calibrant.evaluation import Evaluation
+
+
+def selection_verdict(evaluation: Evaluation) -> str | None:
+    """Whether the selectors earned their place."""
+    comparison = evaluation.against_baseline()
+    if comparison is None:
+        return None
+    ours, theirs = evaluation.cv, evaluation.baseline_cv
+    if comparison.is_ratio:
+        figures = f"RMSECV {ours.rmse():.3g} with it and {theirs.rmse():.3g} without"
+        spread = f"ratio {comparison.value:.3g}, 95% interval {comparison.low:.3g} to {comparison.high:.3g}"
+    else:
+        figures = (
+            f"cross-validated accuracy {ours.accuracy():.1%} with it and {theirs.accuracy():.1%} without"
+        )
+        spread = f"95% interval of the gain {-comparison.high:+.1%} to {-comparison.low:+.1%}"
+    opening = {
+        "better": "Selection did better than the full spectrum",
+        "worse": "Selection is no better than the full spectrum, and in fact worse",
+        "no clear difference": "Selection is no better than the full spectrum, within the uncertainty",
+    }[comparison.verdict]
+    return f"{opening}: {figures} ({spread})."
+
+
+def cautions(evaluation: Evaluation) -> Iterator[str]:
+    """The findings that count against a model."""
+    cv, guessing = evaluation.cv, evaluation.against_guessing()
+    q2 = None if evaluation.data.classes else cv.explained()
+    # With a handful of samples the interval is wide whatever the model, so a high Q2 speaks for itself.
+    if guessing.verdict != "better" and (q2 is None or q2 < 0.5):
+        if evaluation.data.classes:
+            yield (
+                "The model is no better than always naming the commonest class: its cross-validated "
+                f"accuracy of {cv.accuracy():.1%} is not clearly higher."
+            )
+        elif q2 is not None:
+            yield f"The model is no better than predicting the mean: Q2 ({q2:.2f}) is not clearly above 0."
+    comparison = evaluation.against_baseline()
+    if comparison and comparison.verdict != "better":
+        yield str(selection_verdict(evaluation))
