@@ -1,0 +1,62 @@
+"""Partial least squares."""
+
+from typing import Literal
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.splitters import KFold
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class PLSModel(cb.LinearModel):
+    n_components: int = attrs.field(metadata=cb.dims())
+    rmsecv: cb.Floats | None = attrs.field(metadata=cb.dims("component", "target"))
+    scores: cb.Floats = attrs.field(metadata=cb.dims("sample", "factor"))
+    weights: cb.Floats = attrs.field(metadata=cb.dims("wavelength", "factor"))
+    loadings: cb.Floats = attrs.field(metadata=cb.dims("wavelength", "factor"))
+    y_loadings: cb.Floats = attrs.field(metadata=cb.dims("target", "factor"))
+
+
+def note_cap(parameter: str, asked: int, possible: int) -> None:
+    if possible < asked:
+        cb.warn(
+            f"{parameter} was capped at {possible}: the data supports no more, and {asked} were asked for."
+        )
+
+
+@attrs.frozen(kw_only=True)
+class PLS(cb.Estimator):
+    """Partial least squares regression.
+
+    Wold, Sjostrom and Eriksson (2001), Chemometrics and Intelligent Laboratory Systems 58, 109-130.
+    The model is that of NIPALS; several targets are centred but not scaled.
+
+    Attributes:
+        n_components: the number of components; chosen by cross-validation if not given.
+        max_components: the most that are tried.
+        cv: the splits that choose among them.
+        rule: `min` takes the lowest RMSECV; `one_sigma` the fewest components within a standard error of it.
+        scale: divide each wavelength by its SD.
+    """
+
+    name = "pls"
+    n_components: cb.Count | None = None
+    max_components: cb.Count = 20
+    cv: cb.Splitter = KFold()
+    rule: Literal["min", "one_sigma"] = "min"
+    scale: bool = False
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> PLSModel:
+        problem = kernels.PLSProblem.of(data.x, data.y, scale=self.scale)
+        count, rmsecv = self.n_components, None
+        if count is None:
+            errors = problem.cross_validate(cb.splits(self.cv, data, rng), self.max_components)
+            note_cap("max_components", self.max_components, errors.rank)
+            count = errors.lowest() if self.rule == "min" else errors.within_one_sigma()
+            rmsecv = errors.rmse[1 : len(errors.pooled) + 1]
+        fit = problem.fit(count)
+        note_cap("n_components", count, fit.n_components)
+        return PLSModel(**attrs.asdict(fit, recurse=False), n_components=fit.n_components, rmsecv=rmsecv)

@@ -1,0 +1,27 @@
+"""Keeping or dropping parts of the spectrum."""
+
+import attrs
+
+import calibrant as cb
+from calibrant_plugins.ranges import Ranges, inside
+
+
+@attrs.frozen(kw_only=True)
+class Crop(cb.Rowwise):
+    """Keep or drop ranges of wavelengths.
+
+    At the head of a chain, it may drop channels that have missing values.
+
+    Attributes:
+        keep: a list of [from, to] in the axis's unit, ends included, in either order. By default, everything.
+        drop: the same, for what to take out of that.
+    """
+
+    name = "crop"
+    only_drops_channels = True
+    keep: Ranges = ()
+    drop: Ranges = ()
+
+    def transform(self, data: cb.Data) -> cb.Data:
+        kept = ~inside(self.drop, data.axis, may_be_empty=True)
+        return data.columns(kept & inside(self.keep, data.axis) if self.keep else kept)

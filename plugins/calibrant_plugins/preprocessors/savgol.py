@@ -1,0 +1,78 @@
+"""Smoothing and derivatives by local polynomials."""
+
+import functools
+import math
+from typing import Annotated
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+
+
+@attrs.frozen(kw_only=True)
+class SavGol(cb.Rowwise):
+    """Savitzky-Golay smoothing or derivative.
+
+    Savitzky and Golay (1964), Analytical Chemistry 36, 1627-1639. Each polynomial is fitted to the true
+    wavelengths, so an uneven axis is right. Edges come from the end polynomial; no window spans a gap.
+
+    Attributes:
+        window: the number of points in each fit; odd.
+        polyorder: the degree of the polynomial.
+        deriv: which derivative, per unit of the axis.
+    """
+
+    name = "savgol"
+    window: Annotated[int, cb.Bounds(3, 1001)] = 11
+    polyorder: Annotated[int, cb.Bounds(0, 10)] = 2
+    deriv: Annotated[int, cb.Bounds(0, 10)] = 0
+
+    def check(self) -> None:
+        if self.window % 2 == 0:
+            raise cb.CalibrantError(f"window must be odd, got {self.window}")
+        if self.polyorder >= self.window:
+            raise cb.CalibrantError(f"polyorder ({self.polyorder}) must be less than window ({self.window})")
+        if self.deriv > self.polyorder:
+            raise cb.CalibrantError(f"deriv ({self.deriv}) cannot exceed polyorder ({self.polyorder})")
+
+    def transform(self, data: cb.Data) -> cb.Data:
+        filtered = np.empty(data.x.shape)
+        for stretch in long_stretches(data, self.window):
+            x, out = data.x[:, stretch], filtered[:, stretch]
+            for inputs, outputs, weights in _blocks(self, data.wavelength[stretch].tobytes()):
+                out[:, outputs] = x[:, inputs] @ weights
+        return data.with_x(filtered)
+
+
+def long_stretches(data: cb.Data, window: int) -> list[slice]:
+    """The unbroken parts of the spectrum, each of which must hold a window."""
+    for stretch in data.stretches():
+        if len(stretch) < window:
+            part = cb.Axis(data.wavelength[stretch], data.axis.unit)
+            raise cb.CalibrantError(
+                f"the window of {window} points is wider than an unbroken part of the spectrum ({part}). "
+                "Narrow the window, or put this step before the crop or selector"
+            )
+    return [slice(stretch[0], stretch[-1] + 1) for stretch in data.stretches()]
+
+
+@functools.lru_cache(maxsize=32)
+def _blocks(step: SavGol, axis: bytes) -> list[tuple[slice, slice, cb.Floats]]:
+    """The filter as a banded matrix, cut into dense blocks. Every fold asks for the same one."""
+    wavelength = np.frombuffer(axis)
+    blocks = []
+    for first in range(0, len(wavelength), 64):
+        points = np.arange(first, min(first + 64, len(wavelength)))
+        windows = (points - step.window // 2).clip(0, len(wavelength) - step.window)[:, None] + np.arange(
+            step.window
+        )
+        offsets = wavelength[windows] - wavelength[points, None]
+        reach = np.abs(offsets).max(axis=1, keepdims=True)
+        fits = np.linalg.pinv((offsets / reach)[:, :, None] ** np.arange(step.polyorder + 1))
+        weights = np.zeros((windows.max() + 1 - windows.min(), len(points)))
+        weights[windows - windows.min(), points[:, None] - first] = (
+            fits[:, step.deriv] * math.factorial(step.deriv) / reach**step.deriv
+        )
+        blocks.append((slice(windows.min(), windows.max() + 1), slice(first, points[-1] + 1), weights))
+    return blocks

@@ -1,0 +1,72 @@
+"""Corrections for the offset and gain that scattering gives each spectrum."""
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+
+
+def divided(data: cb.Data, values: cb.Floats, size: cb.Floats) -> cb.Data:
+    """Each row of `values` over its `size`, which must be more than rounding in the units of `data`."""
+    flat = ~(np.abs(size) > 16 * cb.EPS * np.abs(data.x).max(axis=1))
+    if flat.any():
+        raise cb.CalibrantError(
+            f"the spectrum of sample {str(data.samples[flat.argmax()])!r} is flat over {data.axis}, "
+            "so it cannot be scaled; exclude it"
+        )
+    return data.with_x(values / size[:, None])
+
+
+@attrs.frozen(kw_only=True)
+class SNV(cb.Rowwise):
+    """Standard normal variate: give each spectrum a mean of 0 and an SD (with n - 1) of 1.
+
+    Barnes, Dhanoa and Lister (1989), Applied Spectroscopy 43, 772-777.
+    """
+
+    name = "snv"
+
+    def transform(self, data: cb.Data) -> cb.Data:
+        centred = data.x - data.x.mean(axis=1, keepdims=True)
+        return divided(data, centred, np.linalg.norm(centred, axis=1) / np.sqrt(centred.shape[1] - 1))
+
+
+def polynomials(wavelength: cb.Floats, degree: int) -> cb.Floats:
+    """An orthonormal basis (wavelength, degree + 1) of the polynomials on this axis."""
+    if len(wavelength) < degree + 2:
+        raise cb.CalibrantError(
+            f"at least {degree + 2} wavelengths are needed, but there are {len(wavelength)}"
+        )
+    unit_axis = 2 * (wavelength - wavelength[0]) / np.ptp(wavelength) - 1
+    return np.asarray(np.linalg.qr(np.polynomial.legendre.legvander(unit_axis, degree))[0])
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Reference:
+    """Regress each spectrum on a reference and a polynomial; take out the polynomial, divide by the gain."""
+
+    reference: cb.Floats = attrs.field(metadata=cb.dims("wavelength"))
+    degree: int
+
+    def transform(self, data: cb.Data) -> cb.Data:
+        basis = polynomials(data.wavelength, self.degree)
+        trend = basis @ (self.reference @ basis)
+        shape, shapes = self.reference - trend, data.x - data.x @ basis @ basis.T
+        spread = np.sqrt(np.mean(shape**2))
+        if spread <= 16 * cb.EPS * max(np.abs(self.reference).max(), np.abs(data.x).mean()):
+            raise cb.CalibrantError("the mean spectrum has no shape to match; do not centre before this step")
+        corrected = divided(data, shapes * spread, shapes @ (shape / spread) / len(shape))
+        return data.with_x(corrected.x + trend)
+
+
+@attrs.frozen(kw_only=True)
+class MSC(cb.Preprocessor):
+    """Multiplicative scatter correction, against the mean of the spectra being fitted.
+
+    Geladi, MacDougall and Martens (1985), Applied Spectroscopy 39, 491-500.
+    """
+
+    name = "msc"
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> Reference:
+        return Reference(reference=data.x.mean(axis=0), degree=0)

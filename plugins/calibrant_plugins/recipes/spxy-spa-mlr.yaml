@@ -1,0 +1,23 @@
+# An SPXY test set; SPA to pick a few wavelengths, then MLR.
+#
+# Name the data and the target on the command line, or here:
+# data: spectra.csv
+# target: protein
+
+# SPXY picks calibration samples that span both the spectra and the target. The test samples that it
+# leaves are the easy ones, so quote RMSECV or the RMSEP over random splits, which every result gives.
+split: {spxy: {train_size: 0.75}}
+
+steps:
+  # Preprocessing goes first. Powders and other scattering samples often gain from:
+  # - snv
+  # - savgol: {window: 11, polyorder: 2, deriv: 1}
+
+  # SPA finds a few wavelengths that repeat each other as little as possible.
+  - spa: {max_variables: 20}
+
+  # So few wavelengths suit plain least squares. The full-spectrum baseline is then PLS.
+  - mlr
+
+# Every step above is refitted in each of these folds, so RMSECV has not seen its own test samples.
+validate: {kfold: {n_splits: 10}}

@@ -1,0 +1,82 @@
+"""Competitive adaptive reweighted sampling."""
+
+from typing import Annotated
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.selectors.common import pooled, usable_columns
+from calibrant_plugins.splitters import KFold, MonteCarlo
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class CARSSelection(cb.Selection):
+    iteration: cb.Ints = attrs.field(metadata=cb.dims("iteration"))
+    rmsecv: cb.Floats = attrs.field(metadata=cb.dims("iteration"))
+    n_kept: cb.Ints = attrs.field(metadata=cb.dims("iteration"))
+    coef: cb.Floats = attrs.field(metadata=cb.dims("iteration", "wavelength"))
+    best_iteration: int = attrs.field(metadata=cb.dims())
+    n_components: int = attrs.field(metadata=cb.dims())
+
+
+@attrs.frozen(kw_only=True)
+class CARS(cb.Selector):
+    """Competitive adaptive reweighted sampling: shrink the set by |b|, and keep the size that predicts best.
+
+    Li, Liang, Xu and Cao (2009), Analytica Chimica Acta 648, 77-84. A wavelength's score is the last
+    iteration that held it, counted from 0. The RMSECV in its details has seen every row, and flatters.
+
+    Attributes:
+        n_iterations: the number of subsets, shrinking exponentially from all wavelengths to two.
+        max_components: the most PLS components.
+        cv: the splits that score each subset.
+        train_size: the share of the rows, drawn anew each time, whose coefficients decide the next subset.
+        sampling: false uses all rows and skips the reweighted draw, so that nothing is random.
+        scale: divide each wavelength by its SD.
+    """
+
+    name = "cars"
+    n_iterations: Annotated[int, cb.Bounds(2, 10_000)] = 50
+    max_components: cb.Count = 10
+    cv: cb.Splitter = KFold(n_splits=5, order="sorted")
+    train_size: cb.Size = 0.9
+    sampling: bool = True
+    scale: bool = False
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> CARSSelection:
+        problem = kernels.PLSProblem.of(data.x, data.y, scale=self.scale)
+        # One more fold, which tests nothing, gives the coefficients in the same pass.
+        train, test = problem.masks([*cb.splits(self.cv, data, rng), cb.Split(np.arange(len(data)), ())])
+        if self.sampling:
+            draws = MonteCarlo(n_splits=self.n_iterations, train_size=self.train_size)
+            samples, _ = problem.masks(cb.splits(draws, data, rng))
+        kept = usable_columns(data)
+        p, iteration = len(kept), np.arange(self.n_iterations)
+        sizes = np.floor(p * (2 / p) ** ((iteration + 1) / (self.n_iterations - 1)) + 0.5).astype(int)
+        last_held = np.full(data.x.shape[1], -1.0)
+        paths, curves = np.zeros((self.n_iterations, len(last_held))), []
+        for i, size in enumerate(sizes):
+            if self.sampling:
+                train[-1] = samples[i]
+            errors, coef = problem.columns(kept).probe(train, test, self.max_components)
+            last_held[kept], paths[i, kept] = i, pooled(coef)
+            curves.append(errors.pooled)
+            weight = np.abs(paths[i, kept])
+            survivors = cb.ranking(weight)[:size]
+            if self.sampling and weight.any():
+                survivors = survivors[rng.multinomial(p, weight[survivors] / weight[survivors].sum()) > 0]
+            kept = kept[np.sort(survivors)]
+        rmsecv = np.array([curve.min() for curve in curves])
+        best = cb.first_minimum(rmsecv)
+        return CARSSelection(
+            selected=last_held >= best,
+            score=last_held,
+            iteration=iteration,
+            rmsecv=rmsecv,
+            n_kept=(last_held >= iteration[:, None]).sum(axis=1),
+            coef=paths,
+            best_iteration=best,
+            n_components=cb.first_minimum(curves[best]) + 1,
+        )

@@ -1,0 +1,100 @@
+"""The successive projections algorithm."""
+
+from typing import Annotated, Literal
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.models.mlr import least_squares
+from calibrant_plugins.selectors.common import pooled, usable_columns
+from calibrant_plugins.splitters import LeaveOneOut
+
+_EXACT = 1e-22  # a share of the variance below which a fit is perfect, and shorter is better
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class SPASelection(cb.Selection):
+    rmse: cb.Floats = attrs.field(metadata=cb.dims("n_variables"))
+    added: cb.Floats = attrs.field(metadata=cb.dims("n_variables"))
+    chain: cb.Floats = attrs.field(metadata=cb.dims("position"))
+    f_critical: float = attrs.field(metadata=cb.dims())
+
+
+@attrs.frozen(kw_only=True)
+class SPA(cb.Selector):
+    """Successive projections: a few wavelengths that repeat each other as little as possible, for MLR.
+
+    Araujo et al. (2001), Chemometrics and Intelligent Laboratory Systems 57, 65-73, with the pruning of
+    Galvao et al. (2008), 92, 83-91. Chains of projections are built, the prefix that validates best is
+    ordered by relevance (the score, |b| SD(x)), and an F-test drops its tail.
+
+    Attributes:
+        min_variables: the fewest wavelengths to keep.
+        max_variables: the length of the chains.
+        validation: the splits that score a subset. With a single split, its training rows build the chains.
+        alpha: the significance level of the F-test; a lower one prunes more.
+        scale: divide each wavelength by its SD before projecting.
+        start: begin a chain at every wavelength, or only at the longest or the best correlated.
+    """
+
+    name = "spa"
+    min_variables: cb.Count = 1
+    max_variables: cb.Count = 20
+    validation: cb.Splitter = LeaveOneOut()
+    alpha: Annotated[float, cb.Bounds(0, 1, exclusive=True)] = 0.25
+    scale: bool = False
+    start: Literal["all", "max_norm", "correlation"] = "all"
+
+    def check(self) -> None:
+        if self.min_variables > self.max_variables:
+            raise cb.CalibrantError("min_variables cannot exceed max_variables")
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> SPASelection:
+        from scipy.special import fdtri
+
+        splits = list(cb.splits(self.validation, data, rng))
+        building = data.rows(splits[0].train) if len(splits) == 1 else data
+        chain, fewest = self._best_chain(data, building, splits)
+
+        x = building.x[:, chain]
+        score = np.zeros(data.x.shape[1])
+        score[chain] = np.abs(pooled(least_squares(x, building.y).coef)) * x.std(axis=0, ddof=1)
+        by_relevance = chain[cb.ranking(score[chain])]
+        [press], n_errors = kernels.prefix_press(data.x, data.y, by_relevance[None], splits)
+        f_critical = float(fdtri(n_errors, n_errors, 1 - self.alpha))
+        good_enough = press <= max(press.min(), _EXACT) * max(f_critical, 1)
+        count = max(int(good_enough.argmax()) + 1, fewest)
+        return SPASelection(
+            selected=cb.mask_of(by_relevance[:count], len(score)),
+            score=score,
+            rmse=np.sqrt(press[np.isfinite(press)] * data.y.var(axis=0).mean() * len(data) / n_errors),
+            added=data.wavelength[by_relevance[np.isfinite(press)]],
+            chain=data.wavelength[chain],
+            f_critical=f_critical,
+        )
+
+    def _best_chain(self, data: cb.Data, building: cb.Data, splits: list[cb.Split]) -> tuple[cb.Ints, int]:
+        """The prefix that validates best, and the fewest wavelengths that may be kept of it."""
+        length = max(
+            1, min(self.max_variables, data.x.shape[1], min(len(split.train) for split in splits) - 1)
+        )
+        chains = kernels.projection_chains(building.x, self._starts(building), length, scale=self.scale)
+        press, _ = kernels.prefix_press(data.x, data.y, chains, splits)
+        longest = int(np.isfinite(press).any(axis=0).sum())
+        if longest < self.max_variables:
+            cb.warn(f"max_variables was capped at {max(longest, 1)}: the data supports no more.")
+        fewest = max(1, min(self.min_variables, longest))
+        candidates = np.maximum(press[:, fewest - 1 :], _EXACT).T
+        extra, start = divmod(cb.first_minimum(candidates.ravel()), len(chains))
+        return chains[start, : fewest + extra], fewest
+
+    def _starts(self, data: cb.Data) -> cb.Ints:
+        columns = usable_columns(data)
+        if self.start == "all":
+            return columns
+        xt = kernels.Centred.of(data.x[:, columns], scale=self.scale or self.start == "correlation").t
+        if self.start == "correlation":
+            xt = xt @ kernels.Centred.of(data.y, scale=True).t.T
+        return columns[[cb.first_minimum(-np.linalg.norm(xt, axis=1))]]

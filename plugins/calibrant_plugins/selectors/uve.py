@@ -1,0 +1,70 @@
+"""Uninformative variable elimination."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.selectors.common import OnPLS, pooled
+from calibrant_plugins.splitters import LeaveOneOut
+
+
+def stability(batches: Iterable[cb.Floats]) -> cb.Floats:
+    """mean(b) / SD(b) for each wavelength, over batches of coefficients (fold, target, wavelength)."""
+    count, origin, total, squares = 0, np.zeros(()), np.zeros(()), np.zeros(())
+    for coef in batches:
+        if not count:  # measured from the first fold, the sums of squares lose no digits and cannot overflow
+            origin, unit = coef[0], np.abs(coef).max() or 1.0
+        shift = (coef - origin) / unit
+        count, total = count + len(coef), total + shift.sum(axis=0)
+        squares = squares + np.einsum("fkp,fkp->kp", shift, shift)
+    if count < 2:
+        raise cb.CalibrantError(
+            "a stability needs at least two splits; use leave_one_out, kfold or monte_carlo"
+        )
+    mean = origin / unit + total / count
+    sd = np.maximum(np.sqrt((squares - total**2 / count).clip(0) / (count - 1)), 1e-12 * np.abs(mean))
+    return pooled(np.divide(mean, sd, out=np.zeros(mean.shape), where=sd > 0).T)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class UVESelection(cb.Selection):
+    threshold: float = attrs.field(metadata=cb.dims())
+    n_components: int = attrs.field(metadata=cb.dims())
+
+
+@attrs.frozen(kw_only=True)
+class UVE(OnPLS):
+    """Uninformative variable elimination: keep wavelengths whose coefficients are steadier than noise's.
+
+    Centner et al. (1996), Analytical Chemistry 68, 3851-3858. The score is the signed mean(b) / SD(b).
+
+    Attributes:
+        cv: the splits over which the coefficients vary.
+        n_noise: the number of noise columns; by default as many as wavelengths.
+        quantile: the quantile of the noise columns' absolute scores that a wavelength must pass.
+        noise_amplitude: their SD, relative to the data's. It is tiny so that they do not change the model.
+    """
+
+    name = "uve"
+    cv: cb.Splitter = LeaveOneOut()
+    n_noise: Annotated[int, cb.Bounds(1, 100_000)] | None = None
+    quantile: cb.Share = 1.0
+    noise_amplitude: Annotated[float, cb.Bounds(1e-12, 1e6)] = 1e-10
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> UVESelection:
+        # Counted before the noise is added, which would pass for further components.
+        n_components = self.full_model(data, rng).n_components
+        x = kernels.Centred.of(data.x, scale=self.scale).t.T
+        n_real = x.shape[1]
+        noise = rng.standard_normal((len(x), self.n_noise or n_real)) * self.noise_amplitude * x.std()
+        problem = kernels.PLSProblem.of(np.hstack([x, noise]), data.y)
+        score = stability(problem.coefficients(cb.splits(self.cv, data, rng), n_components))
+        threshold = float(np.quantile(np.abs(score[n_real:]), self.quantile))
+        score = score[:n_real]
+        return UVESelection(
+            selected=np.abs(score) > threshold, score=score, threshold=threshold, n_components=n_components
+        )

@@ -1,0 +1,46 @@
+"""A split that the file already has."""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+
+Values = cb.Label | tuple[cb.Label, ...]
+
+
+@attrs.frozen(kw_only=True)
+class ByColumn(cb.Splitter):
+    """Follow a column of the file, as written. Rows with any other value are unused.
+
+    Attributes:
+        column: the column that says which set a row is in.
+        train: its value, or list of values, for calibration rows.
+        test: the same for test rows.
+    """
+
+    name = "by_column"
+    as_written = True
+    column: str
+    train: Values
+    test: Values
+
+    def check(self) -> None:
+        if both := set(_labels(self.train)) & set(_labels(self.test)):
+            raise cb.CalibrantError(f"{cb.listing(sorted(both))} is in both train and test")
+
+    def split(self, data: cb.Data, rng: np.random.Generator) -> Iterator[cb.Split]:
+        written = data.column(self.column)
+        column = np.strings.lower(written)
+        for label in (*_labels(self.train), *_labels(self.test)):
+            if label not in column:
+                present = cb.listing(np.unique(written[written != ""]))
+                raise cb.CalibrantError(
+                    f"no usable row has {label!r} in {self.column!r}, which holds {present}"
+                )
+        yield cb.Split(*(np.flatnonzero(np.isin(column, _labels(side))) for side in (self.train, self.test)))
+
+
+def _labels(values: Values) -> list[str]:
+    return [str(label).lower() for label in cb.as_labels(values if isinstance(values, tuple) else [values])]

@@ -1,0 +1,75 @@
+"""From an order of groups to splits: what the splitters have in common."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+
+Rounding = Literal["floor", "ceil", "round"]
+
+
+@attrs.frozen(kw_only=True)
+class Sized(cb.Splitter):
+    """A splitter that trains on a given share of the rows.
+
+    Attributes:
+        train_size: a fraction of the rows, or a count. Whole groups are taken until it is reached.
+        rounding: how a fraction becomes a count.
+    """
+
+    train_size: cb.Size = 0.75
+    rounding: Rounding = "floor"
+
+    def n_train(self, data: cb.Data) -> int:
+        return count_of(self.train_size, len(data), self.rounding, "train_size")
+
+
+def count_of(size: float, n_rows: int, rounding: Rounding, parameter: str) -> int:
+    if isinstance(size, int):
+        if size >= n_rows:
+            raise cb.CalibrantError(f"{parameter} is {size}, but there are only {n_rows} rows to divide")
+        return size
+    exact = round(size * n_rows, 9)  # 0.29 * 100 is 28.999999999999996
+    count = math.ceil(exact) if rounding == "ceil" else math.floor(exact + 0.5 * (rounding == "round"))
+    return min(max(count, 1), n_rows - 1)
+
+
+def first_until(size: int, order: cb.Ints, groups: cb.Groups) -> cb.Split:
+    """Train on groups from the start of `order` until they hold `size` rows; test on all the others."""
+    train = groups.rows(order[: groups.reaching(order, size)])
+    return cb.Split(train, np.flatnonzero(~cb.mask_of(train, len(groups.of_row))))
+
+
+def classes_of(data: cb.Data, groups: cb.Groups) -> cb.Ints:
+    """The class of each group, which is that of its first row."""
+    return np.asarray(data.y[groups.first].argmax(axis=1))
+
+
+def interleave(strata: Sequence[cb.Ints]) -> cb.Ints:
+    """One order of several, such that any start of it holds each in proportion, and at least once."""
+    progress = [
+        np.r_[0, np.arange(1.5, len(stratum))][: len(stratum)] / max(len(stratum), 1) for stratum in strata
+    ]
+    return np.concatenate(strata)[np.argsort(np.concatenate(progress), kind="stable")]
+
+
+def capped_folds(n_splits: int, n_groups: int) -> int:
+    if n_splits > n_groups:
+        cb.warn(f"n_splits was capped at {n_groups}, the number of distinct samples.")
+    return min(n_splits, n_groups)
+
+
+def in_turn(order: cb.Ints, n_splits: int) -> list[cb.Ints]:
+    """Deal like cards: rank % n_splits."""
+    n_folds = capped_folds(n_splits, len(order))
+    return [order[fold::n_folds] for fold in range(n_folds)]
+
+
+def each_held_out(folds: Sequence[cb.Ints], groups: cb.Groups) -> Iterator[cb.Split]:
+    for fold in folds:
+        held_out = cb.mask_of(fold, len(groups))[groups.of_row]
+        yield cb.Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))

@@ -1,0 +1,47 @@
+"""Cross-validation in which every row is held out once."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant_plugins.splitters.dealing import capped_folds, classes_of, each_held_out, in_turn
+
+
+@attrs.frozen(kw_only=True)
+class KFold(cb.Splitter):
+    """K-fold cross-validation.
+
+    Attributes:
+        n_splits: the number of folds.
+        order: how rows are dealt to the folds: `shuffled` (within each class, if there are classes),
+            `interleaved` (venetian blinds), contiguous `blocks`, or interleaved once `sorted` by the target.
+    """
+
+    name = "kfold"
+    n_splits: cb.Plural = 10
+    order: Literal["shuffled", "interleaved", "blocks", "sorted"] = "shuffled"
+
+    def split(self, data: cb.Data, rng: np.random.Generator) -> Iterator[cb.Split]:
+        groups = cb.Groups.of(data)
+        order = rng.permutation(len(groups)) if self.order == "shuffled" else np.arange(len(groups))
+        if self.order == "blocks":
+            return each_held_out(np.array_split(order, capped_folds(self.n_splits, len(groups))), groups)
+        if self.order == "sorted" or (self.order == "shuffled" and data.classes):
+            data.require_target()
+            key = classes_of(data, groups) if data.classes else groups.means(data.y[:, 0])
+            order = order[np.argsort(key[order], kind="stable")]
+        return each_held_out(in_turn(order, self.n_splits), groups)
+
+
+@attrs.frozen(kw_only=True)
+class LeaveOneOut(cb.Splitter):
+    """Hold out one row, or one group, at a time."""
+
+    name = "leave_one_out"
+
+    def split(self, data: cb.Data, rng: np.random.Generator) -> Iterator[cb.Split]:
+        groups = cb.Groups.of(data)
+        return each_held_out(list(np.arange(len(groups))[:, None]), groups)
