@@ -1,0 +1,61 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+import calibrant as cb
+from calibrant.cli import main
+from calibrant.registry import registry
+from support import mixtures, spectra_of
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def spectra():
+    return spectra_of(*mixtures())
+
+
+@pytest.fixture(scope="session")
+def tecator():
+    return cb.read("tecator")
+
+
+@pytest.fixture
+def register():
+    """`cb.register`, undone after the test."""
+    before = list(registry().entries)
+    yield cb.register
+    registry().entries = before
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run a command in an empty folder; anything but the expected exit fails, as does a traceback."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*args, fails=False):
+        result = CliRunner().invoke(main, [str(arg) for arg in args], catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return invoke
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Count a skipped test as a failure.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr}"
+    return report

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+import calibrant as cb
+from calibrant import kernels
+from support import mixtures, nipals, noise, rel_diff
+
+
+def random_splits(n, count, share=0.8):
+    orders = [np.random.default_rng(seed).permutation(n) for seed in range(count)]
+    return [cb.Split(order[: int(share * n)], order[int(share * n) :]) for order in orders]
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("n_targets", [1, 3])
+@pytest.mark.parametrize(("n", "p", "n_splits"), [(30, 80, 3), (20, 80, 300), (60, 12, 20)])
+def test_every_fold_is_textbook_pls(n, p, n_splits, n_targets, scale):
+    x, y = noise(n, p)[0] + 5, noise(n, n_targets, seed=1)[0]
+    splits, problem = random_splits(n, n_splits), kernels.PLSProblem.of(x, y, scale=scale)
+    models = [nipals(x[split.train], y[split.train], 5, scale) for split in splits]
+    errors = np.vstack([model(x[s.test]) - y[s.test] for model, s in zip(models, splits, strict=True)])
+    assert rel_diff(problem.cross_validate(splits, 5).rmse[5], np.sqrt((errors**2).mean(axis=0))) < 1e-10
+    coef = [(model(np.eye(p)) - model(np.zeros((1, p)))).T for model in models]
+    assert rel_diff(np.concatenate(list(problem.coefficients(splits, 5))), coef) < 1e-9
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (1e-100, 0), (1e100, 0), (1, 1e6)])
+def test_components_stop_at_the_rank(gain, offset):
+    x, y = mixtures(noise=0)
+    y = y + noise(40)[1]
+    fit = kernels.PLSProblem.of(x * gain + offset, y[:, None]).fit(10)
+    assert fit.n_components == 3
+    assert rel_diff((x * gain + offset) @ fit.coef + fit.intercept, nipals(x, y, 3)(x)) < 1e-7
+
+
+def test_scores_and_loadings_rebuild_the_data():
+    x, y = mixtures(noise=0)
+    fit = kernels.PLSProblem.of(7 * x, y[:, None]).fit(3)
+    assert rel_diff(fit.scores @ fit.loadings.T, 7 * (x - x.mean(axis=0))) < 1e-10
+    assert rel_diff(fit.scores @ fit.y_loadings[0], y - y.mean()) < 1e-10
+    assert rel_diff(fit.weights.T @ fit.weights, np.eye(3)) < 1e-10
+
+
+def test_a_column_that_is_constant_in_one_fold_is_not_scaled_up():
+    x, y = noise(12, 5)
+    x[1:, 0] = 0.3
+    [coef] = kernels.PLSProblem.of(x, y[:, None], scale=True).coefficients([cb.Split(range(1, 12), [0])], 2)
+    model = nipals(x[1:, 1:], y[1:], 2, scale=True)
+    assert rel_diff(coef[0, 0], [0, *(model(np.eye(4)) - model(np.zeros((1, 4))))[:, 0]]) < 1e-10

@@ -1,0 +1,131 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import calibrant as cb
+from calibrant.registry import registry
+from support import mixtures, write_table
+
+X, Y = mixtures()
+
+
+def records(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_table(tmp_path / "data.csv", X, y=Y)
+
+
+@pytest.mark.parametrize(
+    "recipe", [entry.name for entry in registry().of("recipe") if "plsda" not in entry.name]
+)
+def test_predict_reproduces_a_run(cli, data, recipe):
+    assert "RMSECV" in cli("run", recipe, data, "--target", "y", "--out", "out").stdout
+    ran = records(Path("out/predictions.csv").read_text())
+    again = records(cli("predict", "out/model.calibrant", data).stdout)
+    assert [row["sample"] for row in again] == [row["sample"] for row in ran]
+    assert [float(row["predicted"]) for row in again] == pytest.approx(
+        [float(row["predicted"]) for row in ran]
+    )
+    tested = [row["sample"] for row in ran if row["set"] == "test"]
+    assert tested == json.loads(Path("out/result.json").read_text())["test_samples"]
+
+
+def test_the_saved_recipe_reproduces_the_run(cli, data):
+    cli("run", "spxy-cars-pls", "data.csv", "--target", "y", "--seed", 3)
+    cli("run", "calibrant-results/recipe.yaml")
+    for name in ("result.json", "model.calibrant", "predictions.csv", "recipe.yaml"):
+        assert Path("calibrant-results", name).read_bytes() == Path("calibrant-results-2", name).read_bytes()
+
+
+def test_a_failed_run_leaves_earlier_outputs_whole(cli, data):
+    cli("run", "pls", data, "--target", "y", "--out", "out")
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    assert "unknown column 'z'" in cli("run", "pls", data, "--target", "z", "--out", "out", fails=True).stderr
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+def test_no_command_overwrites_its_input(cli, data):
+    cli("run", "pls", data, "--target", "y", "--out", "out")
+    for command in (
+        ["run", "out/recipe.yaml", "--out", "out"],
+        ["predict", "out/model.calibrant", data, "--out", "data.csv"],
+        ["predict", "out/model.calibrant", data, "--out", "out/model.calibrant"],
+        ["split", data, "--method", "random", "--out", "./data.csv"],
+    ):
+        assert "would be overwritten" in cli(*command, fails=True).stderr
+
+
+def test_predict_resamples_only_when_asked(cli, data, tmp_path):
+    cb.fit([{"crop": {"keep": [1010, 1100]}}, "pls"], data, "y").save("m")
+    shifted = write_table(tmp_path / "shifted.csv", X, 1001 + 2 * np.arange(60))
+    assert "shifted.csv" in cli("predict", "m", shifted, fails=True).stderr
+    assert len(records(cli("predict", "m", shifted, data, "--resample").stdout)) == 80
+
+
+def test_ids_cannot_run_as_formulas(cli, tmp_path):
+    data = write_table(tmp_path / "d.csv", X[:4], samples=["=1+1", "@x", "-7", "[red]"])
+    rows = records(cli("split", data, "--method", "random").stdout)
+    assert [row["sample"] for row in rows] == ["'=1+1", "'@x", "-7", "[red]"]
+
+
+def test_split_gives_the_order_of_choice(cli, data):
+    rows = records(cli("split", data, "--method", "spxy", "--target", "y", "--train-size", 25).stdout)
+    chosen = sorted((int(row["order"]), i) for i, row in enumerate(rows) if row["set"] == "calibration")
+    assert [i for _, i in chosen] == cb.split(data, {"spxy": {"train_size": 25}}, "y")[0].train.tolist()
+
+
+def test_inspect_describes_data_and_models(cli, data):
+    facts = json.loads(cli("inspect", "tecator", "--json").stdout)
+    assert (facts["n_samples"], facts["wavelength_range"], facts["replicates"]) == (215, [850, 1048], 22)
+    cb.fit(["snv", "pls"], data, "y").save("m")
+    assert "max_components: 20" in cli("inspect", "m").stdout
+
+
+def test_steps_and_recipes_describe_themselves(cli):
+    assert "Kennard-Stone" in cli("steps").stdout
+    assert "n_iterations" in cli("steps", "cars").stdout
+    assert "did you mean 'cars'" in cli("steps", "car", fails=True).stderr
+    assert "spxy-uve-spa-mlr" in cli("recipes").stdout
+    Path("mine.yaml").write_text(cli("recipes", "spxy-pls").stdout)
+    assert cb.Recipe.load("mine.yaml") == cb.Recipe.load("spxy-pls")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (["run", "pls"], "no data"),
+        (["run", "pls", "tecator"], "water, fat, protein"),
+        (["run", "pls", "absent.csv"], "no such file"),
+        (["run", "spxy-cars", "tecator"], "did you mean"),
+        (["run", "absent.yaml"], "cannot be read"),
+        (["predict", "absent", "tecator"], "cannot be read"),
+    ],
+)
+def test_mistakes_get_a_message(cli, command, message):
+    assert message in cli(*command, fails=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import calibrant.cli", {"numpy", "xarray", "rich"}),
+        (
+            "import calibrant as cb; cb.read('tecator'); cb.run",
+            {"numba", "sklearn", "plotly", "scipy.signal"},
+        ),
+    ],
+)
+def test_heavy_libraries_load_only_when_used(code, unwanted):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
+    assert not unwanted & set(loaded.split())

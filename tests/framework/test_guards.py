@@ -1,0 +1,73 @@
+"""What a third party's step returns is checked."""
+
+import attrs
+import numpy as np
+import pytest
+
+import calibrant as cb
+from calibrant.testing import check_step
+from support import noise, spectra_of
+
+
+def step(base, **methods):
+    return attrs.frozen(kw_only=True)(
+        type("Mine", (base,), {"name": "mine", "__doc__": "Mine.", **methods})
+    )()
+
+
+def test_groups_stay_whole_under_a_splitter_that_ignores_them():
+    halves = step(cb.Splitter, split=lambda self, data, rng: [cb.Split([0, 1, 2], [3, 4, 5])])
+    [split] = cb.split(spectra_of(noise(6, 2)[0], samples=list("abcade")), halves)
+    assert (split.train.tolist(), split.test.tolist()) == ([0, 1, 2, 3], [4, 5])
+
+
+@pytest.mark.parametrize("parts", [([0, 1], [1, 2]), ([0, 1], [99]), ([0, -1], [2]), ([0.5], [2])])
+def test_a_leaky_split_is_refused(spectra, parts):
+    with pytest.raises(cb.CalibrantError, match="the step 'mine' from"):
+        cb.split(spectra, step(cb.Splitter, split=lambda self, data, rng: [cb.Split(*parts)]))
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (step(cb.Rowwise, transform=lambda self, data: data.with_x(data.x[1:])), "same rows"),
+        (
+            step(cb.Rowwise, transform=lambda self, data: data.with_x(data.x / 0)),
+            "mine: sample '1' has an infinite",
+        ),
+        (step(cb.Rowwise, transform=lambda self, data: data.x.fill(0)), "read-only"),
+        (step(cb.Selector, fit=lambda self, data, rng: [1, 2]), "must return a Selection"),
+        (step(cb.Selector, fit=lambda self, data, rng: cb.Selection(selected=[1], score=[1])), "60 values"),
+        (step(cb.Estimator, fit=lambda self, data, rng: 1 / 0), "'mine' from .* ZeroDivisionError"),
+    ],
+)
+def test_a_faulty_step_is_named(spectra, bad, message):
+    with pytest.raises(cb.CalibrantError, match=message):
+        cb.fit([bad], spectra, "y")
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (lambda self, data: data.with_x(data.x - data.x.mean(axis=0)), "depends on the others"),
+        (lambda self, data: data.with_x(data.x + np.random.default_rng().random()), "draw only from `rng`"),
+        (lambda self, data: data.with_x(data.x / data.x[:, [3]]), "on one wavelength.*IndexError"),
+    ],
+)
+def test_check_step_says_what_to_mend(transform, message):
+    with pytest.raises(AssertionError, match=message):
+        check_step(step(cb.Rowwise, transform=transform))
+
+
+def test_a_registered_step_works_by_name_and_saves(register, spectra, tmp_path):
+    double = step(cb.Rowwise, transform=lambda self, data: data.with_x(2 * data.x))
+    with pytest.raises(cb.CalibrantError, match="not registered"):
+        cb.fit([double], spectra).save(tmp_path / "m")
+    register(type(double))
+    cb.fit(["mine"], spectra).save(tmp_path / "m")
+    assert (cb.load(tmp_path / "m").transform(spectra).data == 2 * spectra.data).all()
+
+
+def test_registering_cannot_replace_a_built_in(register):
+    with pytest.raises(cb.CalibrantError, match="taken by calibrant"):
+        register(type("Mine", (cb.Rowwise,), {"name": "snv"}))

@@ -1,0 +1,129 @@
+"""A model checks the axis that it is given, and survives a file."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import calibrant as cb
+from support import mixtures, predicted, rel_diff, spectra_of
+
+X, Y = mixtures()
+AXIS = 1000 + 2.0 * np.arange(60)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return cb.fit(["snv", {"savgol": {"deriv": 1}}, "cars", "pls"], spectra_of(X, Y), "y")
+
+
+ORDER = np.random.default_rng(0).permutation(60)
+SAME = {
+    "reversed": spectra_of(X[:, ::-1], wavelength=AXIS[::-1]),
+    "shuffled": spectra_of(X[:, ORDER], wavelength=AXIS[ORDER]),
+    "extra columns": spectra_of(np.c_[X, np.full((40, 2), np.nan)], wavelength=[*AXIS, 990, 1001]),
+    "rounded labels": spectra_of(X, wavelength=AXIS + np.resize([0.02, -0.02], 60)),
+    "no unit": spectra_of(X, unit=None),
+}
+
+
+@pytest.mark.parametrize("case", SAME)
+def test_the_same_spectra_give_the_same_predictions(model, case):
+    assert (predicted(model, SAME[case]) == predicted(model, spectra_of(X))).all()
+
+
+@pytest.mark.parametrize(
+    ("spectra", "theirs"),
+    [
+        (spectra_of(X, wavelength=AXIS + 0.05), "1000.05 to 1118.05 nm"),
+        (spectra_of(X, wavelength=AXIS + 2), "1002 to 1120 nm"),
+        (spectra_of(X[:, :-1]), "59 points"),
+        (spectra_of(X, unit="cm-1"), "1118 cm-1"),
+    ],
+)
+def test_another_axis_is_refused_with_both_described(model, spectra, theirs):
+    with pytest.raises(cb.CalibrantError, match=f"60 points from 1000 to 1118 nm.*{theirs}"):
+        model.predict(spectra)
+
+
+@pytest.mark.parametrize(
+    ("unit", "convert"), [("nm", lambda nm: nm), ("um", lambda nm: nm / 1e3), ("cm-1", lambda nm: 1e7 / nm)]
+)
+def test_resampling_interpolates_and_converts_units(model, unit, convert):
+    fine = np.linspace(990, 1130, 333)
+    x = np.array([np.interp(fine, AXIS, row) for row in X])
+    expected = predicted(model, spectra_of([np.interp(AXIS, fine, row) for row in x]))
+    actual = predicted(model, spectra_of(x, wavelength=convert(fine), unit=unit), resample=True)
+    assert rel_diff(actual, expected) < 1e-9
+
+
+@pytest.mark.parametrize("kept", [np.r_[1:60], np.r_[0:20, 40:60]])
+def test_resampling_never_extrapolates_or_bridges_a_gap(model, kept):
+    with pytest.raises(cb.CalibrantError, match="do not cover"):
+        model.predict(spectra_of(X[:, kept], wavelength=AXIS[kept]), resample=True)
+
+
+def test_only_the_channels_that_a_leading_crop_leaves_are_needed():
+    cropped = cb.fit([{"crop": {"keep": [1020, 1100]}}, "pls"], spectra_of(X, Y), "y")
+    assert (
+        predicted(cropped, spectra_of(X).sel(wavelength=slice(1020, 1100)))
+        == predicted(cropped, spectra_of(X))
+    ).all()
+    with pytest.raises(cb.CalibrantError, match="sample '1' has an infinite value at 1020 nm"):
+        cropped.predict(spectra_of(X + np.inf))
+
+
+def test_a_chain_without_a_model_cannot_predict(spectra):
+    with pytest.raises(cb.CalibrantError, match="no model"):
+        cb.fit(["snv"], spectra).predict(spectra)
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    model.save(tmp_path / "m.calibrant")
+    return tmp_path / "m.calibrant"
+
+
+def edit(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(members["model.json"])
+    change(manifest)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {"model.json": json.dumps(manifest)}).items():
+            archive.writestr(name, content)
+
+
+def test_a_model_file_holds_only_json_and_arrays(saved):
+    assert {name.rpartition(".")[2] for name in zipfile.ZipFile(saved).namelist()} == {"json", "npy"}
+
+
+def test_a_newer_file_asks_for_an_upgrade(saved):
+    edit(saved, lambda manifest: manifest.update(format_version=99))
+    with pytest.raises(cb.CalibrantError, match=r"version 99.*upgrade"):
+        cb.load(saved)
+
+
+def test_an_absent_plugin_is_named(saved):
+    edit(
+        saved,
+        lambda manifest: manifest["model"]["chains"][0]["stages"][0].update(step="gone", package="acme"),
+    )
+    with pytest.raises(cb.CalibrantError, match="install the package acme"):
+        cb.load(saved)
+
+
+def test_a_damaged_file_is_refused_or_still_right(saved, model):
+    whole, rng = saved.read_bytes(), np.random.default_rng(0)
+    for size in (0, 10, len(whole) // 2, len(whole) - 1):
+        saved.write_bytes(whole[:size])
+        with pytest.raises(cb.CalibrantError, match="damaged"):
+            cb.load(saved)
+    for place in rng.integers(len(whole), size=100):
+        saved.write_bytes(whole[:place] + bytes([whole[place] ^ 0xFF]) + whole[place + 1 :])
+        try:
+            loaded = cb.load(saved)
+        except cb.CalibrantError:
+            continue
+        assert (predicted(loaded, spectra_of(X)) == predicted(model, spectra_of(X))).all()

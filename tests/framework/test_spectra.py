@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+import calibrant as cb
+from support import spectra_of
+
+
+def test_the_axis_is_sorted_and_labelled():
+    spectra = cb.Spectra.from_arrays([[1, 2, 3]], [4000, 3000, 2000], "1/cm", ["007"], {"fat": [2]})
+    assert spectra.data.values.tolist() == [[3, 2, 1]]
+    assert spectra.data.wavelength.attrs["units"] == "cm-1"
+    assert spectra.data.sel(sample="007").fat == 2
+
+
+def test_selection_gives_spectra():
+    spectra = spectra_of(
+        np.arange(12).reshape(4, 3), samples=list("abca"), set=["cal", "test", "cal", "test"]
+    )
+    assert spectra.sel(wavelength=slice(1002, 1004)).data.shape == (4, 2)
+    assert spectra.sel(wavelength=1002.4, method="nearest").data.values[:, 0].tolist() == [1, 4, 7, 10]
+    assert spectra.sel(SET="cal").samples.tolist() == ["a", "c"]
+    assert spectra.sel(sample=["c", "a"]).data.values[:, 0].tolist() == [6, 0, 9]
+    assert spectra.isel(sample=1).data.shape == (1, 3)
+
+
+@pytest.mark.parametrize(
+    "labels", [{"wavelength": 5}, {"wavelength": slice(1, 2)}, {"sample": "z"}, {"colour": 1}]
+)
+def test_selecting_what_is_not_there_is_an_error(spectra, labels):
+    with pytest.raises(cb.CalibrantError):
+        spectra.sel(**labels)
+
+
+def test_missing_text_is_empty_and_missing_numbers_are_nan():
+    properties = spectra_of(np.eye(2), label=["a", float("nan")], fat=[None, 2]).properties
+    assert properties["label"].tolist() == ["a", ""]
+    assert np.array_equal(properties["fat"], [np.nan, 2], equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"wavelength": [1, 2, 2]}, "wavelength 2 is repeated"),
+        ({"wavelength": [1, 2]}, "one column for each wavelength"),
+        ({"wavelength": [1, np.nan, 2]}, "number 2 is missing"),
+        ({"x": [["a", "b", "c"]]}, "real numbers"),
+        ({"unit": "furlong"}, "unknown unit"),
+        ({"samples": ["a"]}, "one value for each of 3"),
+        ({"properties": {"fat": [1]}}, "property 'fat'"),
+    ],
+)
+def test_bad_arrays_are_refused(arguments, message):
+    with pytest.raises(cb.CalibrantError, match=message):
+        cb.Spectra.from_arrays(**{"x": np.eye(3), "wavelength": [1, 2, 3]} | arguments)

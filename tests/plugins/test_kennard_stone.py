@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import calibrant as cb
+from support import distances, max_min, mixtures, noise, spectra_of
+
+
+def chosen(spectra, name="kennard_stone", target=None, **settings):
+    return cb.split(spectra, {name: settings}, target, group=False)[0].train.tolist()
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (1e-100, 0), (1e100, 0), (1, 1e6)])
+def test_kennard_stone_is_exact_at_any_scale(gain, offset):
+    x = noise(700, 6)[0]
+    assert chosen(spectra_of(x * gain + offset), train_size=600) == max_min(distances(x), 600)
+
+
+@pytest.mark.parametrize("gain", [1, 0.1])
+def test_ties_go_to_the_lowest_row(gain):
+    x = np.random.default_rng(0).integers(0, 4, (400, 3))
+    assert chosen(spectra_of(x * gain), train_size=300) == max_min(distances(x), 300)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.3, 1])
+def test_spxy_weighs_the_two_distances(alpha):
+    x, y = noise(300, 5)
+    dx, dy = distances(x), distances(y[:, None])
+    expected = max_min(alpha * dx / dx.max() + (1 - alpha) * dy / dy.max(), 225)
+    assert chosen(spectra_of(x, y), "spxy", "y", alpha=alpha) == expected
+
+
+def test_mahalanobis_defaults_to_99_percent_of_the_variance():
+    spectra = spectra_of(mixtures()[0])
+    whitened = np.linalg.svd(spectra.data.values - spectra.data.values.mean(axis=0))[0][:, :3]
+    assert chosen(spectra, metric="mahalanobis") == max_min(distances(whitened), 30)
+
+
+def test_included_samples_come_first():
+    x, y = noise(20, 4)
+    spectra = spectra_of(x, y)
+    assert chosen(spectra, include=[7, "3"])[:2] == [2, 6]
+    assert set(chosen(spectra, target="y", include="extremes")[:2]) == {y.argmin(), y.argmax()}
+    with pytest.raises(cb.CalibrantError, match="nobody is not among"):
+        chosen(spectra, include=["nobody"])
+
+
+def test_spxy_chooses_within_each_class():
+    x, label = noise(40, 4)[0], np.repeat(["a", "b"], [32, 8])
+    train = np.array(chosen(spectra_of(x, label=label), "spxy", "label"))
+    assert train[train < 32].tolist() == max_min(distances(x[:32]), 24)
+    assert (train[train >= 32] - 32).tolist() == max_min(distances(x[32:]), 6)
+
+
+def test_copies_follow_their_originals(tecator):
+    [split] = cb.split(tecator, "spxy", "fat")
+    x = tecator.data.values
+    assert not {row.tobytes() for row in x[split.train]} & {row.tobytes() for row in x[split.test]}
+    assert len(split.train) in (161, 162)

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+import calibrant as cb
+from support import mixtures, noise, predicted, rel_diff, spectra_of
+
+
+def test_pls_on_rank_three_spectra_is_least_squares_and_says_it_was_capped():
+    x, y = mixtures(50, noise=0)
+    y = y + 0.3 * noise(50)[1]
+    with pytest.warns(cb.CalibrantWarning, match="n_components was capped at 3"):
+        model = cb.fit([{"pls": {"n_components": 10}}], spectra_of(x[:40], y[:40]), "y")
+    design = np.c_[np.ones(50), x[:, [15, 27, 48]]]
+    expected = design[40:] @ np.linalg.lstsq(design[:40], y[:40])[0]
+    assert rel_diff(predicted(model, spectra_of(x[40:])), expected) < 1e-9
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.uint16])
+def test_narrow_types_give_what_their_values_give(dtype):
+    x, y = mixtures()
+    narrow = (x * 1e4).astype(dtype)
+    ours, wide = (spectra_of(values, y) for values in (narrow, narrow.astype(float)))
+    assert (
+        predicted(cb.fit(["snv", "pls"], ours, "y"), ours)
+        == predicted(cb.fit(["snv", "pls"], wide, "y"), wide)
+    ).all()
+
+
+def test_pls_details_are_labelled_and_in_original_units(spectra):
+    model = cb.fit([{"pls": {"scale": True, "max_components": 6}}], spectra, "y")
+    pls = model.details["pls"]
+    assert pls["rmsecv"].component.values.tolist() == [1, 2, 3, 4, 5, 6]
+    assert pls["n_components"] == pls["rmsecv"].sel(target="y").idxmin()
+    assert (
+        rel_diff(spectra.data @ pls["coef"] + pls["intercept"], model.predict(spectra)["predicted"]) < 1e-12
+    )
+
+
+def test_mlr_is_least_squares_even_with_a_repeated_column():
+    x, y = noise(20, 4)
+    design = np.c_[np.ones(20), x]
+    spectra = spectra_of(x[:, [0, 1, 2, 3, 3]], y)
+    assert (
+        rel_diff(predicted(cb.fit(["mlr"], spectra, "y"), spectra), design @ np.linalg.lstsq(design, y)[0])
+        < 1e-10
+    )
+
+
+def test_mlr_refuses_as_many_wavelengths_as_samples():
+    with pytest.raises(cb.CalibrantError, match="10 wavelengths are too many for 10 samples"):
+        cb.fit(["mlr"], spectra_of(*noise(10, 10)), "y")

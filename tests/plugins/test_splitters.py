@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+import calibrant as cb
+from support import noise, spectra_of
+
+
+def folds(spectra, **settings):
+    return [split.test.tolist() for split in cb.split(spectra, {"kfold": settings}, "y")]
+
+
+@pytest.mark.parametrize(
+    ("n", "size", "rounding", "count"),
+    [
+        (10, 0.75, "floor", 7),
+        (10, 0.71, "ceil", 8),
+        (10, 0.65, "round", 7),
+        (100, 0.29, "floor", 29),
+        (10, 4, "floor", 4),
+    ],
+)
+def test_sizes(n, size, rounding, count):
+    [split] = cb.split(spectra_of(noise(n, 2)[0]), {"random": {"train_size": size, "rounding": rounding}})
+    assert len(split.train) == count
+
+
+@pytest.mark.parametrize("size", [1.0, 0, 1.5, 10, "half"])
+def test_impossible_sizes_are_refused(size):
+    with pytest.raises(cb.CalibrantError, match="train_size"):
+        cb.split(spectra_of(noise(10, 2)[0]), {"random": {"train_size": size}})
+
+
+def test_orders_of_folds():
+    spectra = spectra_of(noise(7, 2)[0], [5, 1, 1, 9, 0, 7, 3])
+    assert folds(spectra, n_splits=3, order="interleaved") == [[0, 3, 6], [1, 4], [2, 5]]
+    assert folds(spectra, n_splits=3, order="blocks") == [[0, 1, 2], [3, 4], [5, 6]]
+    assert folds(spectra, n_splits=3, order="sorted") == [[3, 4, 6], [0, 1], [2, 5]]
+
+
+def test_folds_are_capped_with_a_warning():
+    with pytest.warns(cb.CalibrantWarning, match="capped at 7"):
+        assert len(folds(spectra_of(*noise(7, 2)))) == 7
+
+
+def test_classes_are_stratified():
+    label = np.repeat(["a", "b", "c"], [40, 16, 4])
+    spectra = spectra_of(noise(60, 2)[0], label=label)
+    for seed in range(5):
+        [split] = cb.split(spectra, "random", "label", seed)
+        assert np.unique(label[split.test], return_counts=True)[1].tolist() == [10, 4, 1]
+    for split in cb.split(spectra, {"kfold": {"n_splits": 4}}, "label"):
+        assert np.unique(label[split.test], return_counts=True)[1].tolist() == [10, 4, 1]
+
+
+def test_the_seed_decides_the_draw(spectra):
+    first, again, other = (cb.split(spectra, "random", seed=seed)[0].train.tolist() for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_by_column_is_followed_as_written_and_says_when_it_parts_copies():
+    x = noise(5, 2)[0][[0, 1, 2, 0, 4]]
+    spectra = spectra_of(x, Set=["cal", "val", "Cal", "test", "spare"])
+    with pytest.warns(cb.CalibrantWarning, match="parts 1 row"):
+        [split] = cb.split(spectra, {"by_column": {"column": "set", "train": ["cal", "val"], "test": "test"}})
+    assert (split.train.tolist(), split.test.tolist()) == ([0, 1, 2], [3])
+    with pytest.raises(cb.CalibrantError, match=r"'tset'.*spare, test, val"):
+        cb.split(spectra, {"by_column": {"column": "set", "train": "cal", "test": "tset"}})
+
+
+def test_rows_without_the_target_are_in_no_part():
+    x, y = noise(12, 3)
+    y[[2, 5]] = np.nan
+    [split] = cb.split(spectra_of(x, y), "spxy", "y")
+    assert sorted([*split.train, *split.test]) == [0, 1, 3, 4, 6, 7, 8, 9, 10, 11]
+
+
+def test_ids_spectra_and_the_group_column_link_up():
+    x = noise(6, 3)[0][[0, 1, 1, 3, 4, 5]]
+    spectra = spectra_of(x, samples=list("aabcde"), lot=["", "", "k", "k", "", ""])
+    held_out = [split.test.tolist() for split in cb.split(spectra, "leave_one_out", group="lot")]
+    assert held_out == [[0, 1, 2, 3], [4], [5]]
+    assert len(cb.split(spectra, "leave_one_out", group=False)) == 6

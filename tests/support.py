@@ -1,0 +1,75 @@
+"""Data and plain reference implementations that tests share."""
+
+import numpy as np
+
+import calibrant as cb
+
+
+def spectra_of(x, y=None, wavelength=None, samples=None, unit="nm", **properties):
+    x = np.asarray(x)
+    axis = 1000 + 2.0 * np.arange(x.shape[1]) if wavelength is None else wavelength
+    return cb.Spectra.from_arrays(x, axis, unit, samples, properties | ({} if y is None else {"y": y}))
+
+
+def mixtures(n=40, p=60, seed=0, noise=0.002):
+    """Spectra of three overlapping constituents, and the amount of the first."""
+    rng = np.random.default_rng(seed)
+    amounts = rng.uniform(0.2, 1, (n, 3))
+    peaks = np.exp(-(((np.linspace(0, 1, p) - np.array([[0.25], [0.45], [0.8]])) / 0.12) ** 2))
+    return 0.1 + amounts @ peaks + rng.normal(0, noise, (n, p)), 10 * amounts[:, 0] + rng.normal(
+        0, 5 * noise, n
+    )
+
+
+def noise(n=60, p=200, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, p)), rng.normal(size=n)
+
+
+def rel_diff(actual, expected):
+    actual, expected = np.asarray(actual, dtype=float), np.asarray(expected, dtype=float)
+    assert actual.shape == expected.shape
+    return np.abs(actual - expected).max() / np.abs(expected).max()
+
+
+def predicted(model, spectra, **options):
+    return model.predict(spectra, **options)["predicted"].values[:, 0]
+
+
+def nipals(x, y, n_components, scale=False):
+    """Textbook PLS with deflation; returns a function that predicts."""
+    y = y.reshape(len(y), -1)
+    sd = x.std(axis=0, ddof=1) if scale else 1.0
+    e, f = (x - x.mean(axis=0)) / sd, y - y.mean(axis=0)
+    parts = []
+    for _ in range(n_components):
+        w = np.linalg.svd(e.T @ f, full_matrices=False)[0][:, 0]
+        t = e @ w
+        p, q = e.T @ t / (t @ t), f.T @ t / (t @ t)
+        e, f = e - np.outer(t, p), f - np.outer(t, q)
+        parts.append((w, p, q))
+    w, p, q = (np.array(part).T for part in zip(*parts, strict=True))
+    return lambda new: (new - x.mean(axis=0)) / sd @ w @ np.linalg.solve(p.T @ w, q.T) + y.mean(axis=0)
+
+
+def distances(x):
+    return np.linalg.norm(x[:, None] - x[None], axis=2)
+
+
+def max_min(distance, size):
+    """Kennard-Stone on a full matrix of distances."""
+    chosen = list(np.unravel_index(distance.argmax(), distance.shape))
+    while len(chosen) < size:
+        nearest = distance[chosen].min(axis=0)
+        nearest[chosen] = -1
+        chosen.append(nearest.argmax())
+    return [int(row) for row in chosen]
+
+
+def write_table(path, x, wavelength=None, samples=None, **properties):
+    wavelength = 1000 + 2 * np.arange(x.shape[1]) if wavelength is None else wavelength
+    samples = samples or [f"s{i:02}" for i in range(len(x))]
+    rows = [["sample", *properties, *wavelength]]
+    rows += [[samples[i], *(column[i] for column in properties.values()), *x[i]] for i in range(len(x))]
+    path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows), encoding="utf-8")
+    return path
