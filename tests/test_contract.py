@@ -12,6 +12,12 @@ from support import mixtures, predicted, spectra_of
 
 SETTINGS = {
     "by_column": {"column": "set", "train": "cal", "test": "test"},
+    "restore": {"ranges": [[1000, 1010]]},
+    "random_frog": {"n_iterations": 50},
+    "forest_importance": {"n_estimators": 10},
+    "stability": {"selector": "vip", "n_repeats": 4},
+    "mcuve": {"n_splits": 30},
+    "spxy_nested": {"n_splits": 3},
     "crop": {"keep": [[1004, 1050]], "drop": [[1020, 1024]]},
 }
 

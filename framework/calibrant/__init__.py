@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from calibrant.arrays import ranking as ranking
     from calibrant.arrays import varying as varying
     from calibrant.axis import Axis as Axis
+    from calibrant.axis import interpolate as interpolate
     from calibrant.columns import as_labels as as_labels
     from calibrant.data import Data as Data
     from calibrant.errors import CalibrantError as CalibrantError
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from calibrant.hooks import hookimpl as hookimpl
     from calibrant.model import Model as Model
     from calibrant.model import load as load
+    from calibrant.outlier_screen import outliers as outliers
     from calibrant.reading import Reader as Reader
     from calibrant.reading import read as read
     from calibrant.recipe import Recipe as Recipe

@@ -60,7 +60,7 @@ class Axis:
     def gaps(self) -> Mask:
         """For each step between neighbours, whether it dwarfs the five steps on either side of it."""
         steps = np.diff(self.values)
-        if len(steps) < 3:
+        if len(steps) < 3 or steps.max() <= 5 * steps.min():
             return np.zeros(len(steps), dtype=bool)
         around = np.lib.stride_tricks.sliding_window_view(np.pad(steps, 5), 11)
         return np.asarray(steps > 5 * np.delete(around, 5, axis=1).max(axis=1))

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.arrays import Floats, Ints, Texts
+from calibrant.arrays import Floats, Ints, Mask, Texts
 from calibrant.axis import Axis, conform
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, collect_warnings
@@ -23,11 +23,12 @@ from calibrant.targets import TargetTransform, for_fitting, in_original_units
 
 @attrs.frozen(eq=False)
 class Stage:
-    """A step, what it learned, and the wavelengths that reached it."""
+    """A step, what it learned, and the wavelengths that reached it, with the gaps between them."""
 
     step: Link
     fitted: Any
     wavelength: Floats
+    gaps: Mask
 
     def to_plain(self) -> dict[str, Any]:
         entry, name = registry().entry_of(type(self.step)), self.step.name
@@ -46,6 +47,7 @@ class Stage:
             "package": entry.package,
             "fitted": learned,
             "wavelength": self.wavelength,
+            "gaps": self.gaps,
         }
 
     @classmethod
@@ -60,7 +62,7 @@ class Stage:
             raise CalibrantError(". ".join([needs, *registry().broken]))
         step = Link.from_plain(saved["step"])
         fitted = step if saved["fitted"] is None else build(step.fitted_class(), saved["fitted"], "field")
-        return cls(step, fitted, coerce(Floats, saved["wavelength"]))
+        return cls(step, fitted, coerce(Floats, saved["wavelength"]), coerce(Mask, saved["gaps"]))
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -113,13 +115,16 @@ class Chain:
             return np.array(self.classes)[outputs.argmax(axis=1), None]
         return in_original_units(outputs, self.target_transform)
 
-    def selection(self) -> tuple[Floats, Floats] | None:
-        """The wavelengths offered to the selectors and those that they kept, if there are selectors."""
+    @property
+    def kept(self) -> Floats:
+        """The wavelengths that the last selector let through; all of them if there is none."""
         places = [place for place, step in enumerate(self.steps) if isinstance(step, Selector)]
-        if not places:
-            return None
-        kept = [*(stage.wavelength for stage in self.stages), self.selected][places[-1] + 1]
-        return np.union1d(self.stages[places[0]].wavelength, kept), kept
+        return [*(stage.wavelength for stage in self.stages), self.selected][places[-1] + 1 if places else -1]
+
+    def first_selector(self) -> Stage | None:
+        """The stage whose wavelengths `kept` was chosen from."""
+        selectors = (stage for stage in self.stages if isinstance(stage.step, Selector))
+        return next((stage for stage in selectors if np.isin(self.kept, stage.wavelength).all()), None)
 
 
 def check_order(steps: Sequence[Link]) -> None:
@@ -166,7 +171,7 @@ def fit_chain(
         rng = np.random.default_rng([seed, zlib.crc32(label.encode())])
         with collect_warnings() as said:
             fitted = fit_step(step, data, rng)
-            stages.append(Stage(step, fitted, data.wavelength))
+            stages.append(Stage(step, fitted, data.wavelength, data.gaps()))
             if not isinstance(step, Estimator):
                 data = transform_step(step, fitted, data.spectra_only()).with_labels_of(data)
         remarks += [f"{label}: {remark}" for remark in said]

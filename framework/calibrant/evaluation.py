@@ -17,12 +17,13 @@ class Bands:
     """The wavelengths offered to the selectors, which were kept, and in what share of the folds."""
 
     axis: Axis
+    gaps: Mask
     kept: Mask
     frequency: Floats
 
     def runs(self, *, kept: bool) -> list[Ints]:
         """Neighbouring wavelengths that shared this fate."""
-        breaks = np.flatnonzero(np.diff(self.kept) | self.axis.gaps()) + 1
+        breaks = np.flatnonzero(np.diff(self.kept) | self.gaps) + 1
         return [run for run in np.split(np.arange(len(self.kept)), breaks) if self.kept[run[0]] == kept]
 
     def to_dict(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any, Protocol, runtime_checkable
 
 import attrs
+import numpy as np
 
 from calibrant.arrays import Floats, Mask
 from calibrant.data import Data
@@ -52,4 +53,5 @@ class LinearModel:
     intercept: Floats = attrs.field(metadata=dims("target"))
 
     def predict(self, data: Data) -> Floats:
-        return data.x @ self.coef + self.intercept
+        # Not BLAS, whose last digits would depend on which other spectra are in the batch.
+        return np.asarray(np.einsum("ij,kj->ik", data.x, np.ascontiguousarray(self.coef.T)) + self.intercept)

@@ -66,11 +66,15 @@ class Model:
     def predict(self, spectra: Spectra | PathLike, *, resample: bool = False) -> xr.Dataset:
         """`predicted` (sample, target). Spectra on another axis are refused, unless `resample` is set."""
         data = data_of(read(spectra))
-        parts = [chain.decide(chain.outputs(chain.accept(data, resample=resample))) for chain in self.chains]
-        return xr.Dataset(
+        outputs = [chain.outputs(chain.accept(data, resample=resample)) for chain in self.chains]
+        parts = [chain.decide(each) for chain, each in zip(self.chains, outputs, strict=True)]
+        predictions = xr.Dataset(
             {"predicted": (("sample", "target"), np.hstack(parts))},
             coords={"sample": data.samples, "target": list(self.targets)},
         )
+        if len(self.chains) == 1 and (classes := self.chains[0].classes):
+            predictions["score"] = xr.DataArray(outputs[0], {"class": list(classes)}, ("sample", "class"))
+        return predictions
 
     def save(self, path: PathLike) -> None:
         write_files({Path(path): pack(self)})

@@ -45,10 +45,7 @@ def perform(job: Refit, data: Data) -> Outcome:
     with one_thread(), at(job.place):
         chain = fit_chain(job.steps, data.rows(np.sort(job.train)), job.seed, job.transform)
         predicted = chain.decide(chain.outputs(chain.accept(data.rows(job.test))))
-    selection = chain.selection()
-    return Outcome(
-        job.test, predicted, selection[1] if selection else chain.selected, None if job.place else chain
-    )
+    return Outcome(job.test, predicted, chain.kept, None if job.place else chain)
 
 
 def perform_all(

@@ -17,6 +17,7 @@ from calibrant.modelfile import pack
 from calibrant.preparing import excluded_ids
 from calibrant.recipe import Recipe
 from calibrant.registry import registry
+from calibrant.split_checks import SplitChecks
 from calibrant.splitting import Division
 
 FILES = ("model.calibrant", "predictions.csv", "recipe.yaml", "result.json")
@@ -30,6 +31,7 @@ class Result:
     model: Model
     targets: dict[str, Evaluation]
     division: Division
+    split_checks: SplitChecks | None
     warnings: list[str]
 
     @property
@@ -50,6 +52,7 @@ class Result:
             "n_test": len(self.division.test),
             "test_samples": samples[self.division.test].tolist(),
             "excluded": excluded_ids(self.recipe),
+            "split_checks": self.split_checks and self.split_checks.to_dict(),
             "warnings": list(self.warnings),
             "versions": versions(),
             "targets": {name: evaluation.to_dict() for name, evaluation in self.targets.items()},

@@ -18,12 +18,14 @@ from calibrant.evaluation import Bands, Evaluation
 from calibrant.files import PathLike
 from calibrant.metrics import Scored
 from calibrant.model import Model
+from calibrant.outlier_screen import warn_of_gross_outliers
 from calibrant.preparing import measured, prepare
 from calibrant.reading import read
 from calibrant.recipe import Recipe
 from calibrant.refits import Outcome, Progress, Refit, perform_all
 from calibrant.result import Result
 from calibrant.spectra import Spectra
+from calibrant.split_checks import check_split
 from calibrant.splitting import Division, divide, random_cover, split_rows
 from calibrant.steps import Estimator, Link, Selector, Split
 from calibrant.targets import for_fitting, reference_values, require_spread, rows_with_targets
@@ -48,6 +50,14 @@ def run(
             _plan(recipe, number, each, division.among(rows))
             for number, (each, rows) in enumerate(zip(datasets, known, strict=True))
         ]
+        in_use = np.union1d(division.calibration, division.test)
+        warn_of_gross_outliers(cropped(datasets[0], recipe.steps).rows(in_use))
+        checks = None
+        if recipe.split:
+            raw = measured(datasets[0], recipe.steps)
+            checks = check_split(recipe.split, raw, datasets, division.calibration, division.test)
+            for remark in checks.findings():
+                warn(remark)
         outcomes = perform_all(
             [job for plan in plans for jobs in plan.values() for job in jobs], datasets, progress
         )
@@ -62,7 +72,9 @@ def run(
             for remark in cautions(evaluation):
                 warn(f"{evaluation.name}: {remark}" if len(evaluations) > 1 else remark)
     targets = {evaluation.name: evaluation for evaluation in evaluations}
-    return Result(recipe=recipe, model=model, targets=targets, division=division, warnings=remarks)
+    return Result(
+        recipe=recipe, model=model, targets=targets, division=division, split_checks=checks, warnings=remarks
+    )
 
 
 def resolve(recipe: Any, data: Any, **replacements: Any) -> tuple[Recipe, Spectra]:
@@ -149,8 +161,8 @@ def _evaluate(data: Data, n_calibration: int, done: dict[str, list[Outcome]]) ->
 
 
 def _bands(chain: Chain, folds: Sequence[Outcome]) -> Bands | None:
-    if (selection := chain.selection()) is None:
+    if (stage := chain.first_selector()) is None:
         return None
-    offered, kept = selection
+    offered = stage.wavelength
     frequency = np.mean([np.isin(offered, fold.kept) for fold in folds], axis=0)
-    return Bands(Axis(offered, chain.axis.unit), np.isin(offered, kept), frequency)
+    return Bands(Axis(offered, chain.axis.unit), stage.gaps, np.isin(offered, chain.kept), frequency)

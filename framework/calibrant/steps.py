@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 import attrs
 import numpy as np
 
-from calibrant.arrays import Ints
+from calibrant.arrays import Floats, Ints
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, at
 from calibrant.fitted import Predictor, Selection, Transformer
@@ -84,6 +84,10 @@ class Splitter(Step):
 
     @abc.abstractmethod
     def split(self, data: Data, rng: np.random.Generator) -> Iterable[Split]: ...
+
+    def coordinates(self, data: Data) -> Floats:
+        """The form of the spectra in which it measures distances."""
+        return data.x
 
 
 @attrs.frozen(kw_only=True)

@@ -5,6 +5,7 @@ from typing import Any
 from calibrant.chain import labels_of
 from calibrant.errors import listing
 from calibrant.evaluation import Evaluation
+from calibrant.metrics import class_figures
 from calibrant.verdicts import selection_verdict
 
 FIGURES = {
@@ -60,3 +61,16 @@ def selection_lines(evaluation: Evaluation) -> list[str]:
     shares = [f"{name} ({bands.frequency[run].mean():.0%})" for name, run in zip(names, runs, strict=True)]
     kept = f"Kept {bands.kept.sum()} of {len(bands.kept)} wavelengths (share of folds that did too): "
     return [kept + listing(shares), str(selection_verdict(evaluation)), ""]
+
+
+def confusion_rows(evaluation: Evaluation) -> tuple[str, list[str], list[list[str]]]:
+    """A caption, header and rows: the test set's confusion matrix, or without one that of the folds."""
+    scored, classes = evaluation.test if len(evaluation.test) else evaluation.cv, evaluation.data.classes
+    figures = class_figures(scored, classes)
+    rows = [
+        [name, *map(str, counts), number(figures["sensitivity"][name]), number(figures["specificity"][name])]
+        for name, counts in zip(classes, scored.confusion(classes), strict=True)
+    ]
+    where = "test set" if len(evaluation.test) else "validation folds"
+    caption = f"Confusion matrix of the {where}: a row for each true class, a column for each prediction."
+    return caption, ["Class", *classes, "Sensitivity", "Specificity"], rows

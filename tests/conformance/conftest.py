@@ -54,8 +54,3 @@ def shared():
 @pytest.fixture(scope="session")
 def dataset(shared):
     return lambda name: read(f"{name}.csv")
-
-
-@pytest.fixture(scope="session")
-def methods(shared):
-    return {case["method"] for case in all_cases()}

@@ -77,3 +77,27 @@ def test_monte_carlo_residuals_are_pooled(case, rows):
         case, rows(), max_components=params["max_components"], cv=Given(test_sets=params["test_sets"])
     )
     assert rel_diff(model.details["pls"]["rmsecv"][:, 0], case["expected"]["rmsecv"]) < TOLERANCE
+
+
+@pytest.mark.cases("monte_carlo_cv")
+def test_monte_carlo_outlier_detection(case, rows):
+    params = case["params"]
+    cv = Given(test_sets=params["test_sets"])
+    found = cb.outliers(rows(), case["target"][0], cv=cv, pls_components=params["n_components"], group=False)
+    for key in ("abs_mean_residual", "residual_sd"):
+        assert rel_diff(found[key], case["expected"][key]) < TOLERANCE
+
+
+@pytest.mark.cases("pca_distances")
+def test_pca_distances(case, rows):
+    params = case["params"]
+    steps = ["autoscale"] if params["scale_x"] else []
+    found = cb.outliers(rows(), steps=steps, n_components=params["n_components"], alpha=params["alpha"])
+    for ours, theirs in {
+        "t2": "t2",
+        "q": "q",
+        "t2_limit": "t2_limit_f",
+        "q_limit": "q_limit_jm",
+        "eigenvalues": "eigenvalues",
+    }.items():
+        assert rel_diff(found[ours], case["expected"][theirs]) < 1e-6, ours

@@ -97,3 +97,52 @@ def test_uve_over_seeds(case, rows):
     assert np.abs(frequency - expected["kept_frequency"]).mean() < 0.05
     runs = [details(case, rows(), "uve", seed, n_components=count, quantile=0.99) for seed in range(20)]
     assert_alike([run["selected"].sum() for run in runs], expected["n_selected_quantile_099"])
+
+
+@pytest.mark.cases("importance")
+@pytest.mark.parametrize(("name", "tolerance"), [("vip", 1e-8), ("selectivity_ratio", 1e-6)])
+def test_importance(case, rows, name, tolerance):
+    params = case["params"]
+    found = details(case, rows(), name, n_components=params["n_components"], scale=params["scale_x"])
+    assert rel_diff(found["score"], case["expected"][name]) < tolerance
+
+
+@pytest.mark.cases("moving_window_pls")
+def test_moving_window(case, rows):
+    params = case["params"]
+    rmsec = details(case, rows(), "mwpls", window=params["window"], max_components=params["max_components"])[
+        "rmsec"
+    ]
+    assert rel_diff(rmsec, case["expected"]["rmsec"]) < 1e-8
+    assert rmsec["centre"][0] == rows().axis.values[case["expected"]["first_centre"]]
+
+
+def assert_best_predict_alike(case, spectra, scores):
+    step = {"pls": {"max_components": 10, "cv": {"kfold": {"n_splits": 5, "order": "sorted"}}}}
+    for count, expected in case["expected"]["rmsecv_of_top"].items():
+        subsets = [
+            spectra.isel(wavelength=np.argsort(-score, kind="stable")[: int(count)]) for score in scores
+        ]
+        assert_alike(
+            [cb.fit(step, each, case["target"]).details["pls"]["rmsecv"].min() for each in subsets], expected
+        )
+
+
+@pytest.mark.cases("mcuve_distribution")
+def test_mcuve_over_seeds(case, rows):
+    expected = case["expected"]
+    scores = np.abs(
+        [details(case, rows(), "mcuve", seed, n_components=10, n_keep=10)["score"] for seed in range(20)]
+    )
+    standard_error = np.array(expected["reliability_sd"]) * np.sqrt(2 / 20)
+    assert np.abs((scores.mean(axis=0) - expected["reliability_mean"]) / standard_error).max() < 5
+    assert_best_predict_alike(case, rows(), scores)
+
+
+@pytest.mark.cases("random_frog_distribution")
+def test_random_frog_over_seeds(case, rows):
+    expected, settings = case["expected"], {"n_iterations": 1000, "initial_size": 10, "n_keep": 10}
+    runs = [details(case, rows(), "random_frog", seed, **settings) for seed in range(20)]
+    assert_alike([run["subset_size"].mean() for run in runs], expected["mean_subset_size"])
+    assert_alike([run["chain_rmsecv"].median() for run in runs], expected["median_chain_rmsecv"])
+    assert_best_predict_alike(case, rows(), [run["score"].values for run in runs])

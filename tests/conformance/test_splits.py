@@ -21,3 +21,11 @@ def test_order_of_selection(case, rows):
         }
     [split] = cb.split(rows(), splitter, case["target"], group=False)
     assert_same_order(split.train, case["expected"]["order"])
+
+
+@pytest.mark.cases("duplex")
+def test_duplex(case, rows):
+    size = case["params"]["n_per_set"]
+    [split] = cb.split(rows(), {"duplex": {"test_size": size}}, group=False)
+    assert_same_order(split.train[:size], case["expected"]["calibration_order"])
+    assert_same_order(split.test, case["expected"]["test_order"])

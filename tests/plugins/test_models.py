@@ -1,5 +1,10 @@
 import numpy as np
 import pytest
+from sklearn import linear_model
+from sklearn.decomposition import PCA
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVR
 
 import calibrant as cb
 from support import mixtures, noise, predicted, rel_diff, spectra_of
@@ -49,3 +54,41 @@ def test_mlr_is_least_squares_even_with_a_repeated_column():
 def test_mlr_refuses_as_many_wavelengths_as_samples():
     with pytest.raises(cb.CalibrantError, match="10 wavelengths are too many for 10 samples"):
         cb.fit(["mlr"], spectra_of(*noise(10, 10)), "y")
+
+
+PEERS = {
+    "pcr": ({"n_components": 4}, make_pipeline(PCA(4), linear_model.LinearRegression())),
+    "ridge": ({"alpha": 0.3}, linear_model.Ridge(0.3)),
+    "lasso": ({"alpha": 0.02}, linear_model.Lasso(0.02, tol=1e-14, max_iter=10**6)),
+    "kernel_ridge": ({"alpha": 0.1, "gamma": 0.02}, KernelRidge(0.1, kernel="rbf", gamma=0.02)),
+    "svr": ({"C": 3, "epsilon": 0.2, "gamma": 0.02}, SVR(C=3, epsilon=0.2, gamma=0.02, tol=1e-8)),
+}
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("name", PEERS)
+def test_given_hyperparameters_give_scikit_learn_s_model(name, scale):
+    settings, peer = PEERS[name]
+    x, y = noise(50, 12)
+    x, y = x * np.linspace(0.5, 3, 12) + 4, x[:, 0] + 2 * y + 10
+    model = cb.fit({name: settings | {"scale": scale}}, spectra_of(x[:40], y[:40]), "y")
+    z = x / x[:40].std(axis=0, ddof=1) if scale else x
+    expected = peer.fit(z[:40], y[:40] - y[:40].mean()).predict(z[40:]) + y[:40].mean()
+    # libsvm stops at a tolerance of 1e-3.
+    assert rel_diff(predicted(model, spectra_of(x[40:])), expected) < (1e-3 if name == "svr" else 1e-8)
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_tuning_finds_the_relation_in_any_units(name):
+    x, y = mixtures(80)
+    for gain, unit in [(1, 1), (1e-12, 1e9)]:
+        model = cb.fit(name, spectra_of(x[:60] * gain, y[:60] * unit), "y")
+        assert np.std(predicted(model, spectra_of(x[60:] * gain)) / unit - y[60:]) < 0.05 * y.std()
+
+
+@pytest.mark.parametrize("name", ["svr", "kernel_ridge"])
+def test_kernel_models_follow_a_curve(name):
+    x, y = mixtures(120)
+    curved = (y - 6) ** 2
+    model = cb.fit(name, spectra_of(x[:100], curved[:100]), "y")
+    assert np.std(predicted(model, spectra_of(x[100:])) - curved[100:]) < 0.15 * curved.std()

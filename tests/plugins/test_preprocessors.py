@@ -1,4 +1,7 @@
+import math
+
 import numpy as np
+import pybaselines
 import pytest
 import scipy.signal
 
@@ -63,3 +66,63 @@ def test_a_flat_spectrum_is_named(step, level):
     x[6] = level
     with pytest.raises(cb.CalibrantError, match="sample '7' is flat"):
         apply(spectra_of(x), step)
+
+
+@pytest.mark.parametrize(("deriv", "gap", "segment"), [(1, 5, 3), (2, 3, 5), (2, 4, 4), (3, 1, 1)])
+def test_gap_segment_is_exact_for_its_own_degree_on_an_uneven_axis(deriv, gap, segment):
+    axis = np.cumsum(np.random.default_rng(0).uniform(0.5, 3, 60))
+    step = {"gap_segment": {"deriv": deriv, "gap": gap, "segment": segment}}
+    derivative = apply(spectra_of([2 * axis**deriv + 5], wavelength=axis), step)
+    assert (
+        rel_diff(derivative[0], np.full(61 - segment - deriv * (gap + segment), 2 * math.factorial(deriv)))
+        < 1e-8
+    )
+
+
+def test_gap_segment_drops_the_edges_of_each_part(spectra):
+    steps = [{"crop": {"keep": [[1000, 1010], [1014, 1022]]}}, {"gap_segment": {"gap": 1, "segment": 1}}]
+    assert apply(spectra, *steps).wavelength.values.tolist() == [1002, 1004, 1006, 1008, 1016, 1018, 1020]
+
+
+def test_scaling_is_learned_from_the_fitted_rows():
+    x, new = np.c_[noise(10, 3)[0], np.full(10, 0.1)], spectra_of(noise(2, 4, seed=1)[0])
+    centred = new.data.values - x.mean(axis=0)
+    assert rel_diff(cb.fit("center", spectra_of(x)).transform(new).data, centred) < 1e-12
+    expected = np.c_[centred[:, :3] / x[:, :3].std(axis=0, ddof=1), [0, 0]]
+    assert rel_diff(cb.fit("autoscale", spectra_of(x)).transform(new).data, expected) < 1e-12
+
+
+@pytest.mark.parametrize(("norm", "size"), [("l2", 5), ("l1", 7), ("max", 4), ("area", 11)])
+def test_normalize(norm, size):
+    assert (
+        rel_diff(apply(spectra_of([[3, -4, 0]]), {"normalize": {"norm": norm}})[0] * size, [3, -4, 0]) < 1e-15
+    )
+
+
+def test_absorbance():
+    assert apply(spectra_of([[100, 10, 1]]), {"absorbance": {"percent": True}})[0].values.tolist() == [
+        0,
+        1,
+        2,
+    ]
+    with pytest.raises(cb.CalibrantError, match=r"absorbance: sample '1' has .* at 1002 nm"):
+        apply(spectra_of([[1, 0, 1]]), "absorbance")
+
+
+@pytest.mark.parametrize("method", ["asls", "airpls", "arpls"])
+def test_baseline_is_that_of_pybaselines(method):
+    x = mixtures(2, 200)[0] + np.linspace(0, 3, 200)
+    expected = [row - getattr(pybaselines.Baseline(), method)(row, lam=1e4)[0] for row in x]
+    assert rel_diff(apply(spectra_of(x), {"baseline": {"method": method, "lam": 1e4}}), expected) < 1e-8
+
+
+def test_resample_interpolates_and_keeps_gaps(spectra):
+    resampled = apply(
+        spectra, {"crop": {"drop": [1010, 1020]}}, {"resample": {"start": 1001, "stop": 1030, "step": 3}}
+    )
+    assert resampled.wavelength.values.tolist() == [1001, 1004, 1007, 1022, 1025, 1028]
+    assert (
+        rel_diff(resampled[0], np.interp(resampled.wavelength, spectra.axis.values, spectra.data[0])) < 1e-14
+    )
+    with pytest.raises(cb.CalibrantError, match="extrapolate"):
+        apply(spectra, {"resample": {"start": 999}})

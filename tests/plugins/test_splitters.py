@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import calibrant as cb
-from support import noise, spectra_of
+from support import distances, max_min, noise, spectra_of
 
 
 def folds(spectra, **settings):
@@ -80,3 +80,42 @@ def test_ids_spectra_and_the_group_column_link_up():
     held_out = [split.test.tolist() for split in cb.split(spectra, "leave_one_out", group="lot")]
     assert held_out == [[0, 1, 2, 3], [4], [5]]
     assert len(cb.split(spectra, "leave_one_out", group=False)) == 6
+
+
+def test_spxy_folds_are_dealt_in_spxy_order():
+    x, y = noise(23, 4)
+    dx, dy = distances(x), distances(y[:, None])
+    for alpha, target, distance in [(0.5, "y", dx / dx.max() + dy / dy.max()), (1, None, dx)]:
+        splits, order = (
+            cb.split(spectra_of(x, y), {"spxy_kfold": {"alpha": alpha}}, target),
+            max_min(distance, 23),
+        )
+        assert [split.test.tolist() for split in splits] == [sorted(order[fold::5]) for fold in range(5)]
+
+
+@pytest.mark.parametrize(("gate_on", "gate"), [("nearest", 30), ("nearest", 0), ("all_pairs", 5)])
+def test_nested_folds_validate_only_past_the_gate(gate_on, gate):
+    x, y = noise(60, 4)
+    dx, dy = distances(x), distances(y[:, None])
+    joint = dx / dx.max() + dy / dy.max()
+    order = max_min(joint, 48)
+    holdout = sorted(set(range(60)) - set(order))
+    nearest = joint[np.ix_(order, holdout)].min(axis=1)
+    limit = np.percentile(nearest if gate_on == "nearest" else joint[np.triu_indices(60, 1)], gate)
+    eligible = np.array(order)[nearest >= limit]
+    splits = cb.split(spectra_of(x, y), {"spxy_nested": {"gate": gate, "gate_on": gate_on}}, "y")
+    assert [split.test.tolist() for split in splits] == [eligible[fold::5].tolist() for fold in range(5)]
+    assert all(split.holdout.tolist() == holdout for split in splits)
+
+
+def test_an_impossible_gate_names_the_highest_possible_one(spectra):
+    with pytest.raises(cb.CalibrantError, match="highest gate") as raised:
+        cb.split(spectra, {"spxy_nested": {"gate": 99}}, "y")
+    highest = int(str(raised.value).split()[-1])
+    assert len(cb.split(spectra, {"spxy_nested": {"gate": highest}}, "y")) == 5
+    with pytest.raises(cb.CalibrantError, match="highest gate"):
+        cb.split(spectra, {"spxy_nested": {"gate": highest + 1}}, "y")
+
+
+def test_duplex_can_test_on_most_of_the_rows(spectra):
+    assert len(cb.split(spectra, {"duplex": {"test_size": 0.9}})[0].test) == 36

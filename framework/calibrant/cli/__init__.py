@@ -23,7 +23,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[calibrate.run, use.predict, examine.split, examine.inspect, catalogue.steps, catalogue.recipes],
+    commands=[
+        calibrate.run,
+        use.predict,
+        examine.split,
+        examine.outliers,
+        examine.inspect,
+        catalogue.steps,
+        catalogue.recipes,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="calibrant")

@@ -22,7 +22,7 @@ def run(recipe: str, data: str | None, target: tuple[str, ...], out: Path | None
     from calibrant.cli.output import new_folder, progress_bar, show, table
     from calibrant.files import refuse_overwriting
     from calibrant.result import FILES
-    from calibrant.summary import figure_rows, headline, selection_lines
+    from calibrant.summary import confusion_rows, figure_rows, headline, selection_lines
 
     loaded = cb.Recipe.load(recipe)
     if out:
@@ -36,7 +36,11 @@ def run(recipe: str, data: str | None, target: tuple[str, ...], out: Path | None
         header = ["Figure", "Value", "Full spectrum", "Meaning"]
         shown = [0, 1, 2, 3] if evaluation.baseline else [0, 1, 3]
         figures = table([header[i] for i in shown], ([row[i] for i in shown] for row in rows))
-        show(headline(evaluation), "", figures, "", *selection_lines(evaluation))
+        show(headline(evaluation), "", figures, "")
+        if evaluation.data.classes:
+            caption, header, cells = confusion_rows(evaluation)
+            show(caption, "", table(header, cells), "")
+        show(*selection_lines(evaluation))
     show(f"Saved in {out}: {', '.join(FILES)}")
     for remark in result.warnings:
         cb.warn(remark)

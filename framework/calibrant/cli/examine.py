@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any, Literal
 
 import click
 
@@ -15,6 +16,7 @@ from calibrant.cli import options
 @options.target
 @click.option("--train-size", type=float, metavar="N", help="A fraction of the rows, or a count.")
 @click.option("--group", metavar="NAME", help="A column whose equal values stay together.")
+@click.option("--classes", is_flag=True, help="The target holds classes, even if they are numbers.")
 @options.seed
 @options.out_file
 def split(
@@ -23,6 +25,7 @@ def split(
     target: tuple[str, ...],
     train_size: float | None,
     group: str | None,
+    classes: bool,
     seed: int | None,
     out: Path | None,
 ) -> None:
@@ -39,7 +42,10 @@ def split(
             {splitter.name: plain_fields(splitter) | {"train_size": train_size}}
         )
     spectra = cb.read(data)
-    parts = cb.split(spectra, splitter, target, seed or 0, False if group == "false" else group)
+    task: Literal["classification"] | None = "classification" if classes else None
+    parts = cb.split(spectra, splitter, target, seed or 0, False if group == "false" else group, task=task)
+    if len(parts) == 1 or parts[0].holdout.size:
+        _report_checks(splitter, spectra, target, task, parts[0])
     samples, several = spectra.samples, len(parts) > 1
     names = ("calibration", "validation" if parts[0].holdout.size else "test", "test")
     rows = sorted(
@@ -50,6 +56,55 @@ def split(
     )
     header = ["sample", "set", "order", "split"][: 3 + several]
     write_csv(header, ([*row[2:], row[0]][: len(header)] for row in rows), out)
+
+
+def _report_checks(
+    splitter: "cb.Splitter", spectra: "cb.Spectra", target: Any, task: Any, part: "cb.Split"
+) -> None:
+    import numpy as np
+
+    from calibrant.split_checks import check_split
+    from calibrant.splitting import splitting_data
+
+    data = splitting_data(spectra, target, False, task)
+    train, test = (
+        (np.r_[part.train, part.test], part.holdout) if part.holdout.size else (part.train, part.test)
+    )
+    checks = check_split(splitter, data, [data], train, test)
+    click.echo(f"{len(train)} calibration and {len(test)} test samples.", err=True)
+    for name, each in checks.targets.items():
+        click.echo(f"{name}: {each.ks}.", err=True)
+    for remark in checks.findings():
+        cb.warn(remark)
+
+
+@click.command()
+@click.argument("data")
+@click.option("--target", metavar="NAME", help="Also look for samples whose reference value does not fit.")
+@click.option("--steps", default="[]", metavar="LIST", help="Preprocess first, as in '[snv, savgol]'.")
+@click.option("--components", type=int, metavar="N", help="Of the PCA; by default those that explain 99%.")
+@click.option(
+    "--alpha", default=0.01, show_default=True, help="The share of ordinary samples past each limit."
+)
+@options.seed
+def outliers(
+    data: str, target: str | None, steps: str, components: int | None, alpha: float, seed: int | None
+) -> None:
+    """List suspect samples with the reason, ready to paste under `exclude`."""
+    from calibrant.yamltext import parse_yaml
+
+    chain = parse_yaml(steps)
+    chain = chain if isinstance(chain, list) else [chain]
+    found = cb.outliers(data, target, steps=chain, n_components=components, alpha=alpha, seed=seed or 0)
+    suspects = found.isel(sample=found["suspect"].to_numpy())
+    count, total = suspects.sizes["sample"], found.sizes["sample"]
+    click.echo(
+        f"# {count} of {total} samples are suspect. Ordinary ones pass each limit {alpha:.1%} of the time,"
+    )
+    click.echo("# so exclude a sample only once you know what went wrong with it.")
+    click.echo("exclude:" if count else "exclude: []")
+    for sample, reason in zip(suspects["sample"].to_numpy(), suspects["reason"].to_numpy(), strict=True):
+        click.echo(f"  - {json.dumps(str(sample), ensure_ascii=False)}  # {reason}")
 
 
 @click.command()

@@ -28,6 +28,10 @@ def predict(model_file: str, files: tuple[str, ...], out: Path | None, resample:
     for file in files:
         spectra = cb.read(file)
         with cb.at(file):
-            tables.append(model.predict(spectra, resample=resample).to_dataframe(["sample", "target"]))
+            tables.append(
+                model.predict(spectra, resample=resample)
+                .drop_dims("class", errors="ignore")
+                .to_dataframe(["sample", "target"])
+            )
     table = pd.concat(tables).reset_index()
     write_csv(list(table.columns), table.itertuples(index=False), out)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from calibrant.kernels.pls import PLSErrors as PLSErrors
     from calibrant.kernels.pls import PLSFit as PLSFit
     from calibrant.kernels.pls import PLSProblem as PLSProblem
+    from calibrant.kernels.pls_loops import probe_columns as probe_columns
     from calibrant.kernels.projections import prefix_press as prefix_press
     from calibrant.kernels.projections import projection_chains as projection_chains
     from calibrant.kernels.scaling import Centred as Centred

@@ -50,11 +50,12 @@ class Space:
             self.x_weight * np.sqrt(self.squares) + self.y_weight * np.linalg.norm(self.y, axis=1)
         )
 
-    def distances(self, rows: Ints, others: Ints) -> Floats:
-        """A block of distances from matrix products, good to about 1e-7 of the largest."""
-        squared = self.squares[rows, None] + self.squares[others] - 2 * self.x[rows] @ self.x[others].T
-        between_targets = np.linalg.norm(self.y[rows, None] - self.y[others], axis=2)
-        return np.asarray(self.x_weight * np.sqrt(squared.clip(0)) + self.y_weight * between_targets)
+    def all_pairs(self) -> Floats:
+        """Every distance, once: n (n - 1) / 2 of them."""
+        from scipy.spatial.distance import pdist
+
+        distances = self.x_weight * pdist(self.x)
+        return np.asarray(distances + self.y_weight * pdist(self.y) if self.y.size else distances)
 
     def farthest_pair(self, among: Ints | None = None) -> tuple[int, int, float]:
         """The two rows farthest apart, lowest first, and their distance."""

@@ -52,6 +52,11 @@ class PLSErrors:
     def _curves(self) -> Floats:
         return self.rmse[1 : max(self.rank, 1) + 1]
 
+    def up_to(self, n_components: int) -> Floats:
+        """`pooled` at exactly this length; past the rank, its last value is repeated."""
+        pooled = self.pooled
+        return pooled[np.minimum(np.arange(n_components), len(pooled) - 1)]
+
     def lowest(self) -> int:
         """The number of components with the lowest error."""
         return first_minimum(self.pooled) + 1

@@ -177,3 +177,40 @@ def coefficients(y_loadings: Floats, weights: Floats, triangle: Floats, rank: In
                 for i in range(coef.shape[2]):
                     coef[f, j, i] += share * weights[f, a, i]
     return coef
+
+
+@compiled
+def probe_columns(
+    xt: Floats,
+    yt: Floats,
+    noise: Floats,
+    columns: Ints,
+    train: Floats,
+    test: Mask,
+    n_components: int,
+    scale: bool,
+) -> tuple[float, Floats]:
+    """PLS on some wavelengths, for a search that is itself compiled; the arrays are those of `Centred`.
+
+    Returns the lowest sum of squared errors on the `test` cells over the component counts, and for each of
+    `columns` the squared size of its coefficients in the last fold.
+    """
+    part, floor = np.empty((len(columns), xt.shape[1])), 0.0
+    for place, column in enumerate(columns):
+        floor += noise[column]
+        for i in range(xt.shape[1]):
+            part[place, i] = xt[column, i]
+    count = max(1, min(n_components, len(columns), xt.shape[1] - 1))
+    scores, y_loadings, weights, triangle, rank = advance(part, yt, train, count, scale, np.sqrt(floor))
+    errors, lowest = held_out_errors(scores, y_loadings, yt, test), np.inf
+    for a in range(1, count + 1):
+        press = 0.0
+        for cell in range(len(errors)):
+            for j in range(len(yt)):
+                press += errors[cell, a, j] ** 2
+        lowest = min(lowest, press)
+    coef, size = coefficients(y_loadings[-1:], weights[-1:], triangle[-1:], rank[-1:]), np.zeros(len(columns))
+    for j in range(len(yt)):
+        for place in range(len(columns)):
+            size[place] += coef[0, j, place] ** 2
+    return lowest, size

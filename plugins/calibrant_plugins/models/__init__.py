@@ -1,12 +1,15 @@
 """Models: the last step of a chain."""
 
 import calibrant as cb
+from calibrant_plugins.models.kernel import SVR, KernelRidge
+from calibrant_plugins.models.lasso import Lasso
 from calibrant_plugins.models.mlr import MLR
-from calibrant_plugins.models.pls import PLS
+from calibrant_plugins.models.pls import PLS, PLSDA
+from calibrant_plugins.models.shrinkage import PCR, Ridge
 
-__all__ = ["MLR", "PLS"]
+__all__ = ["MLR", "PCR", "PLS", "PLSDA", "SVR", "KernelRidge", "Lasso", "Ridge"]
 
 
 @cb.hookimpl
 def calibrant_models() -> list[type]:
-    return [PLS, MLR]
+    return [globals()[name] for name in __all__]

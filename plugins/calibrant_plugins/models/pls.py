@@ -60,3 +60,14 @@ class PLS(cb.Estimator):
         fit = problem.fit(count)
         note_cap("n_components", count, fit.n_components)
         return PLSModel(**attrs.asdict(fit, recurse=False), n_components=fit.n_components, rmsecv=rmsecv)
+
+
+@attrs.frozen(kw_only=True)
+class PLSDA(PLS):
+    """PLS discriminant analysis: PLS on a column of 0 and 1 for each class; the highest score wins.
+
+    The number of components is chosen by the RMSECV of those scores.
+    """
+
+    name = "plsda"
+    task = "classification"

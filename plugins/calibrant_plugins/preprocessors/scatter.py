@@ -1,9 +1,13 @@
 """Corrections for the offset and gain that scattering gives each spectrum."""
 
+from typing import Annotated, Literal
+
 import attrs
 import numpy as np
 
 import calibrant as cb
+
+Degree = Annotated[int, cb.Bounds(0, 20)]
 
 
 def divided(data: cb.Data, values: cb.Floats, size: cb.Floats) -> cb.Data:
@@ -70,3 +74,57 @@ class MSC(cb.Preprocessor):
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> Reference:
         return Reference(reference=data.x.mean(axis=0), degree=0)
+
+
+@attrs.frozen(kw_only=True)
+class EMSC(cb.Preprocessor):
+    """Extended MSC: the same, with a polynomial baseline in place of the offset.
+
+    Martens and Stark (1991), Journal of Pharmaceutical and Biomedical Analysis 9, 625-635.
+
+    Attributes:
+        degree: that of the polynomial.
+    """
+
+    name = "emsc"
+    degree: Degree = 2
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> Reference:
+        return Reference(reference=data.x.mean(axis=0), degree=self.degree)
+
+
+@attrs.frozen(kw_only=True)
+class Detrend(cb.Rowwise):
+    """Subtract from each spectrum the polynomial in wavelength that fits it best. It does no SNV of its own.
+
+    Attributes:
+        degree: that of the polynomial.
+    """
+
+    name = "detrend"
+    degree: Degree = 2
+
+    def transform(self, data: cb.Data) -> cb.Data:
+        basis = polynomials(data.wavelength, self.degree)
+        return data.with_x(data.x - data.x @ basis @ basis.T)
+
+
+@attrs.frozen(kw_only=True)
+class Normalize(cb.Rowwise):
+    """Divide each spectrum by its size.
+
+    Attributes:
+        norm: the size: Euclidean length (`l2`), the sum (`l1`) or the largest (`max`) of the absolute values,
+            or the `area` under them by the trapezoid rule.
+    """
+
+    name = "normalize"
+    norm: Literal["l2", "l1", "max", "area"] = "l2"
+
+    def transform(self, data: cb.Data) -> cb.Data:
+        if self.norm == "area":
+            widths = np.diff(data.wavelength) * ~data.gaps()
+            size = np.abs(data.x) @ (np.r_[widths, 0] + np.r_[0, widths]) / 2
+        else:
+            size = np.linalg.norm(data.x, {"l1": 1, "l2": 2, "max": np.inf}[self.norm], axis=1)
+        return divided(data, data.x, size)

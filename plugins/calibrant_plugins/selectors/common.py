@@ -21,12 +21,13 @@ def pooled(scores: cb.Floats) -> cb.Floats:
     return np.asarray(np.hypot.reduce(scores, axis=1) / np.sqrt(scores.shape[1]))
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, slots=False)
 class OnPLS(cb.Selector):
     """A selector that judges wavelengths by a PLS model of all of them.
 
     Attributes:
-        n_components: the components of that model; chosen by 10-fold cross-validation if not given.
+        n_components: the components of that model; by default the fewest within a standard error of the
+            lowest error in 10 folds, as further ones give noise a coefficient.
         scale: divide each wavelength by its SD.
     """
 
@@ -34,4 +35,4 @@ class OnPLS(cb.Selector):
     scale: bool = False
 
     def full_model(self, data: cb.Data, rng: np.random.Generator) -> PLSModel:
-        return PLS(n_components=self.n_components, scale=self.scale).fit(data, rng)
+        return PLS(n_components=self.n_components, scale=self.scale, rule="one_sigma").fit(data, rng)

@@ -9,7 +9,8 @@ import numpy as np
 import calibrant as cb
 from calibrant import kernels
 from calibrant_plugins.selectors.common import OnPLS, pooled
-from calibrant_plugins.splitters import LeaveOneOut
+from calibrant_plugins.selectors.ranked import Ranked
+from calibrant_plugins.splitters import LeaveOneOut, MonteCarlo
 
 
 def stability(batches: Iterable[cb.Floats]) -> cb.Floats:
@@ -68,3 +69,30 @@ class UVE(OnPLS):
         return UVESelection(
             selected=np.abs(score) > threshold, score=score, threshold=threshold, n_components=n_components
         )
+
+
+@attrs.frozen(kw_only=True)
+class MCUVE(Ranked, OnPLS):
+    """Monte Carlo UVE: rank wavelengths by mean(b) / SD(b) over random subsets, without noise columns.
+
+    Cai, Li and Shao (2008), Chemometrics and Intelligent Laboratory Systems 90, 188-194.
+
+    Attributes:
+        n_splits: the number of subsets.
+        train_size: the share of the rows in each.
+    """
+
+    name = "mcuve"
+    n_splits: cb.Plural = 500
+    train_size: cb.Size = 0.8
+
+    def score(self, data: cb.Data, rng: np.random.Generator) -> cb.Floats:
+        n_components = self.full_model(data, rng).n_components
+        subsets = cb.splits(MonteCarlo(n_splits=self.n_splits, train_size=self.train_size), data, rng)
+        return stability(
+            kernels.PLSProblem.of(data.x, data.y, scale=self.scale).coefficients(subsets, n_components)
+        )
+
+    def rescore(self, data: cb.Data, rng: np.random.Generator) -> cb.Floats:
+        share = self.train_size if isinstance(self.train_size, float) else 0.8
+        return attrs.evolve(self, n_splits=min(self.n_splits, 30), train_size=share).score(data, rng)

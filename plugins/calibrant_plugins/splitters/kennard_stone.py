@@ -59,29 +59,28 @@ class KennardStone(Sized):
     stratify: bool = False
 
     def split(self, data: cb.Data, rng: np.random.Generator) -> Iterator[cb.Split]:
-        data.require_finite()
-        groups, x, size, forced = (
-            cb.Groups.of(data),
-            self._coordinates(data),
-            self.n_train(data),
-            self._forced(data),
-        )
-        if self.stratify and data.classes:
-            classes = classes_of(data, groups)[groups.of_row]
-            strata = [classes == label for label in np.unique(classes)]
-            order = interleave(
-                [
-                    self._order(x[rows], data.rows(rows), groups.of_row[rows], len(data), forced[rows])
-                    for rows in strata
-                ]
-            )
-        else:
-            order = self._order(x, data, groups.of_row, size, forced)
-        is_forced = np.isin(order, groups.of_row[forced])
+        groups, size = cb.Groups.of(data), self.n_train(data)
+        order = self.order(data, groups, size)
+        is_forced = np.isin(order, groups.of_row[self._forced(data)])
         if is_forced.sum() == len(groups):
             raise cb.CalibrantError("include: no sample is left for the test")
         size = max(size, int(groups.sizes[order[is_forced]].sum()))
         yield first_until(size, np.r_[order[is_forced], order[~is_forced]], groups)
+
+    def order(self, data: cb.Data, groups: cb.Groups, size: int) -> cb.Ints:
+        """Groups in the order chosen, at least until they hold `size` rows."""
+        data.require_finite()
+        x, forced = self.coordinates(data), self._forced(data)
+        if not (self.stratify and data.classes):
+            return self._order(x, data, groups.of_row, size, forced)
+        classes = classes_of(data, groups)[groups.of_row]
+        strata = [classes == label for label in np.unique(classes)]
+        return interleave(
+            [
+                self._order(x[rows], data.rows(rows), groups.of_row[rows], size, forced[rows])
+                for rows in strata
+            ]
+        )
 
     def _order(
         self, x: cb.Floats, data: cb.Data, group_of_row: cb.Ints, size: int, forced: cb.Mask
@@ -98,7 +97,7 @@ class KennardStone(Sized):
     def _space(self, x: cb.Floats, data: cb.Data) -> "kernels.Space":
         return kernels.Space.of(x)
 
-    def _coordinates(self, data: cb.Data) -> cb.Floats:
+    def coordinates(self, data: cb.Data) -> cb.Floats:
         if self.metric == "euclidean" and self.n_pcs is None:
             return data.x
         pca = kernels.PCA.of(data.x)

@@ -1,0 +1,75 @@
+"""The lasso."""
+
+import warnings
+from typing import Literal
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.models.tuning import (
+    Penalised,
+    Tuned,
+    column_factors,
+    first_within_one_sigma,
+    linear_model,
+    pooled_rmse,
+)
+
+
+@attrs.frozen(kw_only=True)
+class Lasso(Tuned):
+    """The lasso: it minimises |error|^2 / 2n + alpha |b|_1, which sets most coefficients to 0.
+
+    The path comes from scikit-learn's LARS, as coordinate descent does not converge on collinear spectra.
+
+    Attributes:
+        alpha: the penalty; chosen by cross-validation if not given.
+        rule: `min` takes the lowest RMSECV; `one_sigma` the largest penalty within a standard error of it.
+    """
+
+    name = "lasso"
+    alpha: cb.Positive | None = None
+    rule: Literal["min", "one_sigma"] = "min"
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> Penalised:
+        alpha, penalties, rmsecv = self.alpha, None, None
+        if alpha is None:
+            x = (data.x - data.x.mean(axis=0)) * column_factors(data.x, scale=self.scale)
+            highest = np.abs(x.T @ (data.y - data.y.mean(axis=0))).max() / len(x)
+            penalties = grid = (highest or 1.0) * np.logspace(0, -5, 51)
+
+            def errors(split: cb.Split) -> cb.Floats:
+                x, y = data.x[split.train], data.y[split.train]
+                predicted = (data.x[split.test] - x.mean(axis=0)) @ self._path(x, y, grid) + y.mean(axis=0)
+                return np.asarray(predicted - data.y[split.test])
+
+            rmsecv = pooled_rmse(cb.splits(self.cv, data, rng), errors)
+            best = (
+                cb.first_minimum(rmsecv) if self.rule == "min" else first_within_one_sigma(rmsecv, len(data))
+            )
+            alpha = float(penalties[best])
+        [coef] = self._path(data.x, data.y, np.array([alpha]))
+        return Penalised(**linear_model(data.x, data.y, coef), alpha=alpha, penalty=penalties, rmsecv=rmsecv)
+
+    def _path(self, x: cb.Floats, y: cb.Floats, alphas: cb.Floats) -> cb.Floats:
+        """Coefficients (alpha, wavelength, target), in original units."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import lars_path
+
+        spectra, targets = kernels.Centred.of(x, scale=self.scale), kernels.Centred.of(y)
+        # LARS stops at an absolute tolerance of 1e-7, so it is given targets that make that negligible.
+        y_unit = targets.unit[0] * 1e-6
+        wanted = alphas / y_unit / (1.0 if self.scale else spectra.unit[0])
+        coef = np.zeros((len(alphas), x.shape[1], y.shape[1]))
+        for column, target in enumerate(targets.t * 1e6):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)  # it drops dependent columns, rightly
+                knots, _, path = lars_path(
+                    spectra.t.T, target, method="lasso", alpha_min=wanted.min(), max_iter=5000
+                )
+            place = np.interp(-wanted, -knots, np.arange(len(knots)))
+            before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+            coef[:, :, column] = (path[:, before] + (path[:, after] - path[:, before]) * (place - before)).T
+        return np.asarray(coef * (y_unit * spectra.varies / spectra.unit)[:, None])

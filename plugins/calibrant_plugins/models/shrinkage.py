@@ -1,0 +1,102 @@
+"""PCR and ridge: least squares on principal components, each shrunk by a factor."""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.models.pls import note_cap
+from calibrant_plugins.models.tuning import (
+    Penalised,
+    Tuned,
+    column_factors,
+    linear_model,
+    pooled_rmse,
+)
+
+Shrinkage = Callable[[cb.Floats], cb.Floats]
+"""From the singular values to the factors (candidate, component)."""
+
+
+def _coefficients(x: cb.Floats, y: cb.Floats, shrinkage: Shrinkage, scale: bool) -> cb.Floats:
+    """(candidate, wavelength, target), in original units."""
+    factors = column_factors(x, scale=scale)
+    pca = kernels.PCA.of(x * factors)
+    least_squares = pca.directions.T @ (y - y.mean(axis=0)) / pca.lengths[:, None]
+    return np.asarray(
+        (pca.loadings * factors[:, None]) @ (shrinkage(pca.lengths)[:, :, None] * least_squares)
+    )
+
+
+def _rmsecv(step: Tuned, data: cb.Data, shrinkage: Shrinkage, rng: np.random.Generator) -> cb.Floats:
+    def errors(split: cb.Split) -> cb.Floats:
+        x, y = data.x[split.train], data.y[split.train]
+        coef = _coefficients(x, y, shrinkage, step.scale)
+        return np.asarray((data.x[split.test] - x.mean(axis=0)) @ coef + y.mean(axis=0) - data.y[split.test])
+
+    return pooled_rmse(cb.splits(step.cv, data, rng), errors)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class PCRModel(cb.LinearModel):
+    n_components: int = attrs.field(metadata=cb.dims())
+    rmsecv: cb.Floats | None = attrs.field(metadata=cb.dims("component"))
+
+
+@attrs.frozen(kw_only=True)
+class PCR(Tuned):
+    """Principal component regression.
+
+    Attributes:
+        n_components: the number of components; chosen by cross-validation if not given.
+        max_components: the most that are tried.
+    """
+
+    name = "pcr"
+    n_components: cb.Count | None = None
+    max_components: cb.Count = 20
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> PCRModel:
+        rank, asked = (
+            kernels.PCA.of(data.x * column_factors(data.x, scale=self.scale)).rank,
+            self.n_components,
+        )
+        note_cap("n_components" if asked else "max_components", asked or self.max_components, rank)
+        count, rmsecv = min(asked or self.max_components, rank), None
+        if asked is None and count:
+            rmsecv = _rmsecv(self, data, _first(np.arange(1, count + 1)), rng)
+            count = cb.first_minimum(rmsecv) + 1
+        [coef] = _coefficients(data.x, data.y, _first(np.array([count])), self.scale)
+        return PCRModel(**linear_model(data.x, data.y, coef), n_components=count, rmsecv=rmsecv)
+
+
+def _first(counts: cb.Ints) -> Shrinkage:
+    return lambda lengths: (np.arange(len(lengths)) < counts[:, None]).astype(float)
+
+
+@attrs.frozen(kw_only=True)
+class Ridge(Tuned):
+    """Ridge regression: it minimises |error|^2 + alpha |b|^2.
+
+    Attributes:
+        alpha: the penalty; chosen by cross-validation if not given.
+    """
+
+    name = "ridge"
+    alpha: cb.Positive | None = None
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> Penalised:
+        alpha, penalties, rmsecv = self.alpha, None, None
+        if alpha is None:
+            total = len(data) * (data.x * column_factors(data.x, scale=self.scale)).var(axis=0).sum()
+            penalties = (total or 1.0) * np.logspace(1, -13, 57)
+            rmsecv = _rmsecv(self, data, _penalised(penalties), rng)
+            alpha = float(penalties[cb.first_minimum(rmsecv)])
+        [coef] = _coefficients(data.x, data.y, _penalised(np.array([alpha])), self.scale)
+        return Penalised(**linear_model(data.x, data.y, coef), alpha=alpha, penalty=penalties, rmsecv=rmsecv)
+
+
+def _penalised(alphas: cb.Floats) -> Shrinkage:
+    return lambda lengths: lengths**2 / (lengths**2 + alphas[:, None])

@@ -1,0 +1,52 @@
+"""Choosing a model's hyperparameters by cross-validation."""
+
+from collections.abc import Callable, Iterable
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.splitters import KFold
+
+
+@attrs.frozen(kw_only=True)
+class Tuned(cb.Estimator):
+    """A model that tunes whichever of its hyperparameters are not given.
+
+    Attributes:
+        cv: the splits that choose the hyperparameters that are not given.
+        scale: divide each wavelength by its SD.
+    """
+
+    cv: cb.Splitter = KFold()
+    scale: bool = False
+
+
+def column_factors(x: cb.Floats, *, scale: bool) -> cb.Floats:
+    """What each wavelength is multiplied by: 1, or 1 / SD; 0 for one that is constant."""
+    centred = kernels.Centred.of(x, scale=scale)
+    return np.asarray(centred.varies / centred.unit if scale else centred.varies, dtype=float)
+
+
+def pooled_rmse(splits: Iterable[cb.Split], errors: Callable[[cb.Split], cb.Floats]) -> cb.Floats:
+    """Each candidate's RMSECV, from each split's errors (candidate, held-out row, target)."""
+    losses = np.hstack([np.mean(errors(split) ** 2, axis=2) for split in splits])
+    return np.asarray(np.sqrt(losses.mean(axis=1)))
+
+
+def first_within_one_sigma(rmsecv: cb.Floats, n_rows: int) -> int:
+    """The first error within its standard error, RMSECV / sqrt(n), of the lowest."""
+    return int(np.argmax(rmsecv * (1 - 1 / np.sqrt(n_rows)) <= rmsecv.min()))
+
+
+def linear_model(x: cb.Floats, y: cb.Floats, coef: cb.Floats) -> dict[str, cb.Floats]:
+    """The fields of a `LinearModel` whose coefficients were found on centred data."""
+    return {"coef": coef, "intercept": y.mean(axis=0) - x.mean(axis=0) @ coef}
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Penalised(cb.LinearModel):
+    alpha: float = attrs.field(metadata=cb.dims())
+    penalty: cb.Floats | None = attrs.field(default=None, metadata=cb.dims("penalty"))
+    rmsecv: cb.Floats | None = attrs.field(default=None, metadata=cb.dims("penalty"))

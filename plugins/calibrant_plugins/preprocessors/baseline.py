@@ -1,0 +1,55 @@
+"""Baselines by penalised least squares."""
+
+import warnings
+from typing import Annotated, Literal
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant_plugins.preprocessors.savgol import long_stretches
+
+
+@attrs.frozen(kw_only=True)
+class Baseline(cb.Rowwise):
+    """Subtract a smooth baseline, such as fluorescence under a Raman spectrum, through pybaselines.
+
+    Each unbroken part of the spectrum gets its own. Smoothness is counted in channels.
+
+    Attributes:
+        method: asymmetric least squares (`asls`), or its reweighted forms `airpls` and `arpls`.
+        lam: how stiff the baseline is; by default 1e6, or 1e5 for `arpls`.
+        p: for `asls`, the weight of the points above the baseline; by default 0.01.
+        diff_order: the order of the differences that are penalised.
+        max_iter: the most rounds of reweighting.
+        tol: the relative change at which they stop.
+    """
+
+    name = "baseline"
+    method: Literal["asls", "airpls", "arpls"] = "asls"
+    lam: cb.Positive | None = None
+    p: Annotated[float, cb.Bounds(0, 1, exclusive=True)] | None = None
+    diff_order: Annotated[int, cb.Bounds(1, 4)] = 2
+    max_iter: cb.Count = 50
+    tol: cb.Positive = 1e-3
+
+    def check(self) -> None:
+        if self.p is not None and self.method != "asls":
+            raise cb.CalibrantError(f"p belongs to asls, not to {self.method}")
+
+    def transform(self, data: cb.Data) -> cb.Data:
+        import pybaselines
+
+        settings = attrs.asdict(
+            self, filter=lambda field, value: value is not None and field.name != "method"
+        )
+        corrected = np.empty(data.x.shape)
+        with warnings.catch_warnings():
+            # It warns when a spectrum converges early, which is no fault.
+            warnings.simplefilter("ignore", pybaselines.utils.ParameterWarning)
+            for part in long_stretches(data, 2 * self.diff_order + 1):
+                estimate = getattr(pybaselines.Baseline(data.wavelength[part]), self.method)
+                for row, spectrum in enumerate(data.x[:, part]):
+                    size = np.abs(spectrum).max() or 1.0  # its guards against zero are absolute
+                    corrected[row, part] = spectrum - size * estimate(spectrum / size, **settings)[0]
+        return data.with_x(corrected)

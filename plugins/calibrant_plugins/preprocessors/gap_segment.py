@@ -1,0 +1,46 @@
+"""Gap-segment derivatives."""
+
+import math
+from typing import Annotated
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant_plugins.preprocessors.savgol import long_stretches
+
+
+@attrs.frozen(kw_only=True)
+class GapSegment(cb.Rowwise):
+    """Gap-segment (Norris-Williams) derivative, per unit of the axis. The edges are dropped.
+
+    Attributes:
+        deriv: which derivative.
+        gap: the number of points between two segments.
+        segment: the number of points averaged in each.
+    """
+
+    name = "gap_segment"
+    deriv: Annotated[int, cb.Bounds(1, 4)] = 1
+    gap: Annotated[int, cb.Bounds(0)] = 5
+    segment: cb.Count = 3
+
+    def transform(self, data: cb.Data) -> cb.Data:
+        window = self.segment + self.deriv * (self.gap + self.segment)
+        stretches = long_stretches(data, window)
+        x = np.hstack([self._derivative(data.x[:, part], data.wavelength[part]) for part in stretches])
+        starts = np.concatenate([np.arange(part.start, part.stop - window + 1) for part in stretches])
+        centres = (data.wavelength[starts + (window - 1) // 2] + data.wavelength[starts + window // 2]) / 2
+        shortened = data.columns(cb.mask_of(starts, len(data.wavelength)))
+        return attrs.evolve(shortened, x=x, axis=cb.Axis(centres, data.axis.unit))
+
+    def _derivative(self, x: cb.Floats, wavelength: cb.Floats) -> cb.Floats:
+        # The powers of the axis take the same steps and supply the divisors, so an uneven axis is right too.
+        powers = [(wavelength - wavelength.mean()) ** k / math.factorial(k) for k in range(1, self.deriv + 1)]
+        rows = np.lib.stride_tricks.sliding_window_view(np.vstack([*powers, x]), self.segment, axis=1).mean(
+            axis=2
+        )
+        for _ in range(self.deriv):
+            differences = rows[:, self.gap + self.segment :] - rows[:, : -self.gap - self.segment]
+            rows = differences[1:] / differences[0]
+        return np.asarray(rows)

@@ -1,0 +1,41 @@
+"""Filters, which look at one wavelength at a time."""
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.selectors.common import pooled, usable_columns
+from calibrant_plugins.selectors.ranked import Ranked, RankedSelection
+
+
+@attrs.frozen(kw_only=True)
+class Correlation(Ranked):
+    """Keep the wavelengths that correlate most with the target. The score is Pearson's r."""
+
+    name = "correlation"
+
+    def score(self, data: cb.Data, rng: np.random.Generator) -> cb.Floats:
+        x, y = (kernels.Centred.of(values, scale=True).t for values in (data.x, data.y))
+        return pooled(x @ y.T / max(len(data) - 1, 1))
+
+
+@attrs.frozen(kw_only=True)
+class Variance(Ranked):
+    """Keep the wavelengths that vary most. It needs no target; the score is the variance, with n - 1.
+
+    Attributes:
+        n_keep: how many to keep; half of them if neither this nor `threshold` is given.
+        scale: has no effect here.
+    """
+
+    name = "variance"
+    needs_target = False
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> RankedSelection:
+        half = (len(usable_columns(data)) + 1) // 2
+        step = self if self.n_keep or self.threshold is not None else attrs.evolve(self, n_keep=half)
+        return step.keep(data, self.score(data, rng), rng)
+
+    def score(self, data: cb.Data, rng: np.random.Generator) -> cb.Floats:
+        return np.asarray(data.x.var(axis=0, ddof=1))

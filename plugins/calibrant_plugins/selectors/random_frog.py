@@ -1,0 +1,71 @@
+"""Random frog."""
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.selectors.common import usable_columns
+from calibrant_plugins.selectors.ranked import Ranked, RankedSelection
+from calibrant_plugins.splitters import KFold
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class FrogSelection(RankedSelection):
+    subset_size: cb.Ints = attrs.field(metadata=cb.dims("iteration"))
+    chain_rmsecv: cb.Floats = attrs.field(metadata=cb.dims("iteration"))
+
+
+@attrs.frozen(kw_only=True)
+class RandomFrog(Ranked):
+    """Random frog: a random walk over subsets. The score is the share of its steps that held a wavelength.
+
+    Li, Xu and Liang (2012), Analytica Chimica Acta 740, 20-26.
+
+    Attributes:
+        n_iterations: the number of steps.
+        max_components: the most PLS components.
+        initial_size: the number of random wavelengths to start from.
+        cv: the splits that score each subset.
+    """
+
+    name = "random_frog"
+    n_iterations: cb.Count = 10_000
+    max_components: cb.Count = 10
+    initial_size: cb.Count = 2
+    cv: cb.Splitter = KFold(n_splits=3, order="sorted")
+
+    def fit(self, data: cb.Data, rng: np.random.Generator) -> FrogSelection:
+        score, sizes, rmsecv = self._walk(data, rng)
+        selection = attrs.asdict(self.keep(data, score, rng), recurse=False)
+        return FrogSelection(**selection, subset_size=sizes, chain_rmsecv=rmsecv)
+
+    def score(self, data: cb.Data, rng: np.random.Generator) -> cb.Floats:
+        return self._walk(data, rng)[0]
+
+    def rescore(self, data: cb.Data, rng: np.random.Generator) -> cb.Floats:
+        steps = min(self.n_iterations, max(self.n_iterations // 5, 2000))  # fewer would rank by chance
+        return attrs.evolve(self, n_iterations=steps).score(data, rng)
+
+    def _walk(self, data: cb.Data, rng: np.random.Generator) -> tuple[cb.Floats, cb.Ints, cb.Floats]:
+        from calibrant_plugins.selectors.frog_walk import walk
+
+        problem = kernels.PLSProblem.of(data.x, data.y, scale=self.scale)
+        # One more fold, which tests nothing, gives the coefficients in the same pass.
+        train, test = problem.masks([*cb.splits(self.cv, data, rng), cb.Split(np.arange(len(data)), ())])
+        x, y, shuffled = problem.x, problem.y, rng.permutation(usable_columns(data))
+        start = min(self.initial_size, len(shuffled))
+        visits, sizes, press = walk(
+            x.t,
+            y.t,
+            x.noise,
+            train,
+            test,
+            self.max_components,
+            self.scale,
+            shuffled,
+            start,
+            self.n_iterations,
+            rng,
+        )
+        return visits / self.n_iterations, sizes, np.sqrt(press / test.sum() / len(y.t)) * y.unit[0]

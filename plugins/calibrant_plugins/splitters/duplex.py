@@ -1,0 +1,56 @@
+"""Calibration and test sets that both cover the samples."""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.splitters.dealing import Rounding, count_of
+
+
+@attrs.frozen(kw_only=True)
+class Duplex(cb.Splitter):
+    """Duplex: the calibration set and the test set take turns at the Kennard-Stone rule.
+
+    Snee (1977), Technometrics 19, 415-428. Once the test set is full, the rest calibrates.
+
+    Attributes:
+        test_size: a fraction of the rows, or a count. Whole groups are taken until it is reached.
+        rounding: how a fraction becomes a count.
+    """
+
+    name = "duplex"
+    by_distance = True
+    test_size: cb.Size = 0.25
+    rounding: Rounding = "floor"
+
+    def split(self, data: cb.Data, rng: np.random.Generator) -> Iterator[cb.Split]:
+        data.require_finite()
+        space, n_test = (
+            kernels.Space.of(data.x),
+            count_of(self.test_size, len(data), self.rounding, "test_size"),
+        )
+        free = np.ones(len(data), dtype=bool)
+        sets: tuple[list[int], list[int]] = ([], [])
+        sizes, choosers = (len(data) - n_test, n_test), (kernels.MaxMin(space), kernels.MaxMin(space))
+
+        def take(side: int, row: int) -> None:
+            mates = np.flatnonzero(free & (data.groups == data.groups[row]))
+            leaves_a_test_set = side == 1 or sets[1] or len(mates) < free.sum()
+            if len(sets[side]) < sizes[side] and leaves_a_test_set:
+                free[mates] = False
+                for mate in mates.tolist():
+                    sets[side].append(mate)
+                    choosers[side].add(mate)
+                    choosers[1 - side].discard(mate)
+
+        for side in (0, 1):
+            for row in space.farthest_pair(np.flatnonzero(free))[:2]:
+                take(side, row)
+        while len(sets[1]) < n_test and free.any():
+            for side in (0, 1):
+                if free.any():
+                    take(side, choosers[side].farthest())
+        yield cb.Split([*sets[0], *np.flatnonzero(free)], sets[1])

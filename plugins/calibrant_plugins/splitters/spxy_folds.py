@@ -1,0 +1,95 @@
+"""Cross-validation folds dealt in SPXY order."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant import kernels
+from calibrant_plugins.splitters.dealing import Sized, capped_folds, classes_of, each_held_out, in_turn
+from calibrant_plugins.splitters.kennard_stone import SPXY, KennardStone, joint_space
+
+_MAX_ROWS_FOR_ALL_PAIRS = 10_000
+
+
+@attrs.frozen(kw_only=True)
+class SPXYKFold(cb.Splitter):
+    """K folds that each span the samples: rank all rows in SPXY order, then rank % n_splits.
+
+    Attributes:
+        n_splits: the number of folds.
+        alpha: the weight of the spectra; 1 is Kennard-Stone, and needs no target.
+    """
+
+    name = "spxy_kfold"
+    n_splits: cb.Plural = 5
+    alpha: cb.Share = 0.5
+
+    def split(self, data: cb.Data, rng: np.random.Generator) -> Iterator[cb.Split]:
+        if self.alpha < 1:
+            data.require_target()
+        groups, ranker = cb.Groups.of(data), SPXY(alpha=self.alpha) if data.targets else KennardStone()
+        order = _by_class(ranker.order(data, groups, len(data)), data, groups)
+        return each_held_out(in_turn(order, self.n_splits), groups)
+
+
+def _by_class(order: cb.Ints, data: cb.Data, groups: cb.Groups) -> cb.Ints:
+    return order[np.argsort(classes_of(data, groups)[order], kind="stable")] if data.classes else order
+
+
+@attrs.frozen(kw_only=True)
+class SPXYNested(Sized):
+    """An SPXY test set, and validation folds of rows that lie well away from it.
+
+    As a recipe's `split`, it gives both the test set and the validation folds, and `validate` is not used.
+    Calibration rows that do not pass the gate always train.
+
+    Attributes:
+        n_splits: the number of folds, to which the eligible rows are dealt in SPXY order.
+        alpha: the weight of the spectra in the joint distance.
+        gate: a row may validate if its distance to the nearest test row reaches this percentile.
+        gate_on: what that is a percentile of: those `nearest` distances, or the distances of `all_pairs`.
+    """
+
+    name = "spxy_nested"
+    by_distance = True
+    needs_target = True
+    train_size: cb.Size = 0.8
+    n_splits: cb.Plural = 5
+    alpha: cb.Share = 0.5
+    gate: Annotated[float, cb.Bounds(0, 100)] = 30.0
+    gate_on: Literal["nearest", "all_pairs"] = "nearest"
+
+    def split(self, data: cb.Data, rng: np.random.Generator) -> Iterator[cb.Split]:
+        [outer] = SPXY(train_size=self.train_size, rounding=self.rounding, alpha=self.alpha).split(data, rng)
+        groups, space = cb.Groups.of(data), joint_space(data.x, data, self.alpha)
+        test_set = kernels.MaxMin(space)
+        for row in outer.test:
+            test_set.add(row)
+        nearest = test_set.nearest()[outer.train]
+        clearance = np.full(len(groups), np.inf)
+        np.minimum.at(clearance, groups.of_row[outer.train], nearest)
+
+        order = _by_class(np.array(list(dict.fromkeys(groups.of_row[outer.train]))), data, groups)
+        n_splits = capped_folds(self.n_splits, len(order))
+        pool = clearance[order] if self.gate_on == "nearest" else _all_pairs(space)
+        eligible = order[clearance[order] >= np.percentile(pool, self.gate)]
+        if len(eligible) < n_splits:
+            passable = np.percentile(pool, np.arange(101)) <= np.sort(clearance[order])[-n_splits]
+            raise cb.CalibrantError(
+                f"gate {self.gate:g} leaves {len(eligible)} eligible samples for {n_splits} folds; "
+                f"the highest gate that can be met is {max(passable.sum() - 1, 0)}"
+            )
+        for fold in in_turn(eligible, n_splits):
+            validates = np.isin(groups.of_row[outer.train], fold)
+            yield cb.Split(outer.train[~validates], outer.train[validates], outer.test)
+
+
+def _all_pairs(space: "kernels.Space") -> cb.Floats:
+    if len(space) > _MAX_ROWS_FOR_ALL_PAIRS:
+        raise cb.CalibrantError(
+            f"gate_on: all_pairs is limited to {_MAX_ROWS_FOR_ALL_PAIRS:,} rows; use nearest"
+        )
+    return space.all_pairs()

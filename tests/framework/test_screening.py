@@ -1,0 +1,96 @@
+"""Checks on a split, outliers, and selection as bands."""
+
+import numpy as np
+import pytest
+import scipy.stats
+
+import calibrant as cb
+from calibrant.yamltext import parse_yaml
+from support import mixtures, noise, spectra_of, write_table
+
+X, Y = mixtures(100)
+BY_SET = {"by_column": {"column": "set", "train": "cal", "test": "test"}}
+
+
+def test_a_fair_split_raises_no_warning():
+    assert cb.run("spxy-pls", spectra_of(X, Y), target="y").warnings == []
+
+
+def test_an_unfair_split_is_described():
+    tested = (Y > 9.3) | (Y < 2.5)
+    spectra = spectra_of(X, Y, set=np.where(tested, "test", np.where(abs(Y - 5) < 2, "cal", "spare")))
+    result = cb.run({"split": BY_SET, "steps": ["pls"]}, spectra, target="y").to_dict()
+    checks, words = result["split_checks"]["targets"]["y"], " ".join(result["warnings"])
+    assert checks["ks_pvalue"] == scipy.stats.ks_2samp(Y[abs(Y - 5) < 2], Y[tested]).pvalue
+    assert checks["n_outside"] == tested.sum()
+    for finding in (
+        "Kolmogorov-Smirnov",
+        "outside the calibration range",
+        "under 80%",
+        "fewer than 20",
+        "in neither",
+    ):
+        assert finding in words
+
+
+def test_split_reports_flat_distances(cli, tmp_path):
+    x, y = noise()
+    said = cli("split", write_table(tmp_path / "d.csv", x, y=y), "--method", "spxy", "--target", "y").stderr
+    assert "nearly flat" in said
+    assert "Kolmogorov-Smirnov" in said
+
+
+def test_a_nested_split_supplies_the_validation_folds():
+    spectra = spectra_of(X, Y)
+    result, splits = (
+        cb.run({"split": "spxy_nested", "steps": ["pls"]}, spectra, target="y"),
+        cb.split(spectra, "spxy_nested", "y"),
+    )
+    assert sorted(result.targets["y"].cv.rows) == sorted(np.concatenate([split.test for split in splits]))
+    assert result.to_dict()["test_samples"] == spectra.samples[splits[0].holdout].tolist()
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda x: x * 20, lambda x: x + 0.5 * (np.arange(60) == 7), lambda x: x[::-1]]
+)
+def test_a_run_names_gross_outliers_and_keeps_them(fault):
+    x = X.copy()
+    x[[11, 50]] = fault(x[11]), fault(x[50])
+    result = cb.run("pls", spectra_of(x, Y), target="y")
+    assert "Gross spectral outliers: 12, 51." in " ".join(result.warnings)
+    assert result.to_dict()["n_calibration"] == 100
+
+
+def test_outliers_lists_suspects_ready_to_paste(cli, tmp_path):
+    x, y = X.copy(), Y.copy()
+    x[7, 20] += 0.2
+    y[30] += 1
+    data = write_table(tmp_path / "d.csv", x, samples=[f"{i:03}" for i in range(100)], y=y)
+    listed = cli("outliers", data, "--target", "y").stdout
+    reasons = {line.split('"')[1]: line for line in listed.splitlines() if '"' in line}
+    assert "Q residual" in reasons["007"]
+    assert "mean residual" in reasons["030"]
+    assert len(reasons) <= 8
+    assert (
+        cb.run({"steps": ["pls"], **parse_yaml(listed)}, data, target="y").targets["y"].metrics["rmsecv"]
+        < 0.05
+    )
+    assert '"030"' not in cli("outliers", data).stdout
+
+
+def test_selection_is_given_as_bands_with_their_frequency():
+    x, y = noise(60, 12)
+    spectra = spectra_of(x, x[:, [2, 3, 8]].sum(axis=1) + 0.1 * y)
+    steps = [{"crop": {"drop": [1010, 1010]}}, {"correlation": {"n_keep": 3}}, "mlr"]
+    bands = cb.run({"steps": steps}, spectra, target="y").to_dict()["targets"]["y"]["bands"]
+    assert [(band["from"], band["to"]) for band in bands["kept"]] == [(1004, 1006), (1016, 1016)]
+    assert [(band["from"], band["to"]) for band in bands["dropped"]] == [
+        (1000, 1002),
+        (1008, 1008),
+        (1012, 1014),
+        (1018, 1022),
+    ]
+    folds = [
+        cb.fit(steps, spectra.isel(sample=fold.train), "y").selected for fold in cb.split(spectra, "kfold")
+    ]
+    assert bands["frequency"] == [np.mean([value in kept for kept in folds]) for value in bands["wavelength"]]
