@@ -11,7 +11,7 @@ ROUNDING = 0.01  # labels this close, as a share of the spacing, name the same c
 
 _SPELLINGS = {
     "nm": ("nm", "nanometer", "nanometers", "nanometre", "nanometres"),
-    "cm-1": ("cm-1", "1/cm", "cm^-1", "cm⁻¹", "wavenumber", "wavenumbers"),
+    "cm-1": ("cm-1", "1/cm", "cm^-1", "cm⁻¹", "cm^{-1}", "wavenumber", "wavenumbers"),
     "um": ("um", "μm", "micron", "microns", "micrometer", "micrometers", "micrometre", "micrometres"),
     UNKNOWN: (UNKNOWN, ""),
 }
@@ -24,6 +24,19 @@ def unit_named(spelling: object) -> str:
         if str(spelling or "").strip().casefold() in spellings:
             return unit
     raise unknown("unit", spelling, _SPELLINGS)
+
+
+def usual_unit(wavelength: Floats) -> str:
+    """The unit of an axis that states none, where its range leaves little doubt.
+
+    900 to 1800 leaves much: it is near-infrared in nm, and the mid-infrared fingerprint in cm-1.
+    """
+    low, high = wavelength.min(), wavelength.max()
+    if low in (0, 1) and high - low == len(wavelength) - 1:  # channel numbers
+        return UNKNOWN
+    if 3400 < high < 30_000 and (low > 3400 or high <= 4100 or len(wavelength) > 400):
+        return "cm-1"
+    return "nm" if low >= 350 and 2450 <= high <= 2560 else UNKNOWN
 
 
 @attrs.frozen(eq=False)

@@ -3,12 +3,16 @@
 import difflib
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 
 class CalibrantError(Exception):
     """A problem that the user can mend; the message names its cause."""
+
+
+class NoSpectraError(CalibrantError):
+    """A file or a sheet holds something else; in a folder or a workbook it is passed over."""
 
 
 class StepFaultError(CalibrantError):
@@ -20,6 +24,7 @@ class CalibrantWarning(UserWarning):
 
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
+_guesses: ContextVar[list[str] | None] = ContextVar("collected_guesses", default=None)
 
 
 def warn(message: str) -> None:
@@ -31,15 +36,30 @@ def warn(message: str) -> None:
         collected.append(message)
 
 
-@contextmanager
-def collect_warnings() -> Iterator[list[str]]:
+def guessed(what: str, option: str | None) -> None:
+    """Record something that a reader decided for itself, and the option that overrides it."""
+    guesses = _guesses.get()
+    if guesses is not None:
+        guesses.append(" ".join(what.split()) + (f" (--{option.replace('_', '-')})" if option else ""))
+
+
+def collect_warnings() -> AbstractContextManager[list[str]]:
     """Gather what `warn` is given. Unlike `warnings.catch_warnings`, this is safe in threads."""
+    return _collect(_collected)
+
+
+def collect_guesses() -> AbstractContextManager[list[str]]:
+    return _collect(_guesses)
+
+
+@contextmanager
+def _collect(variable: ContextVar[list[str] | None]) -> Iterator[list[str]]:
     collected: list[str] = []
-    token = _collected.set(collected)
+    token = variable.set(collected)
     try:
         yield collected
     finally:
-        _collected.reset(token)
+        variable.reset(token)
 
 
 @contextmanager

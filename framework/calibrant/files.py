@@ -32,7 +32,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path, limit: int) -> str:
     """A file of at most `limit` bytes in UTF-8, UTF-16, GB18030 or cp1252."""
-    text = charset_normalizer.from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=1).best()
+    matches = charset_normalizer.from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=100)
+    # They come best first, but a table has too few words to rank by, and valid UTF-8 is no accident.
+    text = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if text is None:
         raise CalibrantError("this is not text in UTF-8, UTF-16, GB18030 or cp1252; save it as UTF-8")
     return str(text).removeprefix("\ufeff")
@@ -56,13 +58,18 @@ def _cell(value: Any) -> str:
     return "" if value is None or value != value else str(value)
 
 
+def unguarded(cell: str) -> str:
+    """A cell without the apostrophe that `csv_text` puts before what looks like a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
 def csv_bytes(text: str) -> bytes:
     # Without a byte-order mark, Excel takes anything beyond ASCII for the local code page.
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> None:
-    existing = [Path(path) for path in inputs if Path(path).exists()]
+    existing = [file for path in map(Path, inputs) for file in (path, *path.glob("*")) if file.exists()]
     for output in outputs:
         if output.exists() and any(output.samefile(path) for path in existing):
             raise CalibrantError(f"{output} is an input and would be overwritten; choose another --out")

@@ -5,12 +5,10 @@ from typing import Any
 
 from calibrant.chain import fit_chain
 from calibrant.errors import warn
-from calibrant.files import PathLike
 from calibrant.model import Model
 from calibrant.preparing import prepare
-from calibrant.reading import read
+from calibrant.reading import Readable, read
 from calibrant.recipe import Group, Recipe
-from calibrant.spectra import Spectra
 from calibrant.steps import Step, Task
 from calibrant.targets import TargetTransform, require_spread, rows_with_targets
 from calibrant.threads import one_thread
@@ -20,7 +18,7 @@ StepLike = str | Mapping[str, Any] | Step
 
 def fit(
     steps: StepLike | Sequence[StepLike],
-    spectra: Spectra | PathLike,
+    spectra: Readable,
     target: str | Sequence[str] | None = None,
     seed: int = 0,
     group: Group = None,

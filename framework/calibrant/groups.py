@@ -16,11 +16,12 @@ def find_groups(data: Data, group: str | bool | None) -> Ints:
     groups = np.arange(len(data))
     if group is False:
         return groups
-    links = [_first_identical(data.x), _first_equal(data.samples)]
-    if isinstance(group, str):
-        with at("group"):
-            labels = data.column(group)
-        links.append(np.where(labels == "", groups, _first_equal(labels)))
+    with at("group"):
+        columns = [data.samples, data.column(group)] if isinstance(group, str) else [data.samples]
+    links = [
+        _first_identical(data.x),
+        *(np.where(labels == "", groups, _first_equal(labels)) for labels in columns),
+    ]
     # A row can be tied to one by its id and to another by its spectrum: spread the lowest number to all.
     while any((groups != groups[first]).any() for first in links):
         for first in links:

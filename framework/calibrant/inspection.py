@@ -20,6 +20,7 @@ def spectra_facts(spectra: Spectra) -> dict[str, Any]:
     data = data_of(spectra)
     finite = data.x[np.isfinite(data.x)]
     return {
+        "format": spectra.data.attrs.get("format"),
         "n_samples": len(data),
         **_axis_facts(data.axis),
         "values": [float(finite.min()), float(finite.max())] if finite.size else [],
@@ -28,6 +29,7 @@ def spectra_facts(spectra: Spectra) -> dict[str, Any]:
         "replicates": len(data) - len(np.unique(find_groups(data, None))),
         "samples": data.samples.tolist(),
         "properties": {name: _column_facts(column) for name, column in data.properties.items()},
+        "guesses": spectra.guesses,
     }
 
 

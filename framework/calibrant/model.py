@@ -15,7 +15,7 @@ from calibrant.details import details_by_target, details_of
 from calibrant.errors import CalibrantError, at, listing
 from calibrant.files import PathLike, write_files
 from calibrant.modelfile import pack, unpack
-from calibrant.reading import read
+from calibrant.reading import Readable, read
 from calibrant.spectra import Spectra
 from calibrant.targets import data_of
 
@@ -55,7 +55,7 @@ class Model:
         name = find_column(str(target), self.targets)
         return attrs.evolve(self, chains=tuple(chain for chain in self.chains if name in chain.targets))
 
-    def transform(self, spectra: Spectra | PathLike, *, resample: bool = False) -> Spectra:
+    def transform(self, spectra: Readable, *, resample: bool = False) -> Spectra:
         """The spectra after the preprocessors and selectors."""
         if len(self.chains) > 1:
             raise CalibrantError(f"each target has its own chain; pick one, as in model[{self.targets[0]!r}]")
@@ -63,7 +63,7 @@ class Model:
         data = chain.transform(chain.accept(given, resample=resample))
         return Spectra.from_arrays(data.x, data.wavelength, data.axis.unit, data.samples, given.properties)
 
-    def predict(self, spectra: Spectra | PathLike, *, resample: bool = False) -> xr.Dataset:
+    def predict(self, spectra: Readable, *, resample: bool = False) -> xr.Dataset:
         """`predicted` (sample, target). Spectra on another axis are refused, unless `resample` is set."""
         data = data_of(read(spectra))
         outputs = [chain.outputs(chain.accept(data, resample=resample)) for chain in self.chains]

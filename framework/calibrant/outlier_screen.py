@@ -12,12 +12,10 @@ from calibrant.arrays import Floats, Mask
 from calibrant.chain import fit_chain
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, listing, warn
-from calibrant.files import PathLike
 from calibrant.guards import splits
-from calibrant.reading import read
+from calibrant.reading import Readable, read
 from calibrant.recipe import Group, Seed
 from calibrant.settings import Bounds, Count, Settings, build
-from calibrant.spectra import Spectra
 from calibrant.splitting import splitting_data
 from calibrant.steps import Preprocessor, Splitter, Step
 from calibrant.targets import require_spread, rows_with_targets
@@ -36,7 +34,7 @@ class _Screen(Settings):
 
 
 def outliers(
-    spectra: Spectra | PathLike,
+    spectra: Readable,
     target: str | None = None,
     *,
     steps: Sequence[str | Mapping[str, Any] | Step] = (),

@@ -11,7 +11,8 @@ from calibrant.chain import check_order
 from calibrant.errors import CalibrantError, at
 from calibrant.files import PathLike, read_text
 from calibrant.registry import registry
-from calibrant.settings import Bounds, Label, Settings, build, plain_fields
+from calibrant.settings import Bounds, Label, Settings, build, coerce, plain_fields
+from calibrant.source import Source
 from calibrant.steps import Estimator, Link, Splitter, Task
 from calibrant.targets import Names, TargetTransform
 from calibrant.yamltext import format_yaml, parse_yaml
@@ -29,7 +30,8 @@ class Recipe(Settings):
 
     Attributes:
         format_version: the version of this format that the recipe follows.
-        data: the spectra, relative to the recipe file.
+        data: the spectra, relative to the recipe file: a path, or a mapping of `path` and reading options.
+        references: a second table of laboratory values, joined by sample id.
         target: the column to predict, or a list of them.
         seed: the source of every random choice.
         split: sets test rows aside; without it, all rows calibrate.
@@ -43,7 +45,8 @@ class Recipe(Settings):
     """
 
     format_version: Literal[1] = 1
-    data: str | None = None
+    data: Source | None = None
+    references: Source | None = None
     target: Names = None
     seed: Seed = 0
     split: Splitter | None = None
@@ -81,7 +84,23 @@ class Recipe(Settings):
         path = recipe_file(recipe)
         with at(recipe):
             loaded = _from_mapping(parse_yaml(read_text(path, MAX_BYTES)))
-        return attrs.evolve(loaded, data=loaded.data and _beside(path, loaded.data))
+        return loaded.starting_from(path.parent)
+
+    def with_data(self, data: Any, references: Any = None, **options: Any) -> "Recipe":
+        """With other files, other reading options, or both. Options written for other files are dropped."""
+        own, given = self.data or Source(), coerce(Source, () if data is None else data)
+        kept = {} if own.path and given.path else own.options
+        source = Source(path=given.path or own.path, **kept | given.options | options)
+        return attrs.evolve(self, data=source, references=references or self.references)
+
+    def starting_from(self, folder: Path) -> "Recipe":
+        """With paths that hold from anywhere."""
+        data, references = (each and each.starting_from(folder) for each in (self.data, self.references))
+        return attrs.evolve(self, data=data, references=references)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [path for source in (self.data, self.references) if source for path in source.paths]
 
     def to_yaml(self) -> str:
         """The recipe with every default filled in."""
@@ -103,9 +122,3 @@ def _from_mapping(keys: Any) -> Recipe:
         raise CalibrantError(f"this recipe has the newer format version {version}; upgrade calibrant")
     recipe: Recipe = build(Recipe, keys, "key")
     return recipe
-
-
-def _beside(recipe: Path, name: str) -> str:
-    """A path in a recipe starts from the recipe's folder. A bare word that is not there names an example."""
-    path = recipe.parent / Path(name).expanduser()
-    return str(path) if path.exists() or path.suffix or name != path.name else name

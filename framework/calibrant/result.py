@@ -68,7 +68,7 @@ class Result:
             json.dumps(self.to_dict(), indent=1, allow_nan=False).encode(),
         )
         files = {Path(folder) / name: content for name, content in zip(FILES, contents, strict=True)}
-        refuse_overwriting(files, [self.recipe.data] if self.recipe.data else [])
+        refuse_overwriting(files, self.recipe.inputs)
         write_files(files)
 
     def __repr__(self) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from calibrant.arrays import Ints
 from calibrant.axis import Axis
@@ -20,7 +22,7 @@ from calibrant.metrics import Scored
 from calibrant.model import Model
 from calibrant.outlier_screen import warn_of_gross_outliers
 from calibrant.preparing import measured, prepare
-from calibrant.reading import read
+from calibrant.reading import Readable, read
 from calibrant.recipe import Recipe
 from calibrant.refits import Outcome, Progress, Refit, perform_all
 from calibrant.result import Result
@@ -34,7 +36,7 @@ from calibrant.verdicts import cautions
 
 def run(
     recipe: Recipe | PathLike | Mapping[str, Any],
-    data: Spectra | PathLike | None = None,
+    data: Readable | None = None,
     *,
     target: str | Sequence[str] | None = None,
     seed: int | None = None,
@@ -82,18 +84,16 @@ def resolve(recipe: Any, data: Any, **replacements: Any) -> tuple[Recipe, Spectr
     loaded = attrs.evolve(Recipe.load(recipe), **{k: v for k, v in replacements.items() if v is not None})
     if not isinstance(loaded.steps[-1], Estimator):
         raise CalibrantError("steps: the last step must be a model, such as pls")
-    source = loaded.data if data is None else data
-    if source is None:
+    in_memory = isinstance(data, Spectra | pd.DataFrame | xr.DataArray)
+    loaded = attrs.evolve(loaded, data=None) if in_memory else loaded.with_data(data)
+    if not in_memory and not (loaded.data and loaded.data.path):
         raise CalibrantError("no data: give a file after the recipe, or under `data` in it")
-    spectra = read(source)
+    spectra = read(data if in_memory else loaded.data, references=loaded.references)  # type: ignore[arg-type]
     if not loaded.target:
         raise CalibrantError(
             f"no target: give one with --target or `target`. Columns: {listing(spectra.properties)}"
         )
-    path = None if isinstance(source, Spectra) else Path(source)
-    return attrs.evolve(
-        loaded, data=str(path.resolve() if path.exists() else path) if path else None
-    ), spectra
+    return loaded.starting_from(Path.cwd()), spectra
 
 
 def without_selectors(steps: Sequence[Link]) -> tuple[Link, ...] | None:

@@ -8,7 +8,8 @@ import attrs
 from calibrant.manual import parameters, summary
 from calibrant.recipe import Recipe
 from calibrant.registry import STEP_KINDS, registry
-from calibrant.settings import is_union
+from calibrant.settings import field_types, is_union
+from calibrant.source import Source
 from calibrant.steps import Step
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
@@ -66,4 +67,6 @@ def _type(kind: Any) -> dict[str, Any]:
     if isinstance(kind, type) and issubclass(kind, Step):
         names = [entry.name for entry in registry().of(*STEP_KINDS) if issubclass(entry.item, kind)]
         return {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in names]}
+    if kind is Source:
+        return {"anyOf": [_type(field_types(Source)["path"]), _fields(Source)]}
     return _fields(kind) if attrs.has(kind) else {}

@@ -1,6 +1,7 @@
 """Spectra, labelled by sample and wavelength."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.arrays import Floats, Texts
-from calibrant.axis import Axis, unit_named
+from calibrant.axis import UNKNOWN, Axis, unit_named, usual_unit
 from calibrant.columns import as_labels, find_column
 from calibrant.errors import CalibrantError, at, listing
+from calibrant.files import PathLike, csv_bytes, csv_text, write_files
 
 _DIMS = ("sample", "wavelength")
 
@@ -33,6 +35,8 @@ class Spectra:
             data["sample"].to_numpy() if "sample" in data.coords else None,
             _properties(data),
         ).assign_attrs(data.attrs)
+        if "sample" in data.coords:
+            self.data["sample"].attrs.update(data["sample"].attrs)
 
     @classmethod
     def from_arrays(
@@ -60,6 +64,45 @@ class Spectra:
     @property
     def properties(self) -> dict[str, NDArray[Any]]:
         return _properties(self.data)
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether the samples came with ids, and were not just numbered."""
+        return not self.data.coords.variables["sample"].attrs.get("numbered")
+
+    @property
+    def guesses(self) -> list[str]:
+        """What `cb.read` had to guess, each with the option that overrides it."""
+        return str(self.data.attrs.get("guesses", "")).splitlines()
+
+    def with_samples(self, samples: Sequence[str]) -> Self:
+        return type(self)(self.data.assign_coords(sample=as_labels(samples)))
+
+    def with_properties(self, properties: Mapping[str, Any]) -> Self:
+        """With these properties added or replaced; each has a value for every spectrum."""
+        columns = {name: ("sample", _column(values, len(self))) for name, values in properties.items()}
+        return type(self)(self.data.assign_coords(columns))
+
+    def to_xarray(self) -> xr.DataArray:
+        return self.data.copy()
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """Indexed by sample: the properties, then a column for each wavelength. `attrs` keeps the unit."""
+        index = pd.Index(self.samples, name="sample")
+        spectra = pd.DataFrame(self.data.to_numpy(), index, self.axis.values, copy=True)
+        frame = (
+            pd.concat([pd.DataFrame(self.properties, index), spectra], axis=1) if self.properties else spectra
+        )
+        frame.attrs["units"] = self.axis.unit
+        return frame
+
+    def to_csv(self, path: PathLike) -> None:
+        """A table that `cb.read` reads back. Titles carry the unit, unless their range implies it."""
+        implied = self.axis.unit in (UNKNOWN, usual_unit(self.axis.values))
+        titles = [title if implied else f"{title} {self.axis.unit}" for title in as_labels(self.axis.values)]
+        labels = zip(self.samples, *self.properties.values(), strict=True)
+        rows = ([*row, *values.tolist()] for row, values in zip(labels, self.data.to_numpy(), strict=True))
+        write_files({Path(path): csv_bytes(csv_text(["sample", *self.properties, *titles], rows))})
 
     def isel(self, **positions: Any) -> Self:
         """Pick samples or wavelengths by position, as in xarray; a single one keeps its dimension."""
@@ -129,8 +172,15 @@ def _labelled(
     if (repeated := axis[1:][np.diff(axis) == 0]).size:
         raise CalibrantError(f"the wavelength {repeated[0]:.10g} is repeated; keep one column for it")
     with at("samples"):
-        ids = as_labels(_column(np.arange(1, len(values) + 1) if samples is None else samples, len(values)))
-    coords: dict[str, Any] = {"sample": ids, "wavelength": ("wavelength", axis, {"units": unit_named(unit)})}
+        ids = (
+            np.arange(1, len(values) + 1).astype(f"U{len(str(len(values)))}")
+            if samples is None
+            else as_labels(_column(samples, len(values)))
+        )
+    coords: dict[str, Any] = {
+        "sample": ("sample", ids, {"numbered": 1} if samples is None else {}),
+        "wavelength": ("wavelength", axis, {"units": unit_named(unit)}),
+    }
     for name, column in properties.items():
         with at(f"property {name!r}"):
             if name in _DIMS:

@@ -9,11 +9,10 @@ import numpy as np
 from calibrant.arrays import Ints
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, at, warn
-from calibrant.files import PathLike
 from calibrant.groups import Groups
 from calibrant.guards import splits
 from calibrant.preparing import grouped, measured
-from calibrant.reading import read
+from calibrant.reading import Readable, read
 from calibrant.recipe import Group, Recipe, Seed
 from calibrant.settings import coerce
 from calibrant.spectra import Spectra
@@ -22,7 +21,7 @@ from calibrant.targets import Names, data_of, rows_with_targets, target_names, w
 
 
 def split(
-    spectra: Spectra | PathLike,
+    spectra: Readable,
     splitter: str | Mapping[str, Any] | Splitter,
     target: str | Sequence[str] | None = None,
     seed: int = 0,

@@ -1,6 +1,7 @@
 """`calibrant run`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,25 +11,33 @@ from calibrant.cli import options
 
 @click.command()
 @click.argument("recipe")
-@click.argument("data", required=False)
+@click.argument("data", nargs=-1)
 @options.target
 @options.out_folder
 @options.seed
-def run(recipe: str, data: str | None, target: tuple[str, ...], out: Path | None, seed: int | None) -> None:
+@options.reading
+def run(
+    recipe: str,
+    data: tuple[str, ...],
+    target: tuple[str, ...],
+    out: Path | None,
+    seed: int | None,
+    reading: dict[str, Any],
+) -> None:
     """Calibrate, validate and save a model.
 
-    RECIPE is a file or the name of a standard recipe. DATA is a file, or the example `tecator`.
+    RECIPE is a file or the name of a standard recipe. DATA is a file, a folder, or the example `tecator`.
     """
     from calibrant.cli.output import new_folder, progress_bar, show, table
     from calibrant.files import refuse_overwriting
     from calibrant.result import FILES
     from calibrant.summary import confusion_rows, figure_rows, headline, selection_lines
 
-    loaded = cb.Recipe.load(recipe)
+    loaded = cb.Recipe.load(recipe).with_data(data, **reading)
     if out:
-        refuse_overwriting([out / name for name in FILES], [recipe, data or loaded.data or recipe])
+        refuse_overwriting([out / name for name in FILES], [recipe, *loaded.inputs])
     with progress_bar("Fitting") as progress:
-        result = cb.run(loaded, data, target=target or None, seed=seed, progress=progress)
+        result = cb.run(loaded, target=target or None, seed=seed, progress=progress)
     out = out or new_folder()
     result.save(out)
     for evaluation in result.targets.values():

@@ -19,6 +19,7 @@ from calibrant.cli import options
 @click.option("--classes", is_flag=True, help="The target holds classes, even if they are numbers.")
 @options.seed
 @options.out_file
+@options.reading
 def split(
     data: str,
     method: str,
@@ -28,6 +29,7 @@ def split(
     classes: bool,
     seed: int | None,
     out: Path | None,
+    reading: dict[str, Any],
 ) -> None:
     """Divide samples into a calibration set and a test set, as CSV."""
     from calibrant.cli.output import write_csv
@@ -35,13 +37,13 @@ def split(
     from calibrant.settings import plain_fields
     from calibrant.yamltext import parse_yaml
 
-    refuse_overwriting([out] if out else [], [data])
+    refuse_overwriting([out] if out else [], [data, reading.get("references", data)])
     splitter = cb.Splitter.from_plain(parse_yaml(method))
     if train_size is not None:
         splitter = cb.Splitter.from_plain(
             {splitter.name: plain_fields(splitter) | {"train_size": train_size}}
         )
-    spectra = cb.read(data)
+    spectra = cb.read(data, **reading)
     task: Literal["classification"] | None = "classification" if classes else None
     parts = cb.split(spectra, splitter, target, seed or 0, False if group == "false" else group, task=task)
     if len(parts) == 1 or parts[0].holdout.size:
@@ -87,15 +89,24 @@ def _report_checks(
     "--alpha", default=0.01, show_default=True, help="The share of ordinary samples past each limit."
 )
 @options.seed
+@options.reading
 def outliers(
-    data: str, target: str | None, steps: str, components: int | None, alpha: float, seed: int | None
+    data: str,
+    target: str | None,
+    steps: str,
+    components: int | None,
+    alpha: float,
+    seed: int | None,
+    reading: dict[str, Any],
 ) -> None:
     """List suspect samples with the reason, ready to paste under `exclude`."""
     from calibrant.yamltext import parse_yaml
 
     chain = parse_yaml(steps)
     chain = chain if isinstance(chain, list) else [chain]
-    found = cb.outliers(data, target, steps=chain, n_components=components, alpha=alpha, seed=seed or 0)
+    found = cb.outliers(
+        cb.read(data, **reading), target, steps=chain, n_components=components, alpha=alpha, seed=seed or 0
+    )
     suspects = found.isel(sample=found["suspect"].to_numpy())
     count, total = suspects.sizes["sample"], found.sizes["sample"]
     click.echo(
@@ -110,13 +121,16 @@ def outliers(
 @click.command()
 @click.argument("file")
 @click.option("--json", "as_json", is_flag=True, help="For programs.")
-def inspect(file: str, as_json: bool) -> None:
-    """Show what a data file or a model file holds."""
+@options.reading
+def inspect(file: str, as_json: bool, reading: dict[str, Any]) -> None:
+    """Show what was read from a file or folder and each guess that was made, or what a model file holds."""
     from calibrant.cli.output import show, table
     from calibrant.inspection import model_facts, readable, spectra_facts
     from calibrant.modelfile import is_model_file
 
-    facts = model_facts(cb.load(file)) if is_model_file(Path(file)) else spectra_facts(cb.read(file))
+    facts = (
+        model_facts(cb.load(file)) if is_model_file(Path(file)) else spectra_facts(cb.read(file, **reading))
+    )
     if as_json:
         click.echo(json.dumps(facts, indent=1))
     else:

@@ -1,6 +1,10 @@
 """Options that several commands share."""
 
+import functools
+import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,3 +20,38 @@ out_folder = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the results. By default a new one: calibrant-results, calibrant-results-2, ...",
 )
+
+
+_READING = {
+    "sheet": "The sheet of a workbook.",
+    "variable": "The MATLAB variable, block of columns or kind of spectrum, where a file holds several.",
+    "layout": "Whether the samples are in `rows` or in `columns`.",
+    "unit": "That of the axis: nm, cm-1 or um.",
+    "id_column": "The title of the column of sample ids, or `none`.",
+    "axis": "Which of several axes (1, 2); `none`; a MATLAB variable; or the wavelengths, as FIRST,LAST.",
+    "decimal": "The decimal mark: . or ,",
+    "references": "A second table of laboratory values, joined by sample id.",
+}
+
+
+def reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of `cb.read`; the command gets those that were given as the dict `reading`."""
+
+    @functools.wraps(command)
+    def gathering(**arguments: Any) -> None:
+        given = {name: value for name in _READING if (value := arguments.pop(name)) is not None}
+        if "axis" in given:
+            given["axis"] = _axis(given["axis"])
+        command(**arguments, reading=given)
+
+    for name, meaning in reversed(_READING.items()):
+        click.option(f"--{name.replace('_', '-')}", help=meaning)(gathering)
+    return gathering
+
+
+def _axis(text: str) -> Any:
+    try:
+        numbers = [float(part) for part in re.split("[,:]", text.strip("[] "))]
+    except ValueError:
+        return text
+    return numbers if len(numbers) > 1 else numbers[0]

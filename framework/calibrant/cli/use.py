@@ -1,6 +1,7 @@
 """Commands that use a saved model."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,7 +16,10 @@ from calibrant.cli import options
 @click.option(
     "--resample", is_flag=True, help="Interpolate spectra that cover the model's range on another axis."
 )
-def predict(model_file: str, files: tuple[str, ...], out: Path | None, resample: bool) -> None:
+@options.reading
+def predict(
+    model_file: str, files: tuple[str, ...], out: Path | None, resample: bool, reading: dict[str, Any]
+) -> None:
     """Predict new spectra with a saved model, as CSV."""
     import pandas as pd
 
@@ -26,7 +30,7 @@ def predict(model_file: str, files: tuple[str, ...], out: Path | None, resample:
     model = cb.load(model_file)
     tables = []
     for file in files:
-        spectra = cb.read(file)
+        spectra = cb.read(file, **reading)
         with cb.at(file):
             tables.append(
                 model.predict(spectra, resample=resample)

@@ -1,10 +1,18 @@
 """Readers of data files."""
 
 import calibrant as cb
+from calibrant_plugins.readers.asd import ASD
+from calibrant_plugins.readers.envi import ENVI
 from calibrant_plugins.readers.example import Example
-from calibrant_plugins.readers.table import Table
+from calibrant_plugins.readers.foss import FOSS
+from calibrant_plugins.readers.jcamp import JCAMP
+from calibrant_plugins.readers.matlab import MATLAB
+from calibrant_plugins.readers.spc import SPC
+from calibrant_plugins.readers.tables.excel import Excel
+from calibrant_plugins.readers.tables.text import Text
+from calibrant_plugins.readers.vendors import OMNIC, OPUS, WDF
 
 
 @cb.hookimpl
 def calibrant_readers() -> list[type]:
-    return [Example, Table]
+    return [Example, Text, Excel, MATLAB, JCAMP, OPUS, SPC, OMNIC, ASD, FOSS, WDF, ENVI]

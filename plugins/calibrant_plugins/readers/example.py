@@ -12,11 +12,10 @@ class Example(cb.Reader):
 
     name = "example"
 
-    def claims(self, path: Path) -> bool:
-        return path == Path("tecator") and not path.is_file()
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path == Path("tecator") and not path.exists()
 
-    def read(self, path: Path) -> cb.Spectra:
-        spectra = cb.read(_FOLDER / "tecator.csv")
-        spectra.data["wavelength"].attrs["units"] = "nm"
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        spectra = cb.read(_FOLDER / "tecator.csv", unit="nm", id_column="sample", layout="rows")
         spectra.data.attrs = {"notice": (_FOLDER / "tecator-NOTICE.txt").read_text("utf-8")}
         return spectra

@@ -1,0 +1,50 @@
+"""ASD FieldSpec and LabSpec files."""
+
+import re
+import struct
+from pathlib import Path
+
+import numpy as np
+
+import calibrant as cb
+from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header
+
+_HEADER = 484
+_DTYPES = {0: "<f4", 1: "<i4", 2: "<f8"}
+_RAW, _REFLECTANCE = 0, 1
+
+
+class ASD(cb.Reader):
+    """ASD spectra. With a white reference they give reflectance; `variable: counts` gives what is stored."""
+
+    name = "asd"
+    options = frozenset({"variable"})
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path.suffix.lower() == ".asd" or (bool(re.match(rb"ASD|as\d", head)) and b"\0" in head[:200])
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        content = cb.read_bytes(path, MAX_BYTES)
+        require_header(content, _HEADER)
+        if not re.match(rb"ASD|as\d", content) or content[199] not in _DTYPES:
+            raise cb.CalibrantError("this is not an ASD file, or its header is damaged")
+        (first, step), (count,) = (
+            struct.unpack_from("<ff", content, 191),
+            struct.unpack_from("<H", content, 204),
+        )
+        dtype = _DTYPES[content[199]]
+        found = {"counts": numbers(content, dtype, _HEADER, count)}
+        if not content.startswith(b"ASD"):  # from version 2, a reference block follows the spectrum
+            offset = _HEADER + count * np.dtype(dtype).itemsize
+            require_header(content, offset + 20)
+            was_taken, _, _, n_letters = struct.unpack_from("<HddH", content, offset)
+            white = numbers(content, dtype, offset + 20 + n_letters, count)
+            if was_taken and white.any():
+                found |= {"reference": white, "reflectance": found["counts"] / np.where(white, white, np.nan)}
+        # Radiance and irradiance files may carry a reference too, but were not measured against it.
+        usual = "reflectance" if "reflectance" in found and content[186] in (_RAW, _REFLECTANCE) else "counts"
+        if source.variable is None and len(found) > 1:
+            cb.guessed(f"the spectrum is the {usual}, of {cb.listing(found)}", "variable")
+        if (source.variable or usual) not in found:
+            raise cb.unknown("variable", source.variable, found)
+        return cb.Spectra.from_arrays(found[source.variable or usual], first + step * np.arange(count), "nm")

@@ -1,0 +1,62 @@
+"""FOSS WinISI files."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+
+import calibrant as cb
+from calibrant_plugins.readers.common import MAX_BYTES, c_string, require_header
+
+_HEADER = 896
+_EVEN_SPACING = 1
+
+
+class FOSS(cb.Reader):
+    """FOSS .NIR and .CAL files. A constituent stored as 0 is missing, as it is to WinISI."""
+
+    name = "foss"
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path.suffix.lower() in (".nir", ".cal") and b"\0" in head
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        content = cb.read_bytes(path, MAX_BYTES)
+        require_header(content, _HEADER)
+        _, n_live, n_deleted, n_points, n_constituents = struct.unpack_from("<5H", content)
+        wavelength = _axis(content)
+        if len(wavelength) != n_points or n_constituents > 32:
+            raise cb.CalibrantError("this is not a FOSS file, or its header is damaged")
+        padded = -(-n_points // 32) * 32  # records are made of blocks of 128 bytes
+        record = np.dtype(
+            {
+                "names": ["id", "is_deleted", "x", "y"],
+                "formats": ["S13", "u1", ("<f4", (n_points,)), ("<f4", (32,))],
+                "offsets": [0, 15, 256, 256 + 4 * padded],
+            }
+        )
+        count = n_live + n_deleted
+        cb.require_size(count * n_points, (len(content) - _HEADER) // record.itemsize * n_points)
+        records = np.frombuffer(content, record, count, _HEADER)
+        records = records[records["is_deleted"] == 0]
+        names = [
+            c_string(content[384 + 16 * i : 400 + 16 * i]) or f"constituent_{i + 1}"
+            for i in range(n_constituents)
+        ]
+        values = np.where(
+            records["y"] == 0, np.nan, records["y"].astype(str).astype(float)
+        )  # 12.3, not 12.30000019
+        properties = dict(zip(cb.distinct_names(names), values.T, strict=False))
+        return cb.Spectra.from_arrays(
+            records["x"], wavelength, "nm", list(map(c_string, records["id"])), properties
+        )
+
+
+def _axis(content: bytes) -> cb.Floats:
+    n_segments, *sizes, spacing = struct.unpack_from("<22H", content, 160)
+    if spacing != _EVEN_SPACING or not 0 < n_segments <= 7:
+        raise cb.CalibrantError(
+            "only FOSS files with evenly spaced segments can be read; export this one as text"
+        )
+    starts, steps = np.frombuffer(content, "<f4", 14, 204).astype(float).reshape(2, 7)
+    return np.concatenate([starts[i] + steps[i] * np.arange(sizes[i]) for i in range(n_segments)])

@@ -1,0 +1,76 @@
+"""The tables of JCAMP-DX, plain and compressed (McDonald and Wilks 1988, Applied Spectroscopy 42, 151)."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+import calibrant as cb
+
+Line = tuple[int, str]
+
+_PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)"
+_PLAIN_TOKEN = re.compile(rf"{_PLAIN}(?:[eE][+-]?\d+)?|\?|[^\s,;]")
+_PACKED_TOKEN = re.compile(rf"{_PLAIN}(?:[eE][+-]\d\d)?|[@%A-Za-s]\d*\.?\d*|\?|[^\s,;]")
+# One letter stands for a sign and a first digit: of a value, of a difference, or of a count of repeats.
+_VALUE = dict(zip("ihgfedcba@ABCDEFGHI", range(-9, 10), strict=True))
+_DIFFERENCE = dict(zip("rqponmlkj%JKLMNOPQR", range(-9, 10), strict=True))
+_REPEAT = dict(zip("STUVWXYZs", range(1, 10), strict=True))
+
+
+def _plain(token: str, number: int) -> float:
+    try:
+        return np.nan if token == "?" else float(token)
+    except ValueError:
+        raise cb.CalibrantError(f"line {number} holds {token!r}, which is not a number") from None
+
+
+def pairs(lines: Sequence[Line]) -> cb.Floats:
+    """(XY..XY) as an array (point, 2)."""
+    values = [_plain(token, number) for number, line in lines for token in _PLAIN_TOKEN.findall(line)]
+    if len(values) % 2:
+        raise cb.CalibrantError(f"line {lines[-1][0]}: the table ends within a pair")
+    return np.reshape(values, (-1, 2))
+
+
+def ordinates(lines: Sequence[Line], n_points: int) -> cb.Floats:
+    """The values of (X++(Y..Y)), each line of which starts with its abscissa."""
+    # E and e are digits of the compressed form too, so 1E5 is one number only where they stand alone.
+    text = " ".join(line for _, line in lines)
+    is_packed = re.search(r"[@%A-DF-Za-df-s]|[eE]\d*[eE]|[eE]\d{3}|(?<![\d.])[eE]", text)
+    values: list[float] = []
+    ended_in_difference = False
+    for number, line in lines:
+        tokens = (_PACKED_TOKEN if is_packed else _PLAIN_TOKEN).findall(line)[1:]
+        if not tokens:
+            continue
+        row, is_difference = _decode(tokens, number, n_points + 1 - len(values))
+        if ended_in_difference:  # the line then repeats the last value, as a check
+            # Some writers close the table with a check of 0.
+            if abs(row[0] - values[-1]) > 1e-6 * abs(row[0]) and not (row == [0] and len(values) == n_points):
+                raise cb.CalibrantError(f"line {number} fails its check value; the file is damaged")
+            del row[0]
+        values += row
+        ended_in_difference = is_difference
+    return np.array(values)
+
+
+def _decode(tokens: Sequence[str], number: int, room: int) -> tuple[list[float], bool]:
+    row: list[float] = []
+    step: float | None = None
+    for token in tokens:
+        letter, digits = token[0], token[1:]
+        if not row and (letter in _DIFFERENCE or letter in _REPEAT):
+            raise cb.CalibrantError(f"line {number} starts with {token!r}, which needs a value before it")
+        if letter in _REPEAT:
+            count = _plain(f"{_REPEAT[letter]}{digits}", number) - 1
+            if count > room:
+                raise cb.CalibrantError(f"line {number} repeats a value more often than there are points")
+            row += [row[-1] + (step or 0) * times for times in range(1, int(count) + 1)]
+        elif letter in _DIFFERENCE:
+            step = _plain(f"{_DIFFERENCE[letter]}{digits}", number)
+            row.append(row[-1] + step)
+        else:
+            step = None
+            row.append(_plain(f"{_VALUE[letter]}{digits}" if letter in _VALUE else token, number))
+    return row, step is not None

@@ -1,0 +1,161 @@
+"""Finding the spectra, axis, ids and laboratory values among MATLAB variables."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant_plugins.readers.matlab_variables import Variable, load_variables
+
+_VALUES_NAME = re.compile(r"(?<![a-z])y|prop|ref(?!l)|conc|class|target", re.I)
+_AXIS_NAME = re.compile(r"wave|axis|lambda|freq|shift|varlabel|(?<![a-z])(wl|wn|nm)(?![a-z])", re.I)
+
+
+class MATLAB(cb.Reader):
+    """MATLAB .mat of any version: plain arrays, Eigenvector DataSet objects and Unscrambler exports."""
+
+    name = "matlab"
+    options = frozenset({"variable", "layout", "axis", "id_column"})
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path.suffix.lower() == ".mat" or bool(re.match(rb"MATLAB \d\.\d MAT-file", head))
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        variables = load_variables(path)
+        candidates = _candidates(variables)
+        spectra = _chosen(variables, candidates, source)
+        others = [each for each in variables if each is not spectra and each not in candidates]
+        # With Xcal and Xtest of equal length, ytest belongs to Xtest alone.
+        theirs = {_partner(each.name) for each in candidates if each is not spectra} - {
+            _partner(spectra.name)
+        }
+        others = [each for each in others if each.name.casefold() not in theirs]
+        if spectra.has_exclusions:
+            cb.warn(
+                f"{spectra.name} excludes some rows or columns, but all were read; use `exclude` and `crop`."
+            )
+        x = _samples_in_rows(spectra, others, source)
+        axis = _axis_variable(spectra, others, x.shape[1], source)
+        others = [each for each in others if each is not axis and len(each.values) == len(x)]
+        x, wavelength, unit, properties = _with_axis(x, axis)
+        samples = _ids(spectra, others, source)
+        for each in others:
+            if each is not samples:
+                properties += _columns(each)
+        names = cb.distinct_names([name for name, _ in properties])
+        named = {name: values for name, (_, values) in zip(names, properties, strict=True)}
+        return cb.Spectra.from_arrays(
+            x, wavelength, unit, samples.values if samples else spectra.row_labels, named
+        )
+
+
+def _partner(name: str) -> str:
+    return name.casefold().replace("x", "y", 1)
+
+
+def _candidates(variables: list[Variable]) -> list[Variable]:
+    """The matrices that could be spectra, rather than a few columns of laboratory values."""
+    matrices = [each for each in variables if each.values.ndim == 2 and not _VALUES_NAME.search(each.name)]
+    wide = [each for each in matrices if each.values.shape[1] >= 8 or each.axis is not None]
+    return wide or matrices
+
+
+def _chosen(variables: list[Variable], candidates: list[Variable], source: cb.Source) -> Variable:
+    numeric = {each.name: each for each in variables if not each.is_text}
+    if source.variable is not None:
+        if source.variable not in numeric:
+            raise cb.unknown("variable", source.variable, numeric)
+        return numeric[source.variable]
+    if not candidates:
+        raise cb.NoSpectraError(
+            f"no variable is a matrix of spectra (numeric ones: {cb.listing(numeric)}). Name one with "
+            "--variable; tables and strings must be saved as plain arrays and cell arrays"
+        )
+    if len(candidates) > 1:
+        choices = (f"{each.name} ({' x '.join(map(str, each.values.shape))})" for each in candidates)
+        raise cb.CalibrantError(
+            f"several variables hold spectra: {cb.listing(choices)}; pick one with --variable"
+        )
+    cb.guessed(f"the spectra are the variable {candidates[0].name}", "variable")
+    return candidates[0]
+
+
+def _could_be_axis(variable: Variable) -> bool:
+    if variable.values.ndim > 1 or _VALUES_NAME.match(variable.name):
+        return False
+    if _AXIS_NAME.search(variable.name) or variable.is_text:
+        return bool(_AXIS_NAME.search(variable.name))
+    steps = np.diff(variable.values)
+    return bool(((steps > 0).all() or (steps < 0).all()) and variable.values.min() > 50)
+
+
+def _samples_in_rows(spectra: Variable, others: list[Variable], source: cb.Source) -> cb.Floats:
+    x = np.atleast_2d(spectra.values)
+    if source.layout is not None or spectra.axis is not None:
+        return x.T if source.layout == "columns" else x
+    axes = {len(each.values) for each in others if _could_be_axis(each) or each.name == source.axis}
+    values = {len(each.values) for each in others if not _could_be_axis(each)}
+    as_is, turned = ((shape[1] in axes) + (shape[0] in values) for shape in (x.shape, x.shape[::-1]))
+    cb.guessed(f"the samples are in {'columns' if turned > as_is else 'rows'}", "layout")
+    return x.T if turned > as_is else x
+
+
+def _axis_variable(
+    spectra: Variable, others: list[Variable], length: int, source: cb.Source
+) -> Variable | None:
+    fitting = {each.name: each for each in others if each.values.shape == (length,)}
+    if source.axis == "none":
+        return None
+    if isinstance(source.axis, str | int):
+        if str(source.axis) not in fitting:
+            raise cb.unknown("axis variable", source.axis, [*fitting, "none"])
+        return fitting[str(source.axis)]
+    if spectra.axis is not None or spectra.column_labels:
+        values = np.array(spectra.column_labels) if spectra.axis is None else spectra.axis
+        return attrs.evolve(spectra, name=spectra.axis_title, values=values)
+    axes = [each for each in fitting.values() if _could_be_axis(each)]
+    axes = [each for each in axes if _AXIS_NAME.search(each.name)] or axes
+    if any(not np.array_equal(each.values, axes[0].values) for each in axes):
+        raise cb.CalibrantError(
+            f"{cb.listing(each.name for each in axes)} could each be the axis; pick one with --axis"
+        )
+    cb.guessed(f"the axis is {f'the variable {axes[0].name}' if axes else 'channel numbers'}", "axis")
+    return axes[0] if axes else None
+
+
+def _with_axis(
+    x: cb.Floats, axis: Variable | None
+) -> tuple[cb.Floats, cb.Floats, str, list[tuple[str, Any]]]:
+    """The spectra, their axis and its unit, and any columns that labels show to be properties."""
+    if axis is None:
+        return x, np.arange(1.0, x.shape[1] + 1), "unknown", []
+    if not axis.is_text:
+        return x, axis.values, cb.unit_in(axis.name), []
+    titles = axis.values.tolist()
+    channels = cb.Channels.among(titles)
+    properties = [(titles[place], x[:, place]) for place in channels.others_in(titles)]
+    return x[:, channels.positions], channels.wavelength, channels.unit, properties
+
+
+def _ids(spectra: Variable, others: list[Variable], source: cb.Source) -> Variable | None:
+    vectors = {each.name: each for each in others if each.values.ndim == 1}
+    if source.id_column is not None:
+        if source.id_column not in [*vectors, "none"]:
+            raise cb.unknown("id variable", source.id_column, [*vectors, "none"])
+        return vectors.get(source.id_column)
+    for name, each in vectors.items() if spectra.row_labels is None else ():
+        if cb.id_likeness(name.rpartition(".")[2]) or name.casefold().startswith("objlabel"):
+            cb.guessed(f"the sample ids are the variable {name}", "id_column")
+            return each
+    return None
+
+
+def _columns(variable: Variable) -> list[tuple[str, Any]]:
+    name = variable.name.rpartition(".")[2]
+    if variable.values.ndim == 1:
+        return [(name, variable.values)]
+    names = variable.column_labels or [f"{name}{i + 1}" for i in range(variable.values.shape[1])]
+    return list(zip(names, variable.values.T, strict=True))

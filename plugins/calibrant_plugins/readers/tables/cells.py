@@ -1,0 +1,180 @@
+"""A grid of cells, and the numbers that people write in them."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+
+HEAD_ROWS = 600
+HEAD_CELLS = 100_000
+
+NUMBER = re.compile(
+    r"[+\-\u2212]?(?:\d+[.,]?\d*|\.\d+|\d{1,3}(?:[., \u00a0\u202f']\d{3})+(?:[.,]\d+)?)(?:[eE][+-]?\d+)?"
+)
+MISSING = frozenset({"", "na", "n/a", "nan", "#n/a", "<na>", "#nv"})
+_NO_NUMBER = MISSING | {"null", "none", "-", "-nan"}
+_COMMENT = ("#", "%", ";", "//", "```")
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})+([^\d{mark}]\d*)?") for mark in ".,"
+}
+
+
+class Row(NamedTuple):
+    """`number` is the row's place in the file, counted from 1."""
+
+    number: int
+    cells: list[str]
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return next((place for place in range(len(self.cells), 0, -1) if self.cells[place - 1].strip()), 0)
+
+    def at(self, place: int) -> str:
+        return tidy(self.cells[place]) if place < len(self.cells) else ""
+
+    @property
+    def is_setting(self) -> bool:
+        """A line of a preamble, such as `Scans:, 32`."""
+        return self.at(0).endswith((":", "="))
+
+    @property
+    def is_comment(self) -> bool:
+        return self.at(0).startswith(_COMMENT)
+
+
+def tidy(cell: str) -> str:
+    cell = cell.strip().strip("\0\ufeff\u200b")
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+        plain = unicodedata.normalize("NFKC", cell)  # full-width digits
+        cell = plain if is_number(plain) else cell
+    return cb.unguarded(cell)
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 400 and NUMBER.fullmatch(cell) is not None
+
+
+def is_text(cell: str) -> bool:
+    return cell.casefold() not in _NO_NUMBER and not is_number(cell) and cell.lstrip("+-").casefold() != "inf"
+
+
+@attrs.frozen(eq=False)
+class Grid:
+    """The rows that are not empty. They can be walked again, so a large table is never held as text cells.
+
+    `head` holds the first of them, tidied: enough to tell the layout.
+    """
+
+    rows: Callable[[], Iterator[Row]]
+    head: list[Row]
+    decimal: str
+
+    @classmethod
+    def of(cls, all_rows: Callable[[], Iterable[Row]], decimal: str | None, usual: str | None) -> "Grid":
+        """`usual` is the decimal mark to assume when the cells themselves leave it open."""
+
+        def rows() -> Iterator[Row]:
+            return (row for row in all_rows() if row.extent)
+
+        head, size = [], 0
+        for row in itertools.islice(rows(), HEAD_ROWS):
+            head.append(Row(row.number, [tidy(cell) for cell in row.cells]))
+            size += row.extent
+            if size > HEAD_CELLS and len(head) >= 40:
+                break
+        if not head:
+            raise cb.NoSpectraError("it is empty")
+        return cls(rows, head, decimal or _decimal_mark(head, usual))
+
+    def number(self, cell: str) -> float:
+        """NaN for a missing value; ValueError for text, and for 1.234 where the decimal mark is a comma."""
+        cell = tidy(cell).replace("\u2212", "-")
+        if cell.casefold() in _NO_NUMBER:
+            return np.nan
+        if is_text(cell):
+            raise ValueError(cell)
+        cell, other = re.sub(r"[\s']", "", cell), "," if self.decimal == "." else "."
+        if _GROUPED[other].fullmatch(cell):
+            if other == "." and cell.count(".") == 1 and "," not in cell:
+                raise ValueError(cell)
+            cell = cell.replace(other, "")
+        return float(cell.replace(",", "."))
+
+    def rough(self, cells: Sequence[str]) -> cb.Floats:
+        """Numbers for judging a layout: NaN for anything else."""
+        return np.array([self._number_or(cell, np.nan) for cell in cells], dtype=float)
+
+    def _number_or(self, cell: str, otherwise: Any) -> Any:
+        try:
+            return self.number(cell)
+        except ValueError:
+            return otherwise
+
+    def title(self, cell: str) -> str:
+        """A title, with any thousands separator taken out of a number."""
+        other = "," if self.decimal == "." else "."
+        is_grouped = _GROUPED[other].fullmatch(cell) or (is_number(cell) and re.search(r"[\s']", cell))
+        return re.sub(rf"[\s'{other}]", "", cell) if is_grouped else cell.replace("\u2212", "-")
+
+    def spectrum(self, row: Row, places: slice | cb.Ints) -> cb.Floats:
+        """The numbers in some cells of a row, or an error with the position of the first that is text."""
+        cells = row.cells[places] if isinstance(places, slice) else [row.cells[place] for place in places]
+        joined = "\0".join(cells)
+        try:
+            if "_" not in joined and self.decimal == ".":
+                return np.array(cells, dtype=float)
+            if "_" not in joined and "." not in joined:
+                return np.array(joined.replace(",", ".").split("\0"), dtype=float).reshape(len(cells))
+        except ValueError:
+            pass  # the slow way below reads missing values, and names the cell that it cannot read
+        values = [self._number_or(cell, None) for cell in cells]
+        if None in values:
+            place = int(np.arange(len(row.cells))[places][values.index(None)])
+            problem = (
+                "which may use either decimal mark" if is_number(row.at(place)) else "which is not a number"
+            )
+            raise cb.CalibrantError(
+                f"row {row.number}, column {place + 1} holds {row.at(place)!r:.60}, {problem}"
+            )
+        return np.array(values, dtype=float)
+
+    def property(self, cells: Sequence[str]) -> Any:
+        """A column as numbers if all of it is; codes such as 007, and anything with words, stay text."""
+        values = [self._number_or(cell, None) for cell in cells]
+        if None not in values and not any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in cells):
+            return np.array(values, dtype=float)
+        # Numbers among the words get a decimal point, so that an error can name the real culprit.
+        written = [
+            repr(value) if "," in cell and value is not None else cell
+            for cell, value in zip(cells, values, strict=True)
+        ]
+        return np.array(["" if cell.casefold() in MISSING else cell for cell in written], dtype=str)
+
+
+def _decimal_mark(head: Sequence[Row], usual: str | None) -> str:
+    marked = [cell for row in head for cell in row.cells if ("," in cell or "." in cell) and is_number(cell)]
+    if not any("," in cell for cell in marked):
+        return "."
+    # A mark speaks for itself when it stands last and cannot be separating thousands.
+    last = [max(".,", key=cell.rfind) for cell in marked]
+    sure = [
+        mark
+        for mark, cell in zip(last, marked, strict=True)
+        if not _GROUPED[mark].fullmatch(cell.replace("\u2212", "-"))
+    ]
+    mark = max(".,", key=sure.count) if sure else usual
+    if mark is None:
+        example = next(cell for cell in marked if "," in cell)
+        raise cb.CalibrantError(
+            f"{example} may be a decimal or thousands; name the decimal mark with --decimal"
+        )
+    cb.guessed(f"the decimal mark is {mark!r}", "decimal")
+    return mark

@@ -1,0 +1,65 @@
+"""A table of laboratory values, without spectra."""
+
+import collections
+
+import numpy as np
+import pandas as pd
+
+import calibrant as cb
+from calibrant_plugins.readers.tables.cells import Grid, is_number
+from calibrant_plugins.readers.tables.samples import body
+
+
+def read_references(grid: Grid, source: cb.Source, samples: cb.Texts) -> pd.DataFrame:
+    """The columns of a grid, indexed by the one that holds the spectra's ids."""
+    extents = collections.Counter(row.extent for row in grid.head if not row.is_comment)
+    width = max(extents, key=lambda extent: (extents[extent], extent), default=0)
+    candidates = [
+        place for place, row in enumerate(grid.head) if row.extent >= max(width - 1, 2) and not row.is_setting
+    ]
+    if not candidates:
+        raise cb.NoSpectraError(
+            "laboratory values need a column of sample ids; they are never joined by position"
+        )
+    if (
+        len(candidates) > 1
+        and not any(map(is_number, grid.head[candidates[1]].cells))
+        and grid.head[candidates[0]].extent < width
+    ):
+        del candidates[0]  # a title over a group of columns
+    header, below = grid.head[candidates[0]], grid.head[candidates[0] + 1 :]
+    titles = header.cells[: header.extent]
+    if (any(map(is_number, titles)) and not cb.id_likeness(titles[0])) or titles[0] in samples:
+        raise cb.NoSpectraError(f"row {header.number} should hold the titles of the laboratory values")
+    if below and all(len(row.cells) == len(header.cells) + 1 for row in below):
+        titles = ["", *titles]
+    rows = [
+        [row.at(place) for place in range(len(titles))]
+        for row in body(grid, candidates[0] + 1, len(titles), [header])
+    ]
+    if not rows:
+        raise cb.NoSpectraError("there are titles, but no values under them")
+    columns = list(zip(*rows, strict=True))
+    place = _id_position(titles, columns, source, samples)
+    columns = list(zip(*[row for row in rows if row[place]] or rows, strict=True))
+    kept = [other for other, title in enumerate(titles) if other != place and title and any(columns[other])]
+    names = cb.distinct_names([titles[other] for other in kept])
+    values = {name: grid.property(columns[other]) for name, other in zip(names, kept, strict=True)}
+    return pd.DataFrame(values, index=pd.Index(columns[place]))
+
+
+def _id_position(
+    titles: list[str], columns: list[tuple[str, ...]], source: cb.Source, samples: cb.Texts
+) -> int:
+    if source.id_column is not None:
+        return cb.id_position(titles, columns, source.id_column) or 0
+    matches = [np.isin(np.unique(cb.as_ids(column, samples)), samples).sum() for column in columns]
+    named = [place for place, title in enumerate(titles) if cb.id_likeness(title)]
+    first = next((place for place, column in enumerate(columns) if any(column)), 0)
+    # Whole numbers may match ids by chance, so only text earns the place by matching alone.
+    text = [
+        place
+        for place, column in enumerate(columns)
+        if not all(is_number(cell) or not cell for cell in column)
+    ]
+    return max([*(named or [first]), *text], key=lambda place: matches[place])

@@ -1,0 +1,280 @@
+"""Taking the spectra, ids and properties out of a grid whose layout is known."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+import calibrant as cb
+from calibrant_plugins.readers.tables.axes import counts, pick_axis
+from calibrant_plugins.readers.tables.cells import Grid, Row, is_number, is_text, tidy
+from calibrant_plugins.readers.tables.layout import Reading, find_layout, titles_of
+
+OPTIONS = frozenset({"variable", "layout", "id_column", "axis", "decimal"})
+
+_SUMMARY = re.compile(
+    r"(grand )?totals?|summe?|gesamt|mean|average|mittelwert|sd|std(ev)?|min|max|合计|总计|平均值?", re.I
+)
+_QUANTITY = re.compile(r"\W*(abs|refl|transm|intens|counts|value|spectr|y\b|吸光度|反射率|强度)\D*", re.I)
+_RAW_SIGNAL = re.compile(r"signal|reference|dark|background", re.I)
+
+
+def read_grid(grid: Grid, source: cb.Source) -> cb.Spectra:
+    reading = find_layout(grid, source)
+    if not reading.axes and source.axis is None:
+        cb.guessed("there is no header, so the axis is channel numbers", "axis")
+    return (_from_rows if reading.layout == "rows" else _from_columns)(grid, reading, source)
+
+
+def body(grid: Grid, start: int, width: int, header: Sequence[Row] = ()) -> Iterator[Row]:
+    """The rows of data, each checked to be `width` wide. Comments and closing notes are left out."""
+    notes: list[Row] = []
+    seen = 0
+    for row in itertools.islice(grid.rows(), start, None):
+        extent, first = row.extent, row.at(0)
+        if row.is_comment and (
+            extent < max(width, 2) / 2 + 0.1 or all(is_text(tidy(cell)) for cell in row.cells[1:extent])
+        ):
+            continue
+        if any(
+            first == each.at(0) and list(map(tidy, row.cells[:extent])) == each.cells[: each.extent]
+            for each in header
+        ):
+            continue
+        if seen > 1 and (_SUMMARY.fullmatch(first.rstrip(":")) or (extent == 1 and " " in first)):
+            notes.append(row)
+            continue
+        for each in (*notes, row):
+            if len(each.cells) < width or each.extent > width:
+                raise cb.CalibrantError(
+                    f"row {each.number} has {max(each.extent, min(len(each.cells), width))} cells, where the "
+                    f"table has {width}; the file may be cut short, or a cell may hold the separator"
+                )
+            seen += 1
+            yield each
+        notes = []
+    if notes:
+        rows = cb.listing(f"{row.number} ({row.at(0):.40})" for row in notes)
+        cb.warn(f"Rows under the table were taken for notes or totals, and left out: {rows}.")
+
+
+def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
+    start, header = reading.start, [grid.head[place] for place in reading.axes]
+    if header:
+        titles = _titles(grid, reading, source)
+        channels = cb.Channels.among(titles, source.variable)
+        others, places, wavelength = channels.others_in(titles), channels.positions, channels.wavelength
+        unit = (
+            channels.unit if channels.unit != "unknown" else _unit_of([titles[place] for place in others[:1]])
+        )
+        kinds = {grid.head[start].at(place) for place in places}
+        if len(kinds) == 1 and is_text(min(kinds)):
+            cb.guessed(f"row {grid.head[start].number} holds types or units, not a sample", None)
+            start += 1
+    else:
+        titles, others = _untitled(grid.head[start:], grid)
+        places = np.arange(len(others), len(titles))
+        wavelength, unit = np.arange(1.0, len(places) + 1), "unknown"
+    span = slice(places[0], places[-1] + 1) if len(places) == np.ptp(places) + 1 else places
+    spectra, labels = [], []
+    for row in body(grid, start, len(titles), header):
+        spectra.append(grid.spectrum(row, span))
+        labels.append([row.at(place) for place in others])
+        cb.require_size(len(spectra) * len(places))
+    if not spectra:
+        raise cb.NoSpectraError("there is a header, but no spectrum under it")
+    x = np.array(spectra)
+    del spectra
+    names = [(titles[place], f"column_{place + 1}") for place in others]
+    return _labelled(grid, x, wavelength, unit, names, list(zip(*labels, strict=True)), source.id_column)
+
+
+def _titles(grid: Grid, reading: Reading, source: cb.Source) -> list[str]:
+    """The titles of the columns: those of the axis's row, with any gaps filled from the rows above."""
+    rows = {place: titles_of(grid, grid.head[place]) for place in reading.axes}
+    axes = [(place, titles[0], cb.Channels.all_in(titles)[0].wavelength) for place, titles in rows.items()]
+    chosen = pick_axis(axes, source)
+    titles, below = (
+        rows[chosen],
+        [row for row in grid.head[reading.start :] if not row.is_comment] or grid.head[-1:],
+    )
+    if source.axis is None:
+        cb.guessed(f"row {grid.head[chosen].number} holds the wavelengths", "axis")
+    if titles[0] == "#" and all(row.extent < len(titles) for row in below):
+        return titles[1:]
+    if all(row.extent == len(titles) + 1 or len(row.cells) == len(titles) + 1 for row in below) and below[
+        0
+    ].extent > len(titles):
+        names = [row.at(0) for row in below]
+        # R leaves out the title of its row names, which are distinct words or whole numbers.
+        if (
+            len(set(names)) == len(names)
+            and all(is_text(name) or name.isdigit() for name in names)
+            and not cb.id_likeness(titles[0])
+        ):
+            return ["", *titles]
+    for row in reversed(grid.head[max(reading.axes[0] - 1, 0) : reading.axes[-1] + 1]):
+        if row.extent > 1 and not (row.is_setting or row.is_comment):
+            titles = [
+                title or (row.at(place) if is_text(row.at(place)) else "")
+                for place, title in enumerate(titles)
+            ]
+    return titles
+
+
+def _untitled(rows: Sequence[Row], grid: Grid) -> tuple[list[str], list[int]]:
+    """Empty titles for a table without a header, and its leading columns that are not part of the spectra."""
+    rows = [row for row in rows if not row.is_comment] or rows
+    # A cell that is empty in every row is a trailing separator; one that is in some, a missing value.
+    width = max(row.extent for row in rows if len(row.cells) == len(rows[0].cells))
+    leading = 0
+    while leading < width - 1 and 2 * sum(is_text(row.at(leading)) for row in rows) > len(rows):
+        leading += 1
+    first, second = (grid.rough([row.at(place) for row in rows]) for place in (0, 1))
+    if not leading and len(rows) > 2 and counts(first) and (second != second.round()).any():
+        leading = 1
+    return [""] * width, list(range(leading))
+
+
+def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
+    numbers = [row for row in grid.head[reading.start :] if not row.is_comment]
+    width = max(row.extent for row in numbers if len(row.cells) == len(numbers[0].cells))
+    named = [row.extent for row in grid.head[: reading.start][-1:] if len(row.cells) == len(numbers[0].cells)]
+    width = max([width, *named])
+    above = _rows_above(grid.head[: reading.start], width)
+    if reading.axes:
+        axes = [
+            (
+                place,
+                next((row.at(place) for row in above), ""),
+                cb.Channels.all_in([grid.title(row.at(place)) for row in numbers])[0].wavelength,
+            )
+            for place in reading.axes
+        ]
+        axis = pick_axis(axes, source)
+        if source.axis is None:
+            cb.guessed(f"column {axis + 1} holds the wavelengths", "axis")
+    else:
+        axis = -1
+    places = np.array(
+        [
+            place
+            for place in range(width)
+            if place not in reading.axes and _holds_values(grid, numbers, place, axis)
+        ]
+    )
+    places, is_one_spectrum = _value_columns(places, above[0] if above else None, source)
+
+    labels: list[str] = []
+    lines, extra, n_before = [], list(above), 0
+    for row in body(grid, reading.start, width, above):
+        label = grid.title(row.at(axis)) if reading.axes else str(len(labels) + 1)
+        if is_number(label) or (
+            sum(map(str.isdigit, label)) > 1 and not any(is_text(row.at(place)) for place in places)
+        ):
+            if labels and len(extra) > n_before:
+                raise cb.CalibrantError(f"row {extra[-1].number} stands among the wavelengths, but has none")
+            n_before = len(extra)
+            labels.append(label)
+            lines.append(grid.spectrum(row, places))
+            cb.require_size(len(lines) * len(places))
+        elif label and not is_one_spectrum:
+            extra.append(row)
+        elif not row.is_comment:
+            raise cb.CalibrantError(f"row {row.number} has {label!r} where its wavelength should be")
+    channels = cb.Channels.among(labels)
+    if len(channels) < len(labels):
+        odd = labels[np.setdiff1d(np.arange(len(labels)), channels.positions)[0]]
+        raise cb.CalibrantError(f"{odd!r} stands among the wavelengths, but is not written like them")
+    corners = [row.at(max(axis, 0)) for row in grid.head[: reading.start] if not row.is_setting]
+    unit = channels.unit if channels.unit != "unknown" else _unit_of(corners)
+    extra = [] if is_one_spectrum else extra
+    names = [(row.at(axis) if reading.axes else "", f"row_{row.number}") for row in extra]
+    columns = [[row.at(place) for place in places] for row in extra]
+    id_column = source.id_column
+    if id_column is None and extra and above and not any(cb.id_likeness(title) for title, _ in names):
+        # The first row names the columns, whatever its corner says.
+        names[0], id_column = ("sample", ""), "sample"
+    return _labelled(grid, np.array(lines).T, channels.wavelength, unit, names, columns, id_column)
+
+
+def _holds_values(grid: Grid, rows: list[Row], place: int, axis: int) -> bool:
+    """Not so a column of remarks, nor an index or a margin before the axis."""
+    cells = [row.at(place) for row in rows[:50]]
+    if place < axis and (not any(cells) or counts(grid.rough(cells))):
+        return False
+    return any(map(is_number, cells)) or not any(map(is_text, cells))
+
+
+def _rows_above(rows: list[Row], width: int) -> list[Row]:
+    """The rows of names and properties over columns of spectra, without the preamble before them."""
+    rows = [Row(row.number, row.cells[1:]) if row.at(0) == "#" else row for row in rows if not row.is_setting]
+    if rows and len(rows[-1].cells) == width - 1 > 1 and not any(len(row.cells) >= width for row in rows):
+        return [Row(rows[-1].number, ["", *rows[-1].cells])]  # R leaves the corner out
+    rows = [row for row in rows if len(row.cells) >= width >= row.extent > 1]
+    named = [
+        place for place, row in enumerate(rows) if cb.id_likeness(row.at(0)) or cb.names_an_axis(row.at(0))
+    ]
+    full = [place for place, row in enumerate(rows) if row.extent == width and not row.is_comment]
+    return rows[(named or full or [len(rows)])[0] :]
+
+
+def _value_columns(places: cb.Ints, header: Row | None, source: cb.Source) -> tuple[cb.Ints, bool]:
+    """The columns that are spectra, and whether they are just one, which the file's name then names."""
+    titles = [header.at(place) if header else "" for place in places]
+    if source.variable is not None:
+        if source.variable not in titles:
+            raise cb.unknown("variable", source.variable, titles)
+        return places[[titles.index(source.variable)]], True
+    quantities = [i for i, title in enumerate(titles) if _QUANTITY.fullmatch(title)]
+    if (
+        len(places) > 1
+        and len(quantities) == 1
+        and sum(bool(_RAW_SIGNAL.search(title)) for title in titles) == len(places) - 1
+    ):
+        cb.guessed(f"the spectrum is {titles[quantities[0]]!r}, of {cb.listing(titles)}", "variable")
+        return places[quantities], True
+    return places, len(places) == 1 and (not titles[0] or bool(quantities))
+
+
+def _unit_of(titles: Sequence[str]) -> str:
+    return next(
+        (cb.unit_in(title) for title in reversed(titles) if cb.unit_in(title) != "unknown"), "unknown"
+    )
+
+
+def _labelled(
+    grid: Grid,
+    x: cb.Floats,
+    wavelength: cb.Floats,
+    unit: str,
+    names: list[tuple[str, str]],
+    columns: Sequence[Sequence[str]],
+    id_column: str | None,
+) -> cb.Spectra:
+    """`names` holds each other column's title, and a name to use if that is empty."""
+    titles = [title for title, _ in names]
+    place, samples = cb.id_position(titles, columns, id_column), None
+    if place is not None:
+        samples = [sample or f"unnamed_{number}" for number, sample in enumerate(columns[place], 1)]
+    elif id_column is None and len(x) > 1:
+        cb.guessed("no column holds ids, so the samples are numbered", "id_column")
+
+    def is_property(other: int) -> bool:
+        title = titles[other]
+        if other == place:  # a column that only its values made the ids may still be wanted by its name
+            return (
+                id_column is None
+                and bool(title)
+                and not cb.id_likeness(title)
+                and not cb.names_an_axis(title)
+            )
+        if not title.strip("-") or cb.names_an_axis(title):
+            return any(cell.strip("-") for cell in columns[other]) and not counts(grid.rough(columns[other]))
+        return True
+
+    kept = list(filter(is_property, range(len(titles))))
+    labels = cb.distinct_names([titles[other] or names[other][1] for other in kept])
+    properties = {label: grid.property(columns[other]) for label, other in zip(labels, kept, strict=True)}
+    return cb.Spectra.from_arrays(x, wavelength, unit, samples, properties)

@@ -1,0 +1,94 @@
+"""Tables in text files."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+import calibrant as cb
+from calibrant_plugins.readers.tables.cells import Grid, Row, is_number
+from calibrant_plugins.readers.tables.references import read_references
+from calibrant_plugins.readers.tables.samples import OPTIONS, read_grid
+
+MAX_BYTES = 2**31
+
+_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".dpt", ".prn", ".asc", ".xy"}
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+
+
+class Text(cb.Reader):
+    """CSV, TSV and other text tables, with the samples in rows or in columns."""
+
+    name = "text"
+    options = OPTIONS
+    is_last_resort = True
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path.suffix.lower() in _SUFFIXES
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        return read_grid(_grid(path, source), source)
+
+    def read_references(self, path: Path, source: cb.Source, samples: cb.Texts) -> list[pd.DataFrame]:
+        return [read_references(_grid(path, source), source, samples)]
+
+
+def _grid(path: Path, source: cb.Source) -> Grid:
+    text = cb.read_text(path, MAX_BYTES).removesuffix("\x1a")
+    if len(re.findall(r"[\x00-\x08\x0e-\x1a]", text[:4096])) > 0.02 * min(len(text), 4096) + 4:
+        raise cb.NoSpectraError("this is not text, and no installed reader knows this kind of file")
+    if "\r" in text and text.count("\r") != text.count("\r\n"):
+        text = re.sub(r"\r+\n?", "\n", text)
+    separator = _separator([line[:2000] for line in itertools.islice(_lines(text), 300) if line.strip()])
+    # Spreadsheets turn to semicolons where the comma is the decimal mark.
+    usual = {";": ",", ",": "."}.get(separator)
+    return Grid.of(lambda: _rows(_lines(text), separator), source.decimal, usual)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Like `splitlines`, without a second copy of a large file."""
+    start = 0
+    while start < len(text):
+        stop = text.find("\n", start) + 1 or len(text)
+        yield text[start:stop]
+        start = stop
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            if reader.line_num - number > 20:
+                raise csv.Error("a quotation mark is never closed")
+            yield Row(number, cells)
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise cb.CalibrantError(f"row {number} cannot be split into cells: {error}") from error
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that turns the most characters into numbers; failing that, the one on the most lines."""
+
+    def merit(separator: str) -> tuple[int, int]:
+        split = [next(_rows([line], separator)).cells for line in lines]
+        numeric = sum(
+            len(cell.strip())
+            for cells in split
+            if len(cells) > 1
+            for cell in cells
+            if is_number(cell.strip())
+        )
+        if separator == " " and numeric < 0.3 * sum(
+            len("".join(line.split())) for line in lines[len(lines) // 2 :]
+        ):
+            return 0, 0  # the spaces of prose
+        # Spaces also pad the cells of other tables, and split numbers off their text.
+        return (numeric * 9 // 10 if separator == " " else numeric), sum(len(cells) > 1 for cells in split)
+
+    return max(_SEPARATORS, key=merit)

@@ -1,0 +1,115 @@
+"""Formats that libraries of the extra `instruments` decode. They trust headers, so we check sizes."""
+
+import contextlib
+import io
+import struct
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import calibrant as cb
+from calibrant_plugins.readers.common import MAX_BYTES, optional, require_header
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    # These libraries print, and standard output may be carrying a CSV.
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _require_blocks(content: bytes, ends: list[int]) -> None:
+    if max(ends, default=0) > len(content):
+        raise cb.CalibrantError(f"the file is cut short: it has {len(content):,} bytes of {max(ends):,}")
+
+
+class OPUS(cb.Reader):
+    """Bruker OPUS. The result block is read, absorbance first; `variable` picks another, such as `sm`."""
+
+    name = "opus"
+    options = frozenset({"variable"})
+    _RESULTS = ("a", "logr", "r", "t", "km", "ra", "atr", "pas", "e", "sm")
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return head.startswith(b"\n\n\xfe\xfe")
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        library, content = optional("brukeropus", "OPUS files"), cb.read_bytes(path, MAX_BYTES)
+        require_header(content, 24)
+        start, _, n_blocks = struct.unpack_from("<3I", content, 12)
+        _require_blocks(content, [start + 12 * n_blocks])
+        directory = struct.iter_unpack("<3I", content[start : start + 12 * n_blocks])
+        _require_blocks(content, [offset + 4 * words for _, words, offset in directory])
+        with _quietly():
+            file = library.read_opus(path)
+        keys = [key for key in self._RESULTS if key in file.all_data_keys]
+        if source.variable is not None and source.variable not in file.all_data_keys:
+            raise cb.unknown("variable", source.variable, file.all_data_keys)
+        if not (source.variable or keys):
+            raise cb.NoSpectraError(f"it holds no spectrum, only: {cb.listing(file.all_data_keys)}")
+        block = getattr(file, source.variable or keys[0])
+        if source.variable is None:
+            cb.guessed(f"the spectrum is block {keys[0]} ({block.label}), of {cb.listing(keys)}", "variable")
+        return cb.Spectra.from_arrays(block.y, block.x, {"WN": "cm-1", "MI": "um"}.get(block.dxu))
+
+
+class OMNIC(cb.Reader):
+    """Thermo OMNIC .spa and .spg."""
+
+    name = "omnic"
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path.suffix.lower() in (".spa", ".spg")
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        library, content = optional("spectrochempy_omnic", "OMNIC files"), cb.read_bytes(path, MAX_BYTES)
+        require_header(content, 320)
+        if not content.startswith(b"Spectral Data File"):
+            raise cb.CalibrantError("this is not an OMNIC file")
+        (n_entries,) = struct.unpack_from("<H", content, 294)
+        _require_blocks(content, [304 + 16 * n_entries])
+        entries = [struct.unpack_from("<BxII", content, 304 + 16 * i) for i in range(n_entries)]
+        _require_blocks(content, [offset + size for key, offset, size in entries if key in (2, 3)])
+        for key, offset, _ in entries:
+            if key == 2:  # the header of a spectrum
+                cb.require_size(struct.unpack_from("<I", content, offset + 4)[0], len(content) // 4)
+        with _quietly():
+            file = library.OMNICReader(path)
+        unit = cb.unit_in(str(file.x_units))
+        if unit == "unknown" and source.unit is None:
+            raise cb.NoSpectraError(f"its axis is in {file.x_title}, so this is not a spectrum")
+        return cb.Spectra.from_arrays(file.data, file.x, unit)
+
+
+class WDF(cb.Reader):
+    """Renishaw WiRE: single Raman spectra, series and maps."""
+
+    name = "wdf"
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return head.startswith(b"WDF1") or path.suffix.lower() == ".wdf"
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        library, content = optional("renishawWiRE", "Renishaw files"), cb.read_bytes(path, MAX_BYTES)
+        offset = 0
+        while offset < max(len(content), 1):
+            require_header(content, offset + 16)
+            (size,) = struct.unpack_from("<Q", content, offset + 8)
+            if size < 16 or not content.startswith(b"WDF1"):
+                raise cb.CalibrantError(f"this is not a WDF file, or it is damaged at byte {offset:,}")
+            offset += size
+            _require_blocks(content, [offset])
+        n_points, _, n_spectra = struct.unpack_from("<IQQ", content, 60)
+        cb.require_size(n_points * n_spectra, len(content) // 4)
+        with _quietly(), contextlib.closing(library.WDFReader(path)) as file:
+            unit = {"RamanShift": "cm-1", "Wavenumber": "cm-1", "Nanometre": "nm", "Micron": "um"}.get(
+                file.xlist_unit.name
+            )
+            return cb.Spectra.from_arrays(np.reshape(file.spectra, (-1, n_points)), file.xdata, unit)
