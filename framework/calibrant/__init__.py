@@ -44,6 +44,9 @@ if TYPE_CHECKING:
     from calibrant.model import Model as Model
     from calibrant.model import load as load
     from calibrant.outlier_screen import outliers as outliers
+    from calibrant.plots.drawing import Figure as Figure
+    from calibrant.plots.drawing import as_text as as_text
+    from calibrant.plots.lines import lines as lines
     from calibrant.reading import Reader as Reader
     from calibrant.reading import read as read
     from calibrant.reading import require_size as require_size
@@ -74,6 +77,7 @@ if TYPE_CHECKING:
     from calibrant.titles import id_position as id_position
     from calibrant.titles import names_an_axis as names_an_axis
     from calibrant.titles import unit_in as unit_in
+    from calibrant.validating import validate as validate
 else:
     __all__, __getattr__, __dir__ = lazy_exports(__name__)
 

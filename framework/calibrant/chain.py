@@ -17,8 +17,9 @@ from calibrant.errors import CalibrantError, collect_warnings
 from calibrant.guards import fit_step, predict_step, transform_step
 from calibrant.registry import UNPACKAGED, registry
 from calibrant.settings import build, coerce, plain, plain_fields
-from calibrant.steps import Estimator, Link, Rowwise, Selector
+from calibrant.steps import Estimator, Link, Preprocessor, Rowwise, Selector
 from calibrant.targets import TargetTransform, for_fitting, in_original_units
+from calibrant.trust import Trust
 
 
 @attrs.frozen(eq=False)
@@ -71,6 +72,7 @@ class Chain:
 
     `axis` and `channel` describe the channels that it needs: those that a leading crop leaves.
     `selected` are the wavelengths that reach the model, or that come out if there is none.
+    Only a chain that was validated has `trust`.
     """
 
     stages: tuple[Stage, ...]
@@ -82,6 +84,7 @@ class Chain:
     classes: tuple[str, ...]
     target_transform: TargetTransform | None
     warnings: tuple[str, ...]
+    trust: Trust | None = None
 
     @property
     def steps(self) -> list[Link]:
@@ -94,19 +97,26 @@ class Chain:
         accepted.require_finite("Mend the value or leave that sample out")
         return accepted
 
-    def transform(self, accepted: Data) -> Data:
-        for stage in self.stages[count_leading_crops(self.steps) :]:
-            if not isinstance(stage.step, Estimator):
-                accepted = transform_step(stage.step, stage.fitted, accepted)
-        return accepted
+    def preprocess(self, accepted: Data) -> Data:
+        """The spectra as they are before any selector: the form in which they are judged."""
+        return _through(
+            self.stages[count_leading_crops(self.steps) : count_preprocessors(self.steps)], accepted
+        )
 
-    def outputs(self, accepted: Data) -> Floats:
+    def select(self, preprocessed: Data) -> Data:
+        """The rest of the way, up to the model."""
+        return _through(self.stages[count_preprocessors(self.steps) :], preprocessed)
+
+    def transform(self, accepted: Data) -> Data:
+        return self.select(self.preprocess(accepted))
+
+    def outputs(self, preprocessed: Data) -> Floats:
         """What the model gives: class scores, or targets before any transform is undone."""
         last = self.stages[-1]
         if not isinstance(last.step, Estimator):
             raise CalibrantError("this chain has no model to predict with; end it with one, such as pls")
         return predict_step(
-            last.step, last.fitted, self.transform(accepted), len(self.classes or self.targets)
+            last.step, last.fitted, self.select(preprocessed), len(self.classes or self.targets)
         )
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
@@ -125,6 +135,18 @@ class Chain:
         """The stage whose wavelengths `kept` was chosen from."""
         selectors = (stage for stage in self.stages if isinstance(stage.step, Selector))
         return next((stage for stage in selectors if np.isin(self.kept, stage.wavelength).all()), None)
+
+
+def _through(stages: Iterable[Stage], data: Data) -> Data:
+    for stage in stages:
+        if not isinstance(stage.step, Estimator):
+            data = transform_step(stage.step, stage.fitted, data)
+    return data
+
+
+def count_preprocessors(steps: Iterable[Link]) -> int:
+    """How many steps come before the first selector or the model."""
+    return sum(1 for _ in itertools.takewhile(lambda step: isinstance(step, Preprocessor), steps))
 
 
 def check_order(steps: Sequence[Link]) -> None:

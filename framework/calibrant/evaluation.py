@@ -4,12 +4,16 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from calibrant.arrays import Floats, Ints, Mask
 from calibrant.axis import Axis
 from calibrant.chain import Chain
 from calibrant.data import Data
 from calibrant.metrics import Comparison, Scored, class_figures, compare, prediction_figures
+from calibrant.predicting import COLUMNS
+from calibrant.significance import SignificanceTest, validation_tests
 
 
 @attrs.frozen(eq=False)
@@ -45,6 +49,8 @@ class Evaluation:
     """Every prediction that a run made for one target. Rows are positions in `data`.
 
     The predictions in `calibration` are fitted values; all others are of rows that their chain never saw.
+    `assessed` holds the final model's intervals and flags for the rows of `calibration` and then `test`.
+    The validation of a saved model has only `test` rows, and the figures that the model `recorded`.
     """
 
     name: str
@@ -57,14 +63,15 @@ class Evaluation:
     baseline_cv: Scored
     baseline_test: Scored
     bands: Bands | None
+    assessed: dict[str, NDArray[Any]] = attrs.Factory(dict)
+    recorded: dict[str, float | None] = attrs.Factory(dict)
 
     @property
     def metrics(self) -> dict[str, Any]:
         if self.data.classes:
             cv = {f"{key}_cv": value for key, value in class_figures(self.cv, self.data.classes).items()}
-            return (
-                cv | class_figures(self.test, self.data.classes) | {"accuracy_random": self.random.accuracy()}
-            )
+            test = class_figures(self.test, self.data.classes)
+            return cv | test | {"accuracy_random": self.random.accuracy()} | self.recorded
         return {
             "rmsec": self.calibration.rmse(),
             "rmsecv": self.cv.rmse(),
@@ -72,7 +79,60 @@ class Evaluation:
             "rmsep": self.test.rmse(),
             "rmsep_random": self.random.rmse(),
             **prediction_figures(self.test),
+            **self.recorded,
         }
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The rows of predictions.csv, indexed by their position in `data`."""
+        parts = [self.calibration, self.test]
+        rows = np.concatenate([part.rows for part in parts])
+        held_out = pd.Series(self.cv.predicted).groupby(self.cv.rows)
+        columns = {
+            "sample": self.data.samples[rows],
+            "target": self.name,
+            **{name: self.assessed.get(name, np.nan) for name in COLUMNS},
+            "set": np.repeat(["calibration", "test"], [len(part) for part in parts]),
+            "reference": np.concatenate([part.reference for part in parts]),
+            "predicted_cv": held_out.agg(lambda votes: votes.mode()[0])
+            if self.data.classes
+            else held_out.mean(),
+        }
+        return pd.DataFrame(columns, index=rows)
+
+    def of_test(self, name: str) -> NDArray[Any]:
+        """One of the `assessed` columns, for the test rows."""
+        return self.assessed[name][len(self.calibration) :]
+
+    @property
+    def limits(self) -> dict[str, Any] | None:
+        """The model's interval and outlier limits, and how the test rows fared against them."""
+        trust, test = self.chain.trust, self.test
+        if trust is None:
+            return None
+        figures: dict[str, Any] = {
+            "t2": float(trust.domain.limits[0]),
+            "q": float(trust.domain.limits[1]),
+            "flagged_test_samples": self.data.samples[test.rows[self.of_test("outlier")]].tolist(),
+        }
+        if not self.data.classes:
+            column = self.chain.targets.index(self.name)
+            covered = (self.of_test("lower") <= test.reference) & (test.reference <= self.of_test("upper"))
+            figures |= {
+                "interval_half_width": float(trust.reach[column]),
+                "interval_coverage": float(covered.mean()) if len(test) else None,
+                "calibrated_range": trust.span[:, column].tolist(),
+            }
+        return figures
+
+    @property
+    def tests(self) -> dict[str, SignificanceTest]:
+        """Those of bias, slope and SEP, in the validation of a saved model."""
+        if len(self.calibration) or self.data.classes:
+            return {}
+        components = getattr(self.chain.stages[-1].fitted, "n_components", 0)
+        freedom = max(len(self.chain.samples) - components - 1, 1)
+        return validation_tests(self.test, self.data.groups, self.recorded.get("rmsecv"), freedom)
 
     @property
     def baseline(self) -> dict[str, float | None] | None:
@@ -101,7 +161,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         comparison = self.against_baseline()
         summary: dict[str, Any] = {
-            "n_calibration": len(self.calibration),
+            "n_calibration": len(self.chain.samples),
             "n_test": len(self.test),
             "n_missing": int(np.isnan(self.data.y).any(axis=1).sum()),
             "metrics": self.metrics,
@@ -109,11 +169,14 @@ class Evaluation:
             "against_baseline": comparison and attrs.asdict(comparison) | {"verdict": comparison.verdict},
             "selected": self.chain.selected.tolist(),
             "bands": self.bands and self.bands.to_dict(),
+            "limits": self.limits,
         }
+        if tests := self.tests:
+            summary["tests"] = {name: attrs.asdict(test) for name, test in tests.items()}
         if classes := self.data.classes:
             summary["confusion"] = {
                 "classes": list(classes),
-                "cv": self.cv.confusion(classes).tolist(),
+                "cv": self.cv.confusion(classes).tolist() if len(self.cv) else None,
                 "test": self.test.confusion(classes).tolist() if len(self.test) else None,
             }
         return summary

@@ -110,17 +110,14 @@ def compare(ours: Scored, theirs: Scored, groups: Ints) -> Comparison:
     """A paired comparison. Rows of one group, and repeats of one row, count as one observation."""
     from scipy.special import stdtrit
 
-    a, b = ours.losses, theirs.losses
-    is_ratio = ours.reference.dtype.kind != "U"
-    if is_ratio:
-        tiny = (a.mean() + b.mean()) * 1e-30 or 1.0  # a perfect model must not divide by zero
-        a, b = a + tiny, b + tiny
-        centre, influence = np.log(a.mean() / b.mean()) / 2, (a / a.mean() - b / b.mean()) / 2
-    else:
-        centre, influence = (a - b).mean(), a - b - (a - b).mean()
-    totals = np.bincount(np.unique(groups[ours.rows], return_inverse=True)[1], weights=influence)
-    freedom = max(len(totals) - 1, 1)
-    reach = stdtrit(freedom, 0.975) * np.sqrt(np.sum(totals**2) * len(totals) / freedom) / len(a)
+    is_ratio, group = ours.reference.dtype.kind != "U", np.unique(groups[ours.rows], return_inverse=True)[1]
+    a, b, sizes = (np.bincount(group, weights) for weights in (ours.losses, theirs.losses, None))
+    # The whole, then the whole without each group: a jackknife, which notices if a few samples decide it.
+    a, b, sizes = (np.r_[each.sum(), each.sum() - each] for each in (a, b, sizes))
+    tiny = (a[0] + b[0]) * 1e-15 or 1.0  # a perfect model must not divide by zero
+    estimates = np.log((a + tiny) / (b + tiny)) / 2 if is_ratio else (a - b) / sizes.clip(1)
+    centre, freedom = estimates[0], max(len(estimates) - 2, 1)
+    reach = stdtrit(freedom, 0.975) * np.sqrt(freedom) * estimates[1:].std()
     ends = np.array([centre, centre - reach, centre + reach])
     value, low, high = (np.exp(ends) if is_ratio else ends).tolist()
     return Comparison(value, low, high, is_ratio)

@@ -11,10 +11,14 @@ from calibrant.arrays import Floats
 from calibrant.axis import Axis
 from calibrant.chain import Chain, labels_of
 from calibrant.columns import find_column
+from calibrant.data import Data
 from calibrant.details import details_by_target, details_of
-from calibrant.errors import CalibrantError, at, listing
+from calibrant.errors import CalibrantError, at, listing, warn
 from calibrant.files import PathLike, write_files
+from calibrant.markup import facts_html
 from calibrant.modelfile import pack, unpack
+from calibrant.origin import Origin
+from calibrant.predicting import Predictions, assess, side_by_side
 from calibrant.reading import Readable, read
 from calibrant.spectra import Spectra
 from calibrant.targets import data_of
@@ -25,6 +29,7 @@ class Model:
     """One fitted chain for each target, or one for all of them. `model["fat"]` picks one out."""
 
     chains: tuple[Chain, ...]
+    origin: Origin | None = None
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -34,6 +39,11 @@ class Model:
     def axis(self) -> Axis:
         """The wavelengths that a spectrum must have to be predicted."""
         return self.chains[0].axis
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether predictions come with intervals and outlier flags, as those of a `run` model do."""
+        return self.chains[0].trust is not None
 
     @property
     def selected(self) -> Floats:
@@ -64,17 +74,34 @@ class Model:
         return Spectra.from_arrays(data.x, data.wavelength, data.axis.unit, data.samples, given.properties)
 
     def predict(self, spectra: Readable, *, resample: bool = False) -> xr.Dataset:
-        """`predicted` (sample, target). Spectra on another axis are refused, unless `resample` is set."""
+        """`predicted` (sample, target). Spectra on another axis are refused, unless `resample` is set.
+
+        A model from `run` adds the 95% interval from `lower` to `upper`, the distances `t2` and `q`, and the
+        flags `outlier` and `out_of_range`. A classifier adds each class's `score`.
+        """
         data = data_of(read(spectra))
-        outputs = [chain.outputs(chain.accept(data, resample=resample)) for chain in self.chains]
-        parts = [chain.decide(each) for chain, each in zip(self.chains, outputs, strict=True)]
+        found = self.predict_arrays(data, resample=resample)
         predictions = xr.Dataset(
-            {"predicted": (("sample", "target"), np.hstack(parts))},
+            {name: (("sample", "class" if name == "score" else "target"), found[name]) for name in found},
             coords={"sample": data.samples, "target": list(self.targets)},
         )
-        if len(self.chains) == 1 and (classes := self.chains[0].classes):
-            predictions["score"] = xr.DataArray(outputs[0], {"class": list(classes)}, ("sample", "class"))
+        if "score" in found:
+            predictions.coords["class"] = list(self.chains[0].classes)
+        if self.has_limits and 2 * (flagged := found["outlier"].any(axis=1).sum()) > max(len(data), 4):
+            warn(
+                f"{flagged} of {len(data)} spectra are unlike those of the calibration, so their predictions "
+                "and intervals cannot be trusted. For another instrument, see `calibrant transfer`."
+            )
         return predictions
+
+    def predict_arrays(self, data: Data, *, resample: bool = False) -> Predictions:
+        """`predict` without the labels, and without its warning."""
+        parts = []
+        for chain in self.chains:
+            preprocessed = chain.preprocess(chain.accept(data, resample=resample))
+            outputs = chain.outputs(preprocessed)
+            parts.append(assess(chain, preprocessed, outputs))
+        return side_by_side(parts) | ({"score": outputs} if len(parts) == 1 and chain.classes else {})
 
     def save(self, path: PathLike) -> None:
         write_files({Path(path): pack(self)})
@@ -82,6 +109,14 @@ class Model:
     def __repr__(self) -> str:
         steps = " > ".join(labels_of(self.chains[0].steps))
         return f"<Model for {listing(self.targets)}: {steps}; needs {self.axis}; uses {len(self.selected)}>"
+
+    def _repr_html_(self) -> str:
+        facts = [("Needs", str(self.axis))]
+        for chain in self.chains:
+            sizes = f"{len(chain.samples)} samples, {len(chain.selected)} wavelengths"
+            facts.append((listing(chain.targets), f"{' > '.join(labels_of(chain.steps))} ({sizes})"))
+        limits = "yes" if self.has_limits else "no; cb.run makes them"
+        return facts_html("Model", [*facts, ("Intervals and outlier flags", limits)])
 
 
 def load(path: PathLike) -> Model:

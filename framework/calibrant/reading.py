@@ -97,6 +97,11 @@ def read(
     return spectra
 
 
+def paths_of(source: object) -> list[Path]:
+    """The paths that something given to `read` names; none if it is in memory."""
+    return coerce(Source, source).paths if isinstance(source, Source | str | Path | list | tuple) else []
+
+
 def files_in(path: Path) -> list[Path]:
     """The file itself, or a folder's visible files in natural order."""
     if not path.is_dir():

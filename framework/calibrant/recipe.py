@@ -98,6 +98,14 @@ class Recipe(Settings):
         data, references = (each and each.starting_from(folder) for each in (self.data, self.references))
         return attrs.evolve(self, data=data, references=references)
 
+    def without_folders(self) -> "Recipe":
+        """For a model or a report, which is passed on to people who have no use for them."""
+        data, references = (
+            each and attrs.evolve(each, path=tuple(path.name for path in each.paths))
+            for each in (self.data, self.references)
+        )
+        return attrs.evolve(self, data=data, references=references)
+
     @property
     def inputs(self) -> list[Path]:
         return [path for source in (self.data, self.references) if source for path in source.paths]

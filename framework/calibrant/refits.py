@@ -36,6 +36,7 @@ class Refit:
 @attrs.frozen(eq=False)
 class Outcome:
     rows: Ints
+    outputs: Floats
     predicted: NDArray[Any]
     kept: Floats
     chain: Chain | None
@@ -44,8 +45,14 @@ class Outcome:
 def perform(job: Refit, data: Data) -> Outcome:
     with one_thread(), at(job.place):
         chain = fit_chain(job.steps, data.rows(np.sort(job.train)), job.seed, job.transform)
-        predicted = chain.decide(chain.outputs(chain.accept(data.rows(job.test))))
-    return Outcome(job.test, predicted, chain.kept, None if job.place else chain)
+        outputs = chain.outputs(chain.preprocess(chain.accept(data.rows(job.test))))
+    return Outcome(
+        job.test,
+        outputs[:, : len(data.targets)],
+        chain.decide(outputs),
+        chain.kept,
+        None if job.place else chain,
+    )
 
 
 def perform_all(

@@ -1,101 +1,71 @@
-"""What a run found, and the files that hold it."""
+"""A result as users hold it: with its plots, and the files that it is saved in."""
 
 import json
-import platform
-from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import attrs
-import numpy as np
-import pandas as pd
 
-from calibrant.evaluation import Evaluation
+from calibrant.errors import CalibrantError
 from calibrant.files import PathLike, csv_bytes, csv_text, refuse_overwriting, write_files
-from calibrant.model import Model
+from calibrant.findings import Findings
+from calibrant.markup import facts_html
 from calibrant.modelfile import pack
-from calibrant.preparing import excluded_ids
-from calibrant.recipe import Recipe
-from calibrant.registry import registry
-from calibrant.split_checks import SplitChecks
-from calibrant.splitting import Division
+from calibrant.plots.results import ResultPlots
+from calibrant.report.page import report_html
+from calibrant.summary import figure_table, headline, number
 
-FILES = ("model.calibrant", "predictions.csv", "recipe.yaml", "result.json")
+VALIDATION_FILES = ("report.html", "predictions.csv", "result.json")
+FILES = (*VALIDATION_FILES, "model.calibrant", "recipe.yaml")
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
-class Result:
+class Result(Findings):
     """A validated calibration. `targets["fat"].metrics` holds one target's figures."""
 
-    recipe: Recipe
-    model: Model
-    targets: dict[str, Evaluation]
-    division: Division
-    split_checks: SplitChecks | None
-    warnings: list[str]
+    inputs: list[Path]
 
     @property
-    def predictions(self) -> pd.DataFrame:
-        """A row for each sample and target, in the data's order.
+    def plot(self) -> ResultPlots:
+        """The report's figures, as in `result.plot.residuals()`; `result.plot()` is the main one."""
+        return ResultPlots(self)
 
-        `predicted` comes from the final model, so for a calibration row it is a fit; `predicted_cv` is what
-        the folds that held that row out made of it.
-        """
-        table = pd.concat([_predictions(evaluation) for evaluation in self.targets.values()])
-        return table.sort_index(kind="stable").reset_index(drop=True)
-
-    def to_dict(self) -> dict[str, Any]:
-        """What result.json holds."""
-        samples = next(iter(self.targets.values())).data.samples
-        return {
-            "n_calibration": len(self.division.calibration),
-            "n_test": len(self.division.test),
-            "test_samples": samples[self.division.test].tolist(),
-            "excluded": excluded_ids(self.recipe),
-            "split_checks": self.split_checks and self.split_checks.to_dict(),
-            "warnings": list(self.warnings),
-            "versions": versions(),
-            "targets": {name: evaluation.to_dict() for name, evaluation in self.targets.items()},
-        }
-
-    def save(self, folder: PathLike) -> None:
-        """Write the files of `calibrant run` into a folder."""
+    def save(self, folder: PathLike, *, tsne: bool = False) -> list[str]:
+        """Write the files of `calibrant run`, or of `calibrant validate`, and return their names."""
         table = self.predictions
-        contents = (
-            pack(self.model),
+        contents = [
+            report_html(self, tsne=tsne).encode(),
             csv_bytes(csv_text(list(table.columns), table.itertuples(index=False))),
-            self.recipe.to_yaml().encode(),
             json.dumps(self.to_dict(), indent=1, allow_nan=False).encode(),
-        )
-        files = {Path(folder) / name: content for name, content in zip(FILES, contents, strict=True)}
-        refuse_overwriting(files, self.recipe.inputs)
+        ]
+        if self.recipe:
+            contents += [pack(self.model), self.recipe.to_yaml().encode()]
+        else:
+            refuse_replacing_a_run(Path(folder))
+        files = {Path(folder) / name: content for name, content in zip(FILES, contents, strict=False)}
+        refuse_overwriting(files, self.inputs)
         write_files(files)
+        return [path.name for path in files]
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.division.calibration)} calibration and {len(self.division.test)} test samples"
-        return f"<Result for {', '.join(self.targets)}: {sizes}, {len(self.warnings)} warnings>"
+        lines = [f"<Result: {self.n_calibration} calibration and {len(self.division.test)} test samples"]
+        for name, evaluation in self.targets.items():
+            figures = {
+                key: evaluation.metrics.get(key) for key in ("rmsecv", "rmsep", "accuracy_cv", "accuracy")
+            }
+            lines.append(
+                f"{name}: " + ", ".join(f"{k} {number(v)}" for k, v in figures.items() if v is not None)
+            )
+        return "\n  ".join([*lines, *(f"warning: {remark}" for remark in self.warnings)]) + ">"
+
+    def _repr_html_(self) -> str:
+        tables = []
+        for evaluation in self.targets.values():
+            header, rows = figure_table(evaluation)
+            tables.append(facts_html(headline(evaluation), rows, header))
+        warnings = [("", remark) for remark in self.warnings]
+        return "".join(tables) + (facts_html("Warnings", warnings) if warnings else "")
 
 
-def versions() -> dict[str, str]:
-    libraries = {
-        name: metadata.version(name) for name in ("numpy", "scipy", "numba", "scikit-learn", "xarray")
-    }
-    plugins = {entry.package: entry.version for entry in registry().entries}
-    return plugins | {"python": platform.python_version()} | libraries
-
-
-def _predictions(evaluation: Evaluation) -> pd.DataFrame:
-    parts = [evaluation.calibration, evaluation.test]
-    rows = np.concatenate([part.rows for part in parts])
-    held_out = pd.Series(evaluation.cv.predicted).groupby(evaluation.cv.rows)
-    columns = {
-        "sample": evaluation.data.samples[rows],
-        "target": evaluation.name,
-        "predicted": np.concatenate([part.predicted for part in parts]),
-        "set": np.repeat(["calibration", "test"], [len(part) for part in parts]),
-        "reference": np.concatenate([part.reference for part in parts]),
-        "predicted_cv": held_out.agg(lambda votes: votes.mode()[0])
-        if evaluation.data.classes
-        else held_out.mean(),
-    }
-    return pd.DataFrame(columns, index=rows)
+def refuse_replacing_a_run(folder: Path) -> None:
+    if (folder / "recipe.yaml").exists() and (folder / "result.json").exists():
+        raise CalibrantError(f"{folder} holds a run's own report, which would be lost; choose another --out")

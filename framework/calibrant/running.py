@@ -11,26 +11,25 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from calibrant.arrays import Ints
-from calibrant.axis import Axis
-from calibrant.chain import Chain, cropped
+from calibrant.chain import cropped
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, at, collect_warnings, listing, warn
-from calibrant.evaluation import Bands, Evaluation
+from calibrant.evaluating import evaluate
+from calibrant.evaluation import Evaluation
 from calibrant.files import PathLike
-from calibrant.metrics import Scored
 from calibrant.model import Model
+from calibrant.origin import Origin, data_hash, file_hashes, versions
 from calibrant.outlier_screen import warn_of_gross_outliers
-from calibrant.preparing import measured, prepare
+from calibrant.preparing import excluded_ids, measured, prepare
 from calibrant.reading import Readable, read
 from calibrant.recipe import Recipe
-from calibrant.refits import Outcome, Progress, Refit, perform_all
+from calibrant.refits import Progress, Refit, perform_all
 from calibrant.result import Result
 from calibrant.spectra import Spectra
 from calibrant.split_checks import check_split
 from calibrant.splitting import Division, divide, random_cover, split_rows
 from calibrant.steps import Estimator, Link, Selector, Split
-from calibrant.targets import for_fitting, reference_values, require_spread, rows_with_targets
+from calibrant.targets import for_fitting, require_spread, rows_with_targets
 from calibrant.verdicts import cautions
 
 
@@ -66,16 +65,30 @@ def run(
         evaluations: list[Evaluation] = []
         for each, plan in zip(datasets, plans, strict=True):
             done = {purpose: list(itertools.islice(outcomes, len(jobs))) for purpose, jobs in plan.items()}
-            evaluations += _evaluate(each, len(plan["final"][0].train), done)
-        model = Model(tuple(dict.fromkeys(evaluation.chain for evaluation in evaluations)))
+            evaluations += evaluate(each, len(plan["final"][0].train), done, recipe.seed)
+        origin = Origin(
+            recipe=recipe.without_folders().to_yaml(),
+            seed=recipe.seed,
+            data_sha256=data_hash([each.rows(division.calibration) for each in datasets]),
+            versions=versions(),
+        )
+        model = Model(tuple(dict.fromkeys(evaluation.chain for evaluation in evaluations)), origin)
         for remark in model.warnings:
             warn(remark)
         for evaluation in evaluations:
             for remark in cautions(evaluation):
                 warn(f"{evaluation.name}: {remark}" if len(evaluations) > 1 else remark)
-    targets = {evaluation.name: evaluation for evaluation in evaluations}
     return Result(
-        recipe=recipe, model=model, targets=targets, division=division, split_checks=checks, warnings=remarks
+        recipe=recipe,
+        model=model,
+        targets={evaluation.name: evaluation for evaluation in evaluations},
+        division=division,
+        split_checks=checks,
+        excluded=excluded_ids(recipe),
+        data_sha256=data_hash(datasets),
+        files=file_hashes(recipe.inputs),
+        inputs=recipe.inputs,
+        warnings=remarks,
     )
 
 
@@ -133,36 +146,3 @@ def _plan(recipe: Recipe, number: int, data: Data, division: Division) -> dict[s
         "baseline_cv": jobs(baseline, folds, "baseline, validation fold"),
         "baseline_test": jobs(baseline, [Split(calibration, test)] if test.size else [], "baseline, split"),
     }
-
-
-def _evaluate(data: Data, n_calibration: int, done: dict[str, list[Outcome]]) -> list[Evaluation]:
-    [final] = done.pop("final")
-    assert final.chain is not None
-    for purpose, part in {"calibration": slice(n_calibration), "test": slice(n_calibration, None)}.items():
-        done[purpose] = [attrs.evolve(final, rows=final.rows[part], predicted=final.predicted[part])]
-    reference = reference_values(data)
-
-    def pooled(outcomes: list[Outcome], column: int) -> Scored:
-        rows: Ints = np.concatenate([final.rows[:0], *(outcome.rows for outcome in outcomes)])
-        predicted = np.concatenate([final.predicted[:0], *(outcome.predicted for outcome in outcomes)])
-        return Scored(rows, reference[rows, column], predicted[:, column])
-
-    bands = _bands(final.chain, done["cv"])
-    return [
-        Evaluation(
-            name=name,
-            data=data,
-            chain=final.chain,
-            bands=bands,
-            **{purpose: pooled(outcomes, column) for purpose, outcomes in done.items()},
-        )
-        for column, name in enumerate(data.targets)
-    ]
-
-
-def _bands(chain: Chain, folds: Sequence[Outcome]) -> Bands | None:
-    if (stage := chain.first_selector()) is None:
-        return None
-    offered = stage.wavelength
-    frequency = np.mean([np.isin(offered, fold.kept) for fold in folds], axis=0)
-    return Bands(Axis(offered, chain.axis.unit), stage.gaps, np.isin(offered, chain.kept), frequency)

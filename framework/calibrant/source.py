@@ -71,5 +71,5 @@ class Source(Settings):
         return source
 
     def to_plain(self) -> Any:
-        path = plain_fields(self)["path"]
+        path = self.path[0] if len(self.path) == 1 else plain_fields(self)["path"]
         return {"path": path, **self.options} if self.options else path

@@ -14,6 +14,9 @@ from calibrant.axis import UNKNOWN, Axis, unit_named, usual_unit
 from calibrant.columns import as_labels, find_column
 from calibrant.errors import CalibrantError, at, listing
 from calibrant.files import PathLike, csv_bytes, csv_text, write_files
+from calibrant.markup import facts_html
+from calibrant.plots.drawing import Figure
+from calibrant.plots.spectra import spectra_figure
 
 _DIMS = ("sample", "wavelength")
 
@@ -104,6 +107,12 @@ class Spectra:
         rows = ([*row, *values.tolist()] for row, values in zip(labels, self.data.to_numpy(), strict=True))
         write_files({Path(path): csv_bytes(csv_text(["sample", *self.properties, *titles], rows))})
 
+    def plot(self, color: str | None = None) -> Figure:
+        """A plotly figure of the spectra, coloured by a property. Of many, an even choice is drawn."""
+        name = color and find_column(color, self.properties)
+        by = (name, self.properties[name]) if name else None
+        return spectra_figure(self.data.to_numpy(), self.axis, self.samples, "Spectra", by)
+
     def isel(self, **positions: Any) -> Self:
         """Pick samples or wavelengths by position, as in xarray; a single one keeps its dimension."""
         kept = {dim: [index] if np.isscalar(index) else index for dim, index in positions.items()}
@@ -140,6 +149,19 @@ class Spectra:
 
     def __repr__(self) -> str:
         return f"<Spectra: {len(self)} samples, {self.axis}; properties: {listing(self.properties)}>"
+
+    def _repr_html_(self) -> str:
+        facts = [("Samples", f"{len(self)}: {listing(self.samples, 5)}"), ("Axis", str(self.axis))]
+        return facts_html(
+            "Spectra", facts + [(name, _in_brief(each)) for name, each in self.properties.items()]
+        )
+
+
+def _in_brief(column: NDArray[Any]) -> str:
+    known = column[as_labels(column) != ""]
+    is_range = known.size and column.dtype.kind != "U"
+    values = f"{known.min():.6g} to {known.max():.6g}" if is_range else listing(np.unique(known), 6)
+    return values + (f" ({len(column) - len(known)} missing)" if len(known) < len(column) else "")
 
 
 def _are_labels(wanted: Any) -> bool:

@@ -7,11 +7,14 @@ from typing import Any, ClassVar, Literal, Self
 
 import attrs
 import numpy as np
+import xarray as xr
 
 from calibrant.arrays import Floats, Ints
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, at
 from calibrant.fitted import Predictor, Selection, Transformer
+from calibrant.plots.drawing import Figure
+from calibrant.plots.lines import lines
 from calibrant.registry import STEP_KINDS, registry
 from calibrant.settings import Settings, build, plain_fields
 
@@ -99,6 +102,10 @@ class Link(Step):
     @abc.abstractmethod
     def fit(self, data: Data, rng: np.random.Generator) -> Any: ...
 
+    def plot(self, details: xr.Dataset) -> Iterable[Figure]:
+        """Its own figures for the report, from its `details`: plotly figures, as `cb.lines` makes."""
+        return ()
+
     @classmethod
     def fitted_class(cls) -> Any:
         """What `fit` is annotated to return, which is how a model file finds that class again."""
@@ -139,6 +146,14 @@ class Selector(Link):
     @abc.abstractmethod
     def fit(self, data: Data, rng: np.random.Generator) -> Selection: ...
 
+    def plot(self, details: xr.Dataset) -> Iterable[Figure]:
+        threshold = [details["threshold"]] if "threshold" in details else []
+        mirrored = [-each for each in threshold] if (details["score"] < 0).any() else []
+        caption = "The further a score is from 0, the better." + " Dashed: the threshold." * len(threshold)
+        yield lines(
+            details["score"], "Scores", kept=details["selected"], at_y=threshold + mirrored, caption=caption
+        )
+
 
 @attrs.frozen(kw_only=True)
 class Estimator(Link):
@@ -149,6 +164,13 @@ class Estimator(Link):
 
     @abc.abstractmethod
     def fit(self, data: Data, rng: np.random.Generator) -> Predictor: ...
+
+    def plot(self, details: xr.Dataset) -> Iterable[Figure]:
+        if "coef" in details and details["coef"].dims[:1] == ("wavelength",):
+            caption = "They apply to the spectra as they reach the model."
+            yield lines(
+                details["coef"], "Regression coefficients", y="Coefficient", at_y=[0], caption=caption
+            )
 
     def for_full_spectrum(self) -> "Estimator":
         """The model for the baseline. One that is unfit for a full spectrum names a fair stand-in."""

@@ -26,6 +26,11 @@ FIGURES = {
     "accuracy_random": ("Accuracy, random", "the same over random splits, which keep no easy test set"),
     "balanced_accuracy": ("Balanced accuracy", "mean of the classes' sensitivities on the test set"),
 }
+_TESTS = {
+    "bias": ("Bias", "a limit of {1}, which is t SEP / sqrt(n)"),
+    "slope": ("Slope", "1, by a t of {0} whose limit is {1}"),
+    "sep": ("SEP", "a limit of {1}, which is the calibration's RMSECV times sqrt(F)"),
+}
 
 
 def number(value: Any) -> str:
@@ -34,19 +39,35 @@ def number(value: Any) -> str:
 
 def headline(evaluation: Evaluation) -> str:
     steps = " > ".join(labels_of(evaluation.chain.steps))
-    sizes = f"{len(evaluation.calibration)} calibration and {len(evaluation.test)} test samples"
+    sizes = f"{len(evaluation.chain.samples)} calibration and {len(evaluation.test)} test samples"
     components = getattr(evaluation.chain.stages[-1].fitted, "n_components", None)
     return f"{evaluation.name}: {steps}{f' ({components} components)' if components else ''}; {sizes}"
 
 
-def figure_rows(evaluation: Evaluation) -> list[tuple[str, str, str, str]]:
-    """The name, value, baseline value and meaning of each figure that the run has."""
-    metrics, baseline = evaluation.metrics, evaluation.baseline or {}
-    return [
-        (label, number(metrics[key]), number(baseline.get(key)), meaning)
+def figure_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
+    """A header, and the name, value, any baseline value and the meaning of each figure that the run has."""
+    columns = {"Value": evaluation.metrics} | (
+        {"Full spectrum": evaluation.baseline} if evaluation.baseline else {}
+    )
+    rows = [
+        [label, *(number(figures.get(key)) for figures in columns.values()), meaning]
         for key, (label, meaning) in FIGURES.items()
-        if metrics.get(key) is not None
+        if columns["Value"].get(key) is not None
     ]
+    return ["Figure", *columns, "Meaning"], rows
+
+
+def significance_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
+    rows = [
+        [
+            _TESTS[name][0],
+            number(test.value),
+            _TESTS[name][1].format(number(abs(test.statistic)), number(test.limit)),
+            "passed" if test.passed else "failed",
+        ]
+        for name, test in evaluation.tests.items()
+    ]
+    return ["Test", "Value", "Against", "Outcome"], rows
 
 
 def selection_lines(evaluation: Evaluation) -> list[str]:

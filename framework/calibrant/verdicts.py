@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from calibrant.evaluation import Evaluation
+from calibrant.split_checks import FEW_TEST_SAMPLES
 
 
 def selection_verdict(evaluation: Evaluation) -> str | None:
@@ -43,3 +46,30 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
     comparison = evaluation.against_baseline()
     if comparison and comparison.verdict != "better":
         yield str(selection_verdict(evaluation))
+    yield from _flagged(evaluation)
+
+
+def validation_cautions(evaluation: Evaluation) -> Iterator[str]:
+    """What counts against a saved model on an independent set."""
+    findings = {
+        "bias": "The bias of {0.value:.3g} is significant (its limit is {0.limit:.3g}).",
+        "slope": "The slope of {0.value:.3g} differs significantly from 1.",
+        "sep": (
+            "The SEP of {0.value:.3g} is significantly above the calibration's error (its limit is "
+            "{0.limit:.3g})."
+        ),
+    }
+    yield from (findings[name].format(test) for name, test in evaluation.tests.items() if not test.passed)
+    if (count := len(np.unique(evaluation.data.groups[evaluation.test.rows]))) < FEW_TEST_SAMPLES:
+        yield f"The set has only {count} samples, fewer than {FEW_TEST_SAMPLES}, so its figures are rough."
+    yield from _flagged(evaluation)
+
+
+def _flagged(evaluation: Evaluation) -> Iterator[str]:
+    """A few flags are expected of ordinary samples; only many are a finding."""
+    flags = evaluation.of_test("outlier") if evaluation.chain.trust else np.empty(0)
+    if flags.sum() > max(0.2 * len(flags), 3):
+        yield (
+            f"{flags.sum()} of {len(flags)} test spectra are unlike those of the calibration (T2 or Q past "
+            "its limit), so the model's intervals do not hold for them."
+        )

@@ -59,7 +59,7 @@ def test_options_work_alike_in_a_recipe_and_on_the_command_line(folder, cli, tmp
         "--out",
         "b",
     )
-    assert (tmp_path / "a/model.calibrant").read_bytes() == (tmp_path / "b/model.calibrant").read_bytes()
+    assert (tmp_path / "a/predictions.csv").read_bytes() == (tmp_path / "b/predictions.csv").read_bytes()
     assert cb.load(tmp_path / "a/model.calibrant").axis.unit == "cm-1"
     assert (
         "would be overwritten"

@@ -26,6 +26,7 @@ class _Commands(click.Group):
     commands=[
         calibrate.run,
         use.predict,
+        calibrate.validate,
         examine.split,
         examine.outliers,
         examine.inspect,

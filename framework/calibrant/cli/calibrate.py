@@ -1,4 +1,4 @@
-"""`calibrant run`."""
+"""Commands that end in a report."""
 
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from calibrant.cli import options
 @options.target
 @options.out_folder
 @options.seed
+@options.tsne
 @options.reading
 def run(
     recipe: str,
@@ -22,34 +23,41 @@ def run(
     target: tuple[str, ...],
     out: Path | None,
     seed: int | None,
+    tsne: bool,
     reading: dict[str, Any],
 ) -> None:
     """Calibrate, validate and save a model.
 
     RECIPE is a file or the name of a standard recipe. DATA is a file, a folder, or the example `tecator`.
     """
-    from calibrant.cli.output import new_folder, progress_bar, show, table
+    from calibrant.cli.output import progress_bar, save_and_show
     from calibrant.files import refuse_overwriting
     from calibrant.result import FILES
-    from calibrant.summary import confusion_rows, figure_rows, headline, selection_lines
 
     loaded = cb.Recipe.load(recipe).with_data(data, **reading)
     if out:
         refuse_overwriting([out / name for name in FILES], [recipe, *loaded.inputs])
     with progress_bar("Fitting") as progress:
         result = cb.run(loaded, target=target or None, seed=seed, progress=progress)
-    out = out or new_folder()
-    result.save(out)
-    for evaluation in result.targets.values():
-        rows = figure_rows(evaluation)
-        header = ["Figure", "Value", "Full spectrum", "Meaning"]
-        shown = [0, 1, 2, 3] if evaluation.baseline else [0, 1, 3]
-        figures = table([header[i] for i in shown], ([row[i] for i in shown] for row in rows))
-        show(headline(evaluation), "", figures, "")
-        if evaluation.data.classes:
-            caption, header, cells = confusion_rows(evaluation)
-            show(caption, "", table(header, cells), "")
-        show(*selection_lines(evaluation))
-    show(f"Saved in {out}: {', '.join(FILES)}")
-    for remark in result.warnings:
-        cb.warn(remark)
+    save_and_show(result, out, tsne=tsne)
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.out_folder
+@options.resample
+@options.tsne
+@options.reading
+def validate(
+    model_file: str,
+    files: tuple[str, ...],
+    out: Path | None,
+    resample: bool,
+    tsne: bool,
+    reading: dict[str, Any],
+) -> None:
+    """Score a saved model on an independent set of spectra with laboratory values."""
+    from calibrant.cli.output import save_and_show
+
+    save_and_show(cb.validate(model_file, files, resample=resample, **reading), out, tsne=tsne)

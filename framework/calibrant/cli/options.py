@@ -20,6 +20,10 @@ out_folder = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the results. By default a new one: calibrant-results, calibrant-results-2, ...",
 )
+resample = click.option(
+    "--resample", is_flag=True, help="Interpolate spectra that cover the model's range on another axis."
+)
+tsne = click.option("--tsne", is_flag=True, help="Add a t-SNE map of the samples to the report.")
 
 
 _READING = {

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
+import calibrant as cb
 from calibrant.files import csv_bytes, csv_text, write_files
 
 
@@ -52,3 +53,21 @@ def write_csv(header: Sequence[Any], rows: Iterable[Iterable[Any]], out: Path | 
 def new_folder() -> Path:
     names = itertools.chain(["calibrant-results"], (f"calibrant-results-{n}" for n in itertools.count(2)))
     return next(path for path in map(Path, names) if not path.exists())
+
+
+def save_and_show(result: "cb.Result", out: Path | None, *, tsne: bool) -> None:
+    from calibrant.summary import confusion_rows, figure_table, headline, selection_lines, significance_table
+
+    out = out or new_folder()
+    names = result.save(out, tsne=tsne)
+    for evaluation in result.targets.values():
+        show(headline(evaluation), "", table(*figure_table(evaluation)), "")
+        if evaluation.tests:
+            show(table(*significance_table(evaluation)), "")
+        if evaluation.data.classes:
+            caption, header, cells = confusion_rows(evaluation)
+            show(caption, "", table(header, cells), "")
+        show(*selection_lines(evaluation))
+    show(f"Saved in {out}: {', '.join(names)}")
+    for remark in result.warnings:
+        cb.warn(remark)

@@ -13,9 +13,7 @@ from calibrant.cli import options
 @click.argument("model_file", metavar="MODEL")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @options.out_file
-@click.option(
-    "--resample", is_flag=True, help="Interpolate spectra that cover the model's range on another axis."
-)
+@options.resample
 @options.reading
 def predict(
     model_file: str, files: tuple[str, ...], out: Path | None, resample: bool, reading: dict[str, Any]
@@ -25,6 +23,7 @@ def predict(
 
     from calibrant.cli.output import write_csv
     from calibrant.files import refuse_overwriting
+    from calibrant.predicting import COLUMNS
 
     refuse_overwriting([out] if out else [], [model_file, *files])
     model = cb.load(model_file)
@@ -38,4 +37,17 @@ def predict(
                 .to_dataframe(["sample", "target"])
             )
     table = pd.concat(tables).reset_index()
-    write_csv(list(table.columns), table.itertuples(index=False), out)
+    header = ["sample", "target", *COLUMNS]
+    write_csv(header, table.reindex(columns=header).itertuples(index=False), out)
+    if not model.has_limits:
+        cb.warn("This model was fitted without validation, so it has no intervals or outlier limits.")
+        return
+    for name, rows in table.groupby("target", sort=False):
+        outside = (
+            ""
+            if model[str(name)].chains[0].classes
+            else f", {rows['out_of_range'].sum()} outside the calibrated range"
+        )
+        click.echo(
+            f"{name}: {len(rows)} predicted, {rows['outlier'].sum()} flagged as outliers{outside}.", err=True
+        )

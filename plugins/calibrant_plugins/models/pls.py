@@ -1,9 +1,11 @@
 """Partial least squares."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 import attrs
 import numpy as np
+import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
@@ -24,6 +26,21 @@ def note_cap(parameter: str, asked: int, possible: int) -> None:
     if possible < asked:
         cb.warn(
             f"{parameter} was capped at {possible}: the data supports no more, and {asked} were asked for."
+        )
+
+
+def rmsecv_by_components(details: xr.Dataset) -> Iterator[cb.Figure]:
+    if "rmsecv" in details:
+        yield cb.lines(
+            details["rmsecv"],
+            "RMSECV by components",
+            x="Components",
+            y="Inner RMSECV",
+            at_x=[details["n_components"]],
+            caption=(
+                "The dashed line is the choice. This curve has seen its test rows in every earlier step, "
+                "so it is no figure to quote."
+            ),
         )
 
 
@@ -60,6 +77,10 @@ class PLS(cb.Estimator):
         fit = problem.fit(count)
         note_cap("n_components", count, fit.n_components)
         return PLSModel(**attrs.asdict(fit, recurse=False), n_components=fit.n_components, rmsecv=rmsecv)
+
+    def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
+        yield from rmsecv_by_components(details)
+        yield from super().plot(details)
 
 
 @attrs.frozen(kw_only=True)

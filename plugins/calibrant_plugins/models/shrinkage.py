@@ -1,13 +1,14 @@
 """PCR and ridge: least squares on principal components, each shrunk by a factor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import attrs
 import numpy as np
+import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
-from calibrant_plugins.models.pls import note_cap
+from calibrant_plugins.models.pls import note_cap, rmsecv_by_components
 from calibrant_plugins.models.tuning import (
     Penalised,
     Tuned,
@@ -70,6 +71,10 @@ class PCR(Tuned):
             count = cb.first_minimum(rmsecv) + 1
         [coef] = _coefficients(data.x, data.y, _first(np.array([count])), self.scale)
         return PCRModel(**linear_model(data.x, data.y, coef), n_components=count, rmsecv=rmsecv)
+
+    def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
+        yield from rmsecv_by_components(details)
+        yield from super().plot(details)
 
 
 def _first(counts: cb.Ints) -> Shrinkage:

@@ -1,9 +1,10 @@
 """Choosing a model's hyperparameters by cross-validation."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 import numpy as np
+import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
@@ -21,6 +22,18 @@ class Tuned(cb.Estimator):
 
     cv: cb.Splitter = KFold()
     scale: bool = False
+
+    def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
+        if "penalty" in details.dims:
+            yield cb.lines(
+                details["rmsecv"],
+                "RMSECV by penalty",
+                y="Inner RMSECV",
+                log="x",
+                at_x=[details["alpha"]],
+                caption="The dashed line is the choice.",
+            )
+        yield from super().plot(details)
 
 
 def column_factors(x: cb.Floats, *, scale: bool) -> cb.Floats:

@@ -1,9 +1,12 @@
 """Competitive adaptive reweighted sampling."""
 
+import functools
+from collections.abc import Iterator
 from typing import Annotated
 
 import attrs
 import numpy as np
+import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
@@ -79,4 +82,26 @@ class CARS(cb.Selector):
             coef=paths,
             best_iteration=best,
             n_components=cb.first_minimum(curves[best]) + 1,
+        )
+
+    def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
+        draw = functools.partial(cb.lines, at_x=[details["best_iteration"]])
+        yield draw(
+            details["n_kept"],
+            "Wavelengths in each iteration",
+            y="Wavelengths",
+            caption="The dashed line is the iteration that was kept.",
+        )
+        yield draw(
+            details["rmsecv"],
+            "RMSECV in each iteration",
+            y="Inner RMSECV",
+            caption="The subsets were chosen with these same rows, so this error flatters.",
+        )
+        longest = np.sort(cb.ranking(details["score"].to_numpy())[:40])
+        yield draw(
+            details["coef"].isel(wavelength=longest),
+            "Coefficient paths",
+            y="Coefficient",
+            caption="Of the wavelengths that lasted longest. A path falls to 0 when it is dropped.",
         )

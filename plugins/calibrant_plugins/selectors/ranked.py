@@ -1,9 +1,11 @@
 """Selectors that score every wavelength, and then must decide how many to keep."""
 
 import abc
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
+import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
@@ -62,6 +64,19 @@ class Ranked(cb.Selector):
             cb.warn(f"n_keep was capped at {len(order)}, the number of wavelengths that vary.")
         selected = cb.mask_of(order[:count], len(score))
         return RankedSelection(selected=selected, score=score, n_kept=counts, rmsecv=rmsecv)
+
+    def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
+        yield from super().plot(details)
+        if "n_kept" in details.dims:
+            yield cb.lines(
+                details["rmsecv"],
+                "Error by number of wavelengths",
+                x="Wavelengths",
+                y="Inner RMSECV",
+                log="x",
+                at_x=[details["selected"].sum()],
+                caption="The dashed line is the fewest within a standard error of the lowest.",
+            )
 
     def rescore(self, data: cb.Data, rng: np.random.Generator) -> cb.Floats | None:
         """The score within one of the folds that choose the count, so that it has not seen their test rows.

@@ -1,9 +1,11 @@
 """The successive projections algorithm."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import attrs
 import numpy as np
+import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
@@ -73,6 +75,16 @@ class SPA(cb.Selector):
             added=data.wavelength[by_relevance[np.isfinite(press)]],
             chain=data.wavelength[chain],
             f_critical=f_critical,
+        )
+
+    def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
+        yield cb.lines(
+            details["rmse"],
+            "Error by number of wavelengths",
+            x="Wavelengths",
+            y="Inner RMSE",
+            at_x=[details["selected"].sum()],
+            caption="The dashed line is the fewest whose error an F-test cannot tell from the lowest.",
         )
 
     def _best_chain(self, data: cb.Data, building: cb.Data, splits: list[cb.Split]) -> tuple[cb.Ints, int]:

@@ -1,10 +1,11 @@
 """Uninformative variable elimination."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import attrs
 import numpy as np
+import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
@@ -68,6 +69,16 @@ class UVE(OnPLS):
         score = score[:n_real]
         return UVESelection(
             selected=np.abs(score) > threshold, score=score, threshold=threshold, n_components=n_components
+        )
+
+    def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
+        yield cb.lines(
+            details["score"],
+            "Stability of the coefficients",
+            y="mean(b) / SD(b)",
+            kept=details["selected"],
+            at_y=[details["threshold"], -details["threshold"]],
+            caption="Columns of pure noise reach the dashed threshold; the wavelengths beyond it are kept.",
         )
 
 

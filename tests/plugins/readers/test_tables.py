@@ -244,3 +244,13 @@ def test_a_stray_far_cell_is_refused_before_it_is_allocated(read):
     book.save(out)
     with pytest.raises(cb.CalibrantError, match="1,048,576 rows by 16,384 columns"):
         read(out.getvalue(), "d.xlsx")
+
+
+def test_a_point_in_a_file_of_decimal_commas_is_read_only_when_its_meaning_is_clear(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("id;fat;1100;1102;1104\na;10.448;0,1;0,2;0,3\nb;10.26;0,2;0,3;0,5\n")
+    assert cb.read(path).properties["fat"].tolist() == [10.448, 10.26]
+    path.write_text("id;fat;1100;1102;1104\na;1.234;0,1;0,2;0,3\nb;950;0,2;0,3;0,5\n")
+    with pytest.raises(cb.CalibrantError, match="may be a decimal or thousands"):
+        cb.read(path)
+    assert cb.read(path, decimal=",").properties["fat"].tolist() == [1234, 950]

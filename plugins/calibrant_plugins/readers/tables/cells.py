@@ -76,6 +76,8 @@ class Grid:
     rows: Callable[[], Iterator[Row]]
     head: list[Row]
     decimal: str
+    is_told: bool
+    """The user named the decimal mark, so the other mark can only group thousands."""
 
     @classmethod
     def of(cls, all_rows: Callable[[], Iterable[Row]], decimal: str | None, usual: str | None) -> "Grid":
@@ -92,7 +94,7 @@ class Grid:
                 break
         if not head:
             raise cb.NoSpectraError("it is empty")
-        return cls(rows, head, decimal or _decimal_mark(head, usual))
+        return cls(rows, head, decimal or _decimal_mark(head, usual), decimal is not None)
 
     def number(self, cell: str) -> float:
         """NaN for a missing value; ValueError for text, and for 1.234 where the decimal mark is a comma."""
@@ -103,7 +105,7 @@ class Grid:
             raise ValueError(cell)
         cell, other = re.sub(r"[\s']", "", cell), "," if self.decimal == "." else "."
         if _GROUPED[other].fullmatch(cell):
-            if other == "." and cell.count(".") == 1 and "," not in cell:
+            if other == "." and cell.count(".") == 1 and "," not in cell and not self.is_told:
                 raise ValueError(cell)
             cell = cell.replace(other, "")
         return float(cell.replace(",", "."))
@@ -149,6 +151,8 @@ class Grid:
     def property(self, cells: Sequence[str]) -> Any:
         """A column as numbers if all of it is; codes such as 007, and anything with words, stay text."""
         values = [self._number_or(cell, None) for cell in cells]
+        if None in values and not any(map(is_text, cells)) and self.decimal == ",":
+            values = self._with_points(cells, values)
         if None not in values and not any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in cells):
             return np.array(values, dtype=float)
         # Numbers among the words get a decimal point, so that an error can name the real culprit.
@@ -157,6 +161,18 @@ class Grid:
             for cell, value in zip(cells, values, strict=True)
         ]
         return np.array(["" if cell.casefold() in MISSING else cell for cell in written], dtype=str)
+
+    def _with_points(self, cells: Sequence[str], values: list[Any]) -> list[Any]:
+        """In a file of decimal commas, 1.234 is a decimal only beside one that must be, such as 3.72."""
+        if not any("." in cell and not _GROUPED["."].fullmatch(cell) for cell in cells):
+            raise cb.CalibrantError(
+                f"{cells[values.index(None)]} may be a decimal or thousands, as the file has decimal commas. "
+                "If it is thousands, say so with --decimal , and if not, write it with a comma"
+            )
+        return [
+            attrs.evolve(self, decimal=".")._number_or(cell, None) if value is None else value
+            for cell, value in zip(cells, values, strict=True)
+        ]
 
 
 def _decimal_mark(head: Sequence[Row], usual: str | None) -> str:

@@ -202,7 +202,7 @@ def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra
 def _holds_values(grid: Grid, rows: list[Row], place: int, axis: int) -> bool:
     """Not so a column of remarks, nor an index or a margin before the axis."""
     cells = [row.at(place) for row in rows[:50]]
-    if place < axis and (not any(cells) or counts(grid.rough(cells))):
+    if place < axis and (not any(cells) or (place == 0 and counts(grid.rough(cells)))):
         return False
     return any(map(is_number, cells)) or not any(map(is_text, cells))
 

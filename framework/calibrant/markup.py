@@ -1,0 +1,14 @@
+"""Small tables for notebooks. Users' text stays text."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+
+def facts_html(title: str, rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        return "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells)
+
+    lines = [row(header, "th"), *(row(cells[:1], "th") + row(cells[1:], "td") for cells in rows)]
+    body = "".join(f"<tr>{line}</tr>" for line in lines if line)
+    # The classes keep MathJax away from dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(title)}</b><table>{body}</table></div>'

@@ -1,0 +1,100 @@
+"""What a page is made of, and turning that into HTML."""
+
+import html
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
+
+from calibrant import __version__
+from calibrant.plots.drawing import Figure
+
+
+@attrs.frozen
+class Text:
+    words: str
+    lead: str = ""
+    """Printed in bold before the words."""
+
+
+@attrs.frozen
+class Heading:
+    words: str
+
+
+@attrs.frozen
+class Bullets:
+    items: Sequence[str]
+
+
+@attrs.frozen
+class Code:
+    text: str
+
+
+@attrs.frozen
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+
+
+@attrs.frozen
+class Plot:
+    title: str
+    caption: str
+    spec: dict[str, Any]
+
+    @classmethod
+    def of(cls, figure: Figure, prefix: str = "") -> "Plot":
+        """The title and caption move out of the figure, so that they wrap and print as text."""
+        spec = json.loads(figure.to_json(validate=False))
+        title, meta = spec["layout"].pop("title", {}), spec["layout"].get("meta")
+        caption = (
+            spec["layout"].pop("meta")["caption"] if isinstance(meta, dict) and "caption" in meta else ""
+        )
+        return cls(": ".join(filter(None, [prefix, html.unescape(title.get("text", ""))])), caption, spec)
+
+
+@attrs.frozen
+class Plots:
+    plots: Sequence[Plot]
+
+    @classmethod
+    def of(cls, *figures: Figure) -> "Plots":
+        return cls([Plot.of(figure) for figure in figures])
+
+
+Part = Text | Heading | Bullets | Code | Table | Plots
+
+
+@attrs.frozen
+class Section:
+    title: str
+    parts: list[Part]
+
+    @classmethod
+    def of(cls, title: str, parts: Iterable[Part]) -> "Section":
+        return cls(title, list(parts))
+
+
+def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
+    import jinja2
+    from plotly.offline import get_plotlyjs
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("calibrant.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda part: type(part).__name__
+    return environment.get_template("page.html").render(
+        title=title,
+        subtitle=subtitle,
+        sections=[section for section in sections if section.parts],
+        plotly=get_plotlyjs(),
+        version=__version__,
+    )

@@ -1,0 +1,158 @@
+"""Intervals, outlier flags, and the validation of a saved model."""
+
+import csv
+import io
+import json
+
+import attrs
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.decomposition import PCA
+
+import calibrant as cb
+from support import mixtures, spectra_of, write_table
+
+
+def run(steps, spectra, **keys):
+    return cb.run({"steps": steps, "target": "y", **keys}, spectra)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return run(["pls"], spectra_of(*mixtures(59)))
+
+
+def test_the_interval_is_the_conformal_rank_of_the_held_out_errors(result):
+    table, new = result.predictions, result.model.predict(spectra_of(mixtures(3, seed=1)[0]))
+    expected = np.sort(np.abs(table["predicted_cv"] - table["reference"]))[56]  # 0.95 * (59 + 1) is 57
+    assert (new["upper"] - new["predicted"]).values == pytest.approx(expected)
+    assert (new["predicted"] - new["lower"]).values == pytest.approx(expected)
+
+
+def test_t2_and_q_are_those_of_a_pca_of_the_calibration(result):
+    x, new = mixtures(59)[0], mixtures(5, seed=1)[0]
+    pca, found = PCA(10, svd_solver="full").fit(x), result.model.predict(spectra_of(new))
+    scores = pca.transform(new)
+    assert found["t2"].values[:, 0] == pytest.approx((scores**2 / pca.explained_variance_).sum(axis=1))
+    assert found["q"].values[:, 0] == pytest.approx(((new - pca.inverse_transform(scores)) ** 2).sum(axis=1))
+
+
+def test_a_few_samples_still_give_an_interval_that_holds():
+    x, y = mixtures(500, seed=99)
+    models = [run(["pls"], spectra_of(*mixtures(12, seed=seed))).model for seed in range(10)]
+    found = [model.predict(spectra_of(x)).isel(target=0) for model in models]
+    assert np.mean([(each["lower"] <= y) & (y <= each["upper"]) for each in found]) > 0.93
+
+
+def test_a_log_target_has_a_positive_interval_that_grows_with_it():
+    x, y = mixtures(60, noise=0.02)
+    found = run(["pls"], spectra_of(x, np.exp(y)), target_transform="log").model.predict(spectra_of(x))
+    assert (found["lower"] > 0).all()
+    assert (found["upper"] / found["predicted"]).values == pytest.approx(
+        (found["predicted"] / found["lower"]).values
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Mean(cb.Estimator):
+    name = "mean"
+
+    def fit(self, data, rng) -> cb.LinearModel:
+        return cb.LinearModel(coef=np.zeros((data.x.shape[1], 1)), intercept=data.y.mean(axis=0))
+
+
+@pytest.mark.parametrize("steps", [[{"correlation": {"n_keep": 2}}, "mlr"], [Mean()]])
+def test_any_model_notices_a_band_that_it_does_not_use(steps):
+    model, x = run(steps, spectra_of(*mixtures(60))).model, mixtures(200, seed=1)[0]
+    assert model.predict(spectra_of(x))["outlier"].mean() < 0.08
+    x[:, -3:] += 0.05
+    with pytest.warns(cb.CalibrantWarning, match="200 of 200 spectra are unlike"):
+        assert model.predict(spectra_of(x))["outlier"].all()
+
+
+def test_one_wild_calibration_spectrum_does_not_blind_the_limits():
+    x, y = mixtures(60)
+    x[7, 20:25] += 5
+    new = mixtures(50, seed=1)[0] + 0.05 * (np.arange(60) > 55)
+    assert run(["pls"], spectra_of(x, y)).model.predict(spectra_of(new))["outlier"].all()
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1, 1e6)])
+def test_flags_do_not_depend_on_scale_or_offset(result, scale, offset):
+    (x, y), new = mixtures(59), mixtures(100, seed=1, noise=0.0025)[0]
+    moved = run(["pls"], spectra_of(x * scale + offset, y)).model.predict(spectra_of(new * scale + offset))
+    assert 0 < moved["outlier"].sum() < 100
+    assert (moved["outlier"] == result.model.predict(spectra_of(new))["outlier"]).all()
+
+
+def test_spectra_without_noise_are_not_flagged_for_their_rounding():
+    model = run(["pls"], spectra_of(*mixtures(60, noise=0))).model
+    assert model.predict(spectra_of(mixtures(200, seed=1, noise=0)[0]))["outlier"].mean() < 0.05
+
+
+def test_predict_writes_the_flags_and_counts_them(result, cli, tmp_path):
+    x = mixtures(6, seed=1)[0]
+    x[2] *= 9
+    result.model.save("m.calibrant")
+    done = cli("predict", "m.calibrant", write_table(tmp_path / "new.csv", x))
+    rows = list(csv.DictReader(io.StringIO(done.stdout)))
+    assert list(rows[0]) == ["sample", "target", "predicted", "lower", "upper", "t2", "q", "outlier"]
+    assert [row["outlier"] for row in rows] == ["false", "false", "true", "false", "false", "false"]
+    assert "6 predicted, 1 flagged as outliers, 1 outside the calibrated range" in done.stderr
+
+
+def test_validation_tests_follow_their_formulas(result):
+    x, y = mixtures(30, seed=1)
+    validation = cb.validate(result.model, spectra_of(x, y * 1.1))
+    found, table = validation.to_dict()["targets"]["y"], validation.predictions
+    errors, line = table["predicted"] - y * 1.1, stats.linregress(table["predicted"], y * 1.1)
+    freedom = 59 - int(result.model.details["pls"]["n_components"]) - 1
+    tests, rmsecv = found["tests"], result.targets["y"].metrics["rmsecv"]
+    assert tests["bias"]["limit"] == pytest.approx(stats.t.ppf(0.975, 29) * errors.std() / 30**0.5)
+    assert tests["slope"]["statistic"] == pytest.approx(abs(line.slope - 1) / line.stderr)
+    assert tests["slope"]["limit"] == pytest.approx(stats.t.ppf(0.975, 28))
+    assert tests["sep"]["limit"] == pytest.approx(rmsecv * stats.f.ppf(0.95, 29, freedom) ** 0.5)
+    assert not any(test["passed"] for test in tests.values())
+    assert found["metrics"]["rmsep"] == pytest.approx(np.mean(errors**2) ** 0.5)
+    assert found["metrics"]["rmsecv"] == rmsecv
+
+
+def test_validation_never_scores_calibration_spectra(result):
+    (x, y), (new_x, new_y) = mixtures(59), mixtures(25, seed=1)
+    mixed = cb.validate(result.model, spectra_of(np.vstack([x[:9], new_x]), np.r_[y[:9], new_y]))
+    assert mixed.to_dict()["n_test"] == 25
+    assert "9 spectra were left out" in mixed.warnings[0]
+    with pytest.raises(cb.CalibrantError, match="validate on new samples"):
+        cb.validate(result.model, spectra_of(x, y))
+
+
+def test_validation_of_classes_counts_an_unknown_one_as_wrong():
+    x, y = mixtures(60)
+    model = run(["plsda"], spectra_of(x, np.where(y > 6, "high", "low"))).model
+    x, y = mixtures(200, seed=1)
+    x, y = x[np.abs(y - 6) > 2][:10], np.where(y[np.abs(y - 6) > 2][:10] > 6, "high", "low").astype("U5")
+    y[0] = "other"
+    validation = cb.validate(model, spectra_of(x, y))
+    assert validation.targets["y"].metrics["accuracy"] == pytest.approx(0.9)
+    assert "does not know the class other" in validation.warnings[0]
+
+
+@pytest.mark.parametrize("is_validated", [True, False])
+def test_the_validate_command(result, cli, tmp_path, is_validated):
+    x, y = mixtures(25, seed=1)
+    (result.model if is_validated else cb.fit("pls", spectra_of(*mixtures()), "y")).save("m.calibrant")
+    done = cli("validate", "m.calibrant", write_table(tmp_path / "new.csv", x, Y=y), "--out", "out")
+    saved = json.loads((tmp_path / "out/result.json").read_text())
+    assert (saved["validation"], saved["n_test"]) == ("independent", 25)
+    assert ("sep" in saved["targets"]["y"]["tests"]) == is_validated
+    assert "t SEP / sqrt(n)" in done.stdout
+    assert "compliance with no standard" in (tmp_path / "out/report.html").read_text("utf-8")
+    unlabelled = write_table(tmp_path / "bare.csv", x)
+    assert "no laboratory values of y" in cli("validate", "m.calibrant", unlabelled, fails=True).stderr
+
+
+def test_a_validation_does_not_replace_the_report_of_a_run(result, tmp_path):
+    result.save(tmp_path)
+    with pytest.raises(cb.CalibrantError, match="would be lost"):
+        cb.validate(result.model, spectra_of(*mixtures(25, seed=1))).save(tmp_path)
