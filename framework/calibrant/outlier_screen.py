@@ -133,7 +133,7 @@ def _monte_carlo(data: Data, screen: _Screen) -> dict[str, Any]:
     held_out, errors = (
         np.concatenate(each) for each in zip(*problem.held_out_errors(parts, count), strict=True)
     )
-    held_out, errors = rows[held_out], errors[:, 0]
+    held_out, errors = rows[held_out], errors[:, -1, 0]
     with np.errstate(invalid="ignore", divide="ignore"):  # a row that was never held out gets NaN
         times = np.bincount(held_out, minlength=len(data))
         mean = np.bincount(held_out, errors, len(data)) / times

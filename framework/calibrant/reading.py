@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from calibrant.arrays import Texts
-from calibrant.axis import UNKNOWN, usual_unit
+from calibrant.axis import UNKNOWN, unit_named, usual_unit
 from calibrant.combining import combine, join_references
 from calibrant.converting import from_dataarray, from_dataframe
 from calibrant.errors import CalibrantError, NoSpectraError, at, collect_guesses, guessed, listing, warn
@@ -197,7 +197,8 @@ def _with_axis(spectra: Spectra, source: Source, *, may_guess: bool) -> Spectra:
         guessed(
             f"the file states no unit{'' if unit == UNKNOWN else f'; the range is that of {unit}'}", "unit"
         )
-    if not isinstance(source.axis, tuple) and unit == spectra.axis.unit:
+    if not isinstance(source.axis, tuple):  # the spectra are ours, so a large set need not be copied again
+        spectra.data["wavelength"].attrs["units"] = unit_named(unit)
         return spectra
     return Spectra(spectra.data.assign_coords(wavelength=("wavelength", values, {"units": unit})))
 

@@ -1,6 +1,6 @@
 """Fitting a chain on some rows and predicting others: the unit of all validation, and of parallel work."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -14,9 +14,6 @@ from calibrant.errors import at
 from calibrant.steps import Link
 from calibrant.targets import TargetTransform
 from calibrant.threads import one_thread
-
-Progress = Callable[[int, int], None]
-"""Told how many fits are done, and of how many."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -42,7 +39,8 @@ class Outcome:
     chain: Chain | None
 
 
-def perform(job: Refit, data: Data) -> Outcome:
+def perform(job: Refit, datasets: Sequence[Data]) -> Outcome:
+    data = datasets[job.dataset]
     with one_thread(), at(job.place):
         chain = fit_chain(job.steps, data.rows(np.sort(job.train)), job.seed, job.transform)
         outputs = chain.outputs(chain.preprocess(chain.accept(data.rows(job.test))))
@@ -53,12 +51,3 @@ def perform(job: Refit, data: Data) -> Outcome:
         chain.kept,
         None if job.place else chain,
     )
-
-
-def perform_all(
-    jobs: Sequence[Refit], datasets: Sequence[Data], progress: Progress | None
-) -> Iterator[Outcome]:
-    for done, job in enumerate(jobs):
-        if progress:
-            progress(done, len(jobs))
-        yield perform(job, datasets[job.dataset])

@@ -23,7 +23,7 @@ from calibrant.outlier_screen import warn_of_gross_outliers
 from calibrant.preparing import excluded_ids, measured, prepare
 from calibrant.reading import Readable, read
 from calibrant.recipe import Recipe
-from calibrant.refits import Progress, Refit, perform_all
+from calibrant.refits import Refit, perform
 from calibrant.result import Result
 from calibrant.spectra import Spectra
 from calibrant.split_checks import check_split
@@ -31,6 +31,7 @@ from calibrant.splitting import Division, divide, random_cover, split_rows
 from calibrant.steps import Estimator, Link, Selector, Split
 from calibrant.targets import for_fitting, require_spread, rows_with_targets
 from calibrant.verdicts import cautions
+from calibrant.workers import Progress, Workers
 
 
 def run(
@@ -39,9 +40,15 @@ def run(
     *,
     target: str | Sequence[str] | None = None,
     seed: int | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Calibrate and validate. `data`, `target` and `seed` replace the recipe's own. Nothing is written."""
+    """Calibrate and validate. `data`, `target` and `seed` replace the recipe's own. Nothing is written.
+
+    The fits are spread over `jobs` processes (-1: all cores), or over the cluster of a Dask `scheduler`.
+    """
+    workers = Workers(jobs=jobs, scheduler=scheduler)
     with collect_warnings() as remarks:
         recipe, spectra = resolve(recipe, data, target=target, seed=seed)
         datasets = prepare(recipe, spectra)
@@ -59,12 +66,11 @@ def run(
             checks = check_split(recipe.split, raw, datasets, division.calibration, division.test)
             for remark in checks.findings():
                 warn(remark)
-        outcomes = perform_all(
-            [job for plan in plans for jobs in plan.values() for job in jobs], datasets, progress
-        )
+        refits = [job for plan in plans for part in plan.values() for job in part]
+        outcomes = iter(workers.map(perform, refits, datasets, recipe.steps, progress))
         evaluations: list[Evaluation] = []
         for each, plan in zip(datasets, plans, strict=True):
-            done = {purpose: list(itertools.islice(outcomes, len(jobs))) for purpose, jobs in plan.items()}
+            done = {purpose: list(itertools.islice(outcomes, len(part))) for purpose, part in plan.items()}
             evaluations += evaluate(each, len(plan["final"][0].train), done, recipe.seed)
         origin = Origin(
             recipe=recipe.without_folders().to_yaml(),

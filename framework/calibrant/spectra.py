@@ -49,10 +49,15 @@ class Spectra:
         unit: str | None = "nm",
         samples: Sequence[Any] | NDArray[Any] | None = None,
         properties: Mapping[str, Any] | None = None,
+        *,
+        copy: bool = True,
     ) -> Self:
-        """Label a copy of `x`, which has a row for each sample. Samples are numbered from 1 if unnamed."""
+        """Label `x`, which has a row for each sample. Samples are numbered from 1 if unnamed.
+
+        With `copy=False` the spectra may share its memory.
+        """
         spectra = cls.__new__(cls)
-        spectra.data = _labelled(x, wavelength, unit, samples, properties or {})
+        spectra.data = _labelled(x, wavelength, unit, samples, properties or {}, copy=copy)
         return spectra
 
     @property
@@ -177,7 +182,13 @@ def _properties(data: xr.DataArray) -> dict[str, NDArray[Any]]:
 
 
 def _labelled(
-    x: ArrayLike, wavelength: ArrayLike, unit: str | None, samples: Any, properties: Mapping[str, Any]
+    x: ArrayLike,
+    wavelength: ArrayLike,
+    unit: str | None,
+    samples: Any,
+    properties: Mapping[str, Any],
+    *,
+    copy: bool = True,
 ) -> xr.DataArray:
     values, axis = np.atleast_2d(_floats(x, "spectra")), _floats(wavelength, "wavelengths")
     if values.ndim != 2 or axis.shape != values.shape[1:]:
@@ -208,7 +219,12 @@ def _labelled(
             if name in _DIMS:
                 raise CalibrantError("that name is taken by a dimension; rename it")
             coords[str(name)] = ("sample", _column(column, len(values)))
-    return xr.DataArray(values.take(order, axis=1), coords=coords, dims=_DIMS)
+    in_order = (
+        np.array(values, order="C", copy=copy or None)
+        if (np.diff(order) > 0).all()
+        else values.take(order, axis=1)
+    )
+    return xr.DataArray(in_order, coords=coords, dims=_DIMS)
 
 
 def _floats(values: Any, what: str) -> Floats:

@@ -2,7 +2,7 @@
 
 import abc
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import attrs
@@ -45,6 +45,16 @@ class Step(Settings, abc.ABC):
     def to_plain(self) -> Any:
         parameters = plain_fields(self)
         return {self.name: parameters} if parameters else self.name
+
+
+def nested_steps(value: Any) -> Iterator[Step]:
+    """A step and all those among its parameters."""
+    if isinstance(value, Step):
+        yield value
+        value = attrs.astuple(value, recurse=False)
+    if isinstance(value, tuple):
+        for item in value:
+            yield from nested_steps(item)
 
 
 def _name_and_parameters(spec: Any) -> tuple[str, Mapping[str, Any]]:

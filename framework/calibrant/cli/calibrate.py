@@ -15,6 +15,8 @@ from calibrant.cli import options
 @options.target
 @options.out_folder
 @options.seed
+@options.jobs
+@options.scheduler
 @options.tsne
 @options.reading
 def run(
@@ -23,6 +25,8 @@ def run(
     target: tuple[str, ...],
     out: Path | None,
     seed: int | None,
+    jobs: int,
+    scheduler: str | None,
     tsne: bool,
     reading: dict[str, Any],
 ) -> None:
@@ -38,7 +42,9 @@ def run(
     if out:
         refuse_overwriting([out / name for name in FILES], [recipe, *loaded.inputs])
     with progress_bar("Fitting") as progress:
-        result = cb.run(loaded, target=target or None, seed=seed, progress=progress)
+        result = cb.run(
+            loaded, target=target or None, seed=seed, jobs=jobs, scheduler=scheduler, progress=progress
+        )
     save_and_show(result, out, tsne=tsne)
 
 

@@ -23,6 +23,8 @@ out_folder = click.option(
 resample = click.option(
     "--resample", is_flag=True, help="Interpolate spectra that cover the model's range on another axis."
 )
+jobs = click.option("--jobs", default=1, metavar="N", help="Use N processes, or -1 for one on each core.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use the cluster of this Dask scheduler.")
 tsne = click.option("--tsne", is_flag=True, help="Add a t-SNE map of the samples to the report.")
 
 

@@ -1,19 +1,26 @@
 """Max-min selection, exact, without an n x n matrix of distances.
 
-Matrix products give distances quickly but lose digits, so here they only rule pairs out. Every distance
-that decides anything is computed from differences.
+Matrix products give distances quickly but lose digits, so here they only rule pairs out, with a margin for
+their rounding; single precision does for that. Every distance that decides anything is computed from
+differences, in double precision.
 """
 
 from typing import Self
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from calibrant.arrays import EPS, Floats, Ints, Mask
+from calibrant.arrays import Floats, Ints, Mask
 from calibrant.kernels.compiling import compiled
 from calibrant.kernels.scaling import Centred
 
+Singles = NDArray[np.float32]
+
 _BLOCK = 256
+_ALL = 1024  # so few rows make one shortlist, whose products take 4 MB
+_EPS = float(np.finfo(np.float32).eps)
+_UNDERFLOW = 1e-30
 _TIE = 1e-12  # distances this close, relative to their size, are equal
 
 
@@ -22,6 +29,7 @@ class Space:
     """Rows as points, at a distance of x_weight * |x_i - x_j| + y_weight * |y_i - y_j|."""
 
     x: Floats
+    rough: Singles
     y: Floats
     squares: Floats
     x_weight: float = 1.0
@@ -32,14 +40,21 @@ class Space:
         """Euclidean distance, in a unit of its own."""
         centred = np.subtract(x, x.mean(axis=0), order="C")
         centred *= np.ldexp(1.0, -np.frexp(max(centred.max(), -centred.min()))[1])
-        return cls(centred, np.empty((len(x), 0)), np.einsum("ij,ij->i", centred, centred))
+        return cls(
+            centred,
+            centred.astype(np.float32),
+            np.empty((len(x), 0)),
+            np.einsum("ij,ij->i", centred, centred),
+        )
 
     @classmethod
     def joint(cls, x: Floats, y: Floats, alpha: float, *, scale: bool) -> Self:
         """SPXY's distance: alpha dx / max dx + (1 - alpha) dy / max dy; `scale` autoscales y first."""
         spectra, targets = cls.of(x), cls.of(Centred.of(y, scale=scale).t.T)
         x_span, y_span = spectra.farthest_pair()[2], targets.farthest_pair()[2]
-        return cls(spectra.x, targets.x, spectra.squares, alpha / (x_span or 1), (1 - alpha) / (y_span or 1))
+        return attrs.evolve(
+            spectra, y=targets.x, x_weight=alpha / (x_span or 1), y_weight=(1 - alpha) / (y_span or 1)
+        )
 
     def __len__(self) -> int:
         return len(self.x)
@@ -69,7 +84,7 @@ class Space:
             block = rows[start : start + size]
             others = rows[start:][radii[rows[start:]] + radii[block[0]] > best[2] * (1 - 1e-9)]
             for part in np.array_split(others, len(others) // (8 * _BLOCK) + 1):
-                best = _widen(*self.arrays(), block, part, self.x[block] @ self.x[part].T, *best)
+                best = _widen(*self.arrays(), block, part, self.rough[block] @ self.rough[part].T, *best)
             start, size = start + size, min(4 * size, 4 * _BLOCK)
         return best
 
@@ -91,15 +106,16 @@ class MaxMin:
         self._free = np.ones(len(space), dtype=bool)
         self._pending: list[int] = []
         self._shortlist: Ints = np.empty(0, dtype=np.intp)
-        self._products = np.empty((0, 0))
+        self._products: Singles = np.empty((0, 0), dtype=np.float32)
         self._slot = np.full(len(space), -1)
         self._best_outside = np.inf
+        self._buffer = np.empty((_BLOCK, space.x.shape[1]), dtype=np.float32)
 
     def add(self, row: int) -> None:
         self._free[row] = False
         self._pending.append(row)
         if len(self._shortlist):
-            slot, x = self._slot[row], self._space.x
+            slot, x = self._slot[row], self._space.rough
             products = self._products[slot] if slot >= 0 else x[self._shortlist] @ x[row]
             _approach(*self._arrays, row, self._shortlist, products, self._nearest, self._free)
 
@@ -122,7 +138,7 @@ class MaxMin:
         return self._nearest.copy()
 
     def _catch_up(self) -> Ints:
-        x, free = self._space.x, np.flatnonzero(self._free)
+        x, free = self._space.rough, np.flatnonzero(self._free)
         behind = free[self._slot[free] < 0]
         pending, self._pending = np.array(self._pending, dtype=np.intp), []
         for first in range(0, len(pending), _BLOCK):
@@ -130,18 +146,19 @@ class MaxMin:
             points = x[members]
             for start in range(0, len(behind), _BLOCK):
                 rows = behind[start : start + _BLOCK]
-                _approach_all(*self._arrays, members, rows, points @ x[rows].T, self._nearest, self._free)
+                block = x.take(rows, axis=0, out=self._buffer[: len(rows)], mode="clip")
+                _approach_all(*self._arrays, members, rows, points @ block.T, self._nearest, self._free)
         return free
 
     def _draw_up_shortlist(self, free: Ints) -> None:
-        size = min(_BLOCK, 32 + len(self._free) // 32)
+        size = len(free) if len(free) <= _ALL else min(_BLOCK, 32 + len(self._free) // 32)
         self._slot[self._shortlist] = -1
         self._shortlist, self._best_outside = free, -np.inf
         if len(free) > size:
             order = free[np.argpartition(-self._nearest[free], size)]
             self._shortlist, self._best_outside = np.sort(order[:size]), self._nearest[order[size]]
         self._slot[self._shortlist] = np.arange(len(self._shortlist))
-        points = self._space.x[self._shortlist]
+        points = self._space.rough[self._shortlist]
         self._products = points @ points.T
 
 
@@ -156,13 +173,13 @@ def _between(points: Floats, i: int, j: int) -> float:
 @compiled
 def _widen(
     x: Floats, y: Floats, squares: Floats, x_weight: float, y_weight: float,
-    rows: Ints, others: Ints, products: Floats, first: int, second: int, widest: float,
+    rows: Ints, others: Ints, products: Singles, first: int, second: int, widest: float,
 ) -> tuple[int, int, float]:  # fmt: skip
     """The farthest pair so far, after trying each of `rows` with each of `others`."""
-    slack = 1 + 4 * (x.shape[1] + 2) * EPS
+    slack = 1 + (x.shape[1] + 4) * _EPS
     for a, i in enumerate(rows):
         for b, j in enumerate(others):
-            at_most = np.sqrt((squares[i] + squares[j]) * slack - 2 * products[a, b])
+            at_most = np.sqrt((squares[i] + squares[j]) * slack - 2 * products[a, b] + _UNDERFLOW)
             in_targets = y_weight * _between(y, i, j)
             if i != j and x_weight * at_most + in_targets >= widest * (1 - _TIE):
                 distance = x_weight * _between(x, i, j) + in_targets
@@ -176,12 +193,12 @@ def _widen(
 @compiled
 def _approach(
     x: Floats, y: Floats, squares: Floats, x_weight: float, y_weight: float,
-    member: int, rows: Ints, products: Floats, nearest: Floats, free: Mask,
+    member: int, rows: Ints, products: Singles, nearest: Floats, free: Mask,
 ) -> None:  # fmt: skip
     """Lower `nearest` for those of `rows` that are closer to the new `member`."""
-    slack = 1 - 4 * (x.shape[1] + 2) * EPS
+    slack = 1 - (x.shape[1] + 4) * _EPS
     for b, row in enumerate(rows):
-        at_least = x_weight**2 * ((squares[member] + squares[row]) * slack - 2 * products[b])
+        at_least = x_weight**2 * ((squares[member] + squares[row]) * slack - 2 * products[b] - _UNDERFLOW)
         if at_least < nearest[row] ** 2 and free[row]:
             in_targets = y_weight * _between(y, member, row)
             if np.sqrt(max(at_least, 0.0)) + in_targets < nearest[row]:
@@ -191,7 +208,7 @@ def _approach(
 @compiled
 def _approach_all(
     x: Floats, y: Floats, squares: Floats, x_weight: float, y_weight: float,
-    members: Ints, rows: Ints, products: Floats, nearest: Floats, free: Mask,
+    members: Ints, rows: Ints, products: Singles, nearest: Floats, free: Mask,
 ) -> None:  # fmt: skip
     for a, member in enumerate(members):
         _approach(x, y, squares, x_weight, y_weight, member, rows, products[a], nearest, free)

@@ -1,18 +1,23 @@
 """Partial least squares for every component count and many folds at once."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
 import attrs
 import numpy as np
 
 from calibrant.arrays import Floats, Ints, Mask, first_minimum
-from calibrant.kernels import pls_loops
+from calibrant.kernels.pls_batches import (
+    Batch,
+    RowBasis,
+    batch_size,
+    fitted_batches,
+    is_worth_compressing,
+    masks,
+)
 from calibrant.kernels.scaling import Centred
 from calibrant.steps import Split
-
-_BATCH_BYTES = 24 * 2**20
 
 
 @attrs.frozen(eq=False)
@@ -88,61 +93,58 @@ class PLSProblem:
 
     def fit(self, n_components: int) -> PLSFit:
         """One model on all rows, with fewer components if the data supports no more."""
-        everything = np.ones((1, self.x.n_rows))
-        scores, y_loadings, weights, triangle, rank = self._advance(self.x.t, everything, n_components)
-        coef = self._in_units(pls_loops.coefficients(y_loadings, weights, triangle, rank))[0].T
-        used = slice(1, rank[0] + 1)
-        lengths = np.diag(triangle[0])[used]
-        x_unit = 1.0 if self.scale else self.x.unit[0]
-        return PLSFit(
-            coef=coef,
-            intercept=self.y.mean - self.x.mean @ coef,
-            weights=weights[0, used].T,
-            scores=scores[0, used].T * lengths * x_unit,
-            loadings=self.x.t @ scores[0, used].T / lengths,
-            y_loadings=y_loadings[0, used].T / lengths / x_unit * self.y.unit[:, None],
+        everything = Split(np.arange(self.x.n_rows), ())
+        return self._last_fold(
+            self._rows().fit(*self.masks([everything]), self._possible(n_components)), n_components
         )
+
+    def tune(
+        self, splits: Iterable[Split], max_components: int, choose: Callable[[PLSErrors], int]
+    ) -> tuple[PLSErrors, PLSFit]:
+        """Cross-validate, and fit all rows with the count that `choose` picks; with few folds, at once."""
+        remaining, count = iter(splits), self._possible(max_components)
+        first = list(itertools.islice(remaining, 16))
+        if len(first) == 16 or is_worth_compressing(self._rows(), len(first), count):
+            errors = self.cross_validate(itertools.chain(first, remaining), count)
+            return errors, self.fit(choose(errors))
+        batch = self._rows().fit(*self.masks([*first, Split(np.arange(self.x.n_rows), ())]), count)
+        errors = self._pool([(batch.errors(), int(batch.rank[:-1].max()))])
+        return errors, self._last_fold(batch, choose(errors))
 
     def cross_validate(self, splits: Iterable[Split], max_components: int) -> PLSErrors:
         """The error of every component count up to `max_components`."""
-        parts = ((errors, rank) for _, errors, rank in self._held_out(splits, max_components))
-        return self._pool(parts)
+        return self._pool(
+            (batch.errors(), int(batch.rank.max())) for batch in self._batches(splits, max_components)
+        )
 
-    def held_out_errors(self, splits: Iterable[Split], n_components: int) -> Iterator[tuple[Ints, Floats]]:
-        """Batches of held-out rows, with predicted - reference for each as (row, target)."""
-        for test, errors, _ in self._held_out(splits, n_components):
-            yield np.nonzero(test)[1], errors[:, -1] * self.y.unit
+    def held_out_errors(self, splits: Iterable[Split], max_components: int) -> Iterator[tuple[Ints, Floats]]:
+        """Batches of held-out rows, with predicted - reference as (row, component from 0, target)."""
+        for batch in self._batches(splits, max_components):
+            yield batch.rows[np.nonzero(batch.test)[1]], batch.errors() * self.y.unit
 
     def coefficients(self, splits: Iterable[Split], n_components: int) -> Iterator[Floats]:
         """Batches of coefficients (fold, target, wavelength), each fitted on a split's training rows."""
-        for xt, rotation, train, _ in self._batches(splits, n_components):
-            coef = pls_loops.coefficients(*self._advance(xt, train, n_components)[1:])
-            if rotation is not None:
-                coef = (coef.reshape(-1, len(xt)) @ rotation.T).reshape(len(coef), -1, len(rotation))
-            yield self._in_units(coef)
+        return (self._in_units(batch.coefficients()) for batch in self._batches(splits, n_components))
 
     def masks(self, splits: Iterable[Split]) -> tuple[Floats, Mask]:
         """Splits as the arrays (fold, sample) that `probe` takes: training weights and test cells."""
-        splits = list(splits)
-        train = np.zeros((len(splits), self.x.n_rows))
-        test = np.zeros(train.shape, dtype=bool)
-        for fold, split in enumerate(splits):
-            train[fold, split.train] = 1
-            test[fold, split.test] = True
-        return train, test
+        return masks(list(splits), self.x.n_rows)
 
     def probe(self, train: Floats, test: Mask, max_components: int) -> tuple[PLSErrors, Floats]:
         """The errors on the `test` cells and the coefficients (wavelength, target) of the last fold.
 
         One pass gives both, for selectors that try many subsets on the same few folds.
         """
-        scores, y_loadings, weights, triangle, rank = self._advance(self.x.t, train, max_components)
-        errors = pls_loops.held_out_errors(scores, y_loadings, self.y.t, test)
-        coef = pls_loops.coefficients(y_loadings[-1:], weights[-1:], triangle[-1:], rank[-1:])
-        return self._pool([(errors, int(rank.max()))]), self._in_units(coef)[0].T
+        batch = self._rows().fit(train, test, self._possible(max_components))
+        coef = self._in_units(batch.coefficients(slice(-1, None)))[0].T
+        return self._pool([(batch.errors(), int(batch.rank.max()))]), coef
 
-    def _advance(self, xt: Floats, train: Floats, count: int) -> tuple[Floats, Floats, Floats, Floats, Ints]:
-        return pls_loops.advance(xt, self.y.t, train, self._possible(count), self.scale, self.x.floor)
+    def _rows(self) -> RowBasis:
+        return RowBasis(self.x.t, self.y.t, self.scale, self.x.floor)
+
+    def _batches(self, splits: Iterable[Split], n_components: int) -> Iterator[Batch]:
+        count = self._possible(n_components)
+        return fitted_batches(self._rows(), splits, count, batch_size(self.x, count))
 
     def _possible(self, n_components: int) -> int:
         return max(1, min(n_components, len(self.x.t), self.x.n_rows - 1))
@@ -150,10 +152,19 @@ class PLSProblem:
     def _in_units(self, coef: Floats) -> Floats:
         return coef * (self.y.unit[:, None] * self.x.varies / self.x.unit)
 
-    def _held_out(self, splits: Iterable[Split], count: int) -> Iterator[tuple[Mask, Floats, int]]:
-        for xt, _, train, test in self._batches(splits, count):
-            scores, y_loadings, _, _, rank = self._advance(xt, train, count)
-            yield test, pls_loops.held_out_errors(scores, y_loadings, self.y.t, test), int(rank.max())
+    def _last_fold(self, batch: Batch, n_components: int) -> PLSFit:
+        coef = self._in_units(batch.coefficients(slice(-1, None), n_components))[0].T
+        used = slice(1, min(batch.rank[-1], n_components) + 1)
+        lengths, scores = np.diag(batch.triangle[-1])[used], batch.scores[-1, used].T
+        x_unit = 1.0 if self.scale else self.x.unit[0]
+        return PLSFit(
+            coef=coef,
+            intercept=self.y.mean - self.x.mean @ coef,
+            weights=batch.weights[-1, used].T.copy(),
+            scores=scores * lengths * x_unit,
+            loadings=self.x.t @ scores / lengths,
+            y_loadings=batch.y_loadings[-1, used].T / lengths / x_unit * self.y.unit[:, None],
+        )
 
     def _pool(self, parts: Iterable[tuple[Floats, int]]) -> PLSErrors:
         squares = total = np.zeros(())
@@ -163,20 +174,3 @@ class PLSProblem:
             total = total + errors.sum(axis=0)
             count, rank = count + len(errors), max(rank, supported)
         return PLSErrors(np.sqrt(squares / count) * self.y.unit, total / count * self.y.unit, count, rank)
-
-    def _batches(
-        self, splits: Iterable[Split], n_components: int
-    ) -> Iterator[tuple[Floats, Floats | None, Floats, Mask]]:
-        """Folds in batches that fit a memory budget, with the X to fit them on and its rotation."""
-        (p, n), count = self.x.t.shape, self._possible(n_components)
-        size = int(np.clip(_BATCH_BYTES // (8 * (count + 4) * (n + p)), 16, 256))
-        remaining = iter(splits)
-        batch = list(itertools.islice(remaining, size))
-        xt, rotation = self.x.t, None
-        # Rotating X leaves PLS unchanged, so wide spectra shrink to n x n; worth it for enough folds.
-        if not self.scale and p > 1.5 * n and (len(batch) == size or len(batch) * count > 3 * n):
-            rotation, triangle = np.linalg.qr(xt)
-            xt = np.ascontiguousarray(triangle)
-        while batch:
-            yield xt, rotation, *self.masks(batch)
-            batch = list(itertools.islice(remaining, size))

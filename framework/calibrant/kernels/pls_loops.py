@@ -4,6 +4,9 @@ This is NIPALS without deflating X. A fold is a row of weights, 1 for its traini
 rest, so one component of every fold costs two matrix products with the same X. Scores are computed for all
 samples but orthogonalised over the training ones, which makes the held-out predictions come for free.
 Component 0 is the constant, so each fold is centred on its own mean.
+
+Nothing here needs the "samples" to be real ones. In the singular basis they are coordinates that stand for
+all rows at once, followed by the few rows that a fold takes away again with a weight of -1.
 """
 
 import numpy as np
@@ -14,15 +17,18 @@ from calibrant.kernels.compiling import compiled
 
 @compiled
 def advance(
-    xt: Floats, yt: Floats, train: Floats, n_components: int, scale: bool, floor: float
-) -> tuple[Floats, Floats, Floats, Floats, Ints]:
-    """Fit every fold. `xt` is (wavelength, sample), `yt` (target, sample), `train` (fold, sample).
+    diagonal: Floats, xt: Floats, yt: Floats, ones: Floats, train: Floats,
+    n_components: int, scale: bool, floor: float,
+) -> tuple[Floats, Floats, Floats, Floats, Ints]:  # fmt: skip
+    """Fit every fold. X' is diag(`diagonal`), if that is not empty, beside `xt` (wavelength, sample).
+
+    `yt` is (target, sample), `train` (fold, sample), and `ones` the constant for each sample.
 
     Returns unit scores (fold, component, sample), y loadings (fold, component, target), weights
     (fold, component, wavelength), the triangle with X @ weights[a] = triangle[a] @ scores, and the number
     of components that each fold supports. Directions in which X is smaller than `floor` are rounding.
     """
-    (p, n), k, n_folds = xt.shape, len(yt), len(train)
+    p, (k, n), n_folds = len(xt), yt.shape, len(train)
     scores = np.zeros((n_folds, n_components + 1, n))
     y_loadings = np.zeros((n_folds, n_components + 1, k))
     weights = np.zeros((n_folds, n_components + 1, p))
@@ -33,9 +39,11 @@ def advance(
     covariance, w, t = np.empty((n_folds * k, p)), np.zeros((n_folds, p)), np.empty((n_folds, n))
 
     for f in range(n_folds):
-        constant, size = 1 / np.sqrt(_dot(train[f], train[f])), 0.0
+        count = size = 0.0
         for i in range(n):
-            scores[f, 0, i] = constant
+            count += train[f, i] * ones[i] ** 2
+        for i in range(n):
+            scores[f, 0, i] = ones[i] * (1 / np.sqrt(count))
         for j in range(k):
             for i in range(n):
                 residual[f * k + j, i] = yt[j, i] * train[f, i]
@@ -44,7 +52,7 @@ def advance(
         _deflate(residual[f * k : (f + 1) * k], scores[f, 0], train[f], y_loadings[f, 0])
 
     for a in range(1, n_components + 1):
-        np.dot(residual, xt.T, covariance)
+        _times_x(residual, diagonal, xt, covariance)
         going = rank == a - 1
         for f in range(n_folds):
             if going[f]:
@@ -53,7 +61,7 @@ def advance(
                     left += _dot(residual[j], residual[j])
                 strength = _weight(covariance[f * k : (f + 1) * k], inverse_sd[f if scale else 0], w[f])
                 going[f] = np.sqrt(left) > explained[f] and strength > floor * np.sqrt(left)
-        np.dot(w, xt, t)
+        _times_xt(w, diagonal, xt, t)
         for f in range(n_folds):
             if going[f]:
                 length = _orthogonalise(t[f], scores[f, :a], train[f], triangle[f, a])
@@ -65,6 +73,38 @@ def advance(
                         weights[f, a, i] = w[f, i]
                     _deflate(residual[f * k : (f + 1) * k], scores[f, a], train[f], y_loadings[f, a])
     return scores, y_loadings, weights, triangle, rank
+
+
+@compiled
+def _times_x(rows: Floats, diagonal: Floats, xt: Floats, out: Floats) -> None:
+    d = len(diagonal)
+    np.dot(_columns_from(rows, d) if d else rows, xt.T, out)
+    for f in range(len(rows)):
+        for i in range(d):
+            out[f, i] += rows[f, i] * diagonal[i]
+
+
+@compiled
+def _columns_from(rows: Floats, start: int) -> Floats:
+    part = np.empty((len(rows), rows.shape[1] - start))
+    for f in range(len(rows)):
+        for i in range(part.shape[1]):
+            part[f, i] = rows[f, start + i]
+    return part
+
+
+@compiled
+def _times_xt(rows: Floats, diagonal: Floats, xt: Floats, out: Floats) -> None:
+    d = len(diagonal)
+    if not d:
+        np.dot(rows, xt, out)
+        return
+    rest = np.dot(rows, xt)
+    for f in range(len(rows)):
+        for i in range(d):
+            out[f, i] = rows[f, i] * diagonal[i]
+        for i in range(rest.shape[1]):
+            out[f, d + i] = rest[f, i]
 
 
 @compiled
@@ -134,7 +174,7 @@ def _orthogonalise(t: Floats, earlier: Floats, train: Floats, overlap: Floats) -
             left += t[i] * t[i] * train[i]
         if left > 1e-4 * removed:  # little cancelled, so a second pass would change nothing
             break
-    return float(np.sqrt(left))
+    return float(np.sqrt(max(left, 0.0)))
 
 
 @compiled
@@ -201,7 +241,9 @@ def probe_columns(
         for i in range(xt.shape[1]):
             part[place, i] = xt[column, i]
     count = max(1, min(n_components, len(columns), xt.shape[1] - 1))
-    scores, y_loadings, weights, triangle, rank = advance(part, yt, train, count, scale, np.sqrt(floor))
+    scores, y_loadings, weights, triangle, rank = advance(
+        np.empty(0), part, yt, np.ones(xt.shape[1]), train, count, scale, np.sqrt(floor)
+    )
     errors, lowest = held_out_errors(scores, y_loadings, yt, test), np.inf
     for a in range(1, count + 1):
         press = 0.0

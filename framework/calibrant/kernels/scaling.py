@@ -5,7 +5,8 @@ from typing import Self
 import attrs
 import numpy as np
 
-from calibrant.arrays import EPS, Floats, Ints, Mask, varying
+from calibrant.arrays import EPS, Floats, Ints, Mask, read_only, varying
+from calibrant.kernels.compiling import compiled
 
 
 @attrs.frozen(eq=False)
@@ -24,12 +25,14 @@ class Centred:
     @classmethod
     def of(cls, x: Floats, *, scale: bool = False) -> Self:
         """With `scale`, each column gets an SD of 1; otherwise all share one unit."""
-        mean, varies = x.mean(axis=0), varying(x)
-        t = np.subtract(x.T, mean[:, None], order="C")
-        t[~varies] = 0
+        high, low, mean = x.max(axis=0), x.min(axis=0), x.mean(axis=0)
+        varies = varying(np.array([high, low]))
         # A power of two, so that dividing by it rounds nothing.
-        unit = np.full(len(t), np.ldexp(1.0, np.frexp(max(t.max(), -t.min()))[1]))
-        t *= 1 / unit[0]
+        unit = np.full(
+            len(mean), np.ldexp(1.0, np.frexp(np.max(np.maximum(high - mean, mean - low) * varies))[1])
+        )
+        t = np.empty(x.shape[::-1])
+        _transpose(read_only(np.ascontiguousarray(x, dtype=np.float64)), mean, varies / unit, t)
         squares = np.einsum("ij,ij->i", t, t)
         if scale:
             sd = np.where(varies, np.sqrt(squares / max(len(x) - 1, 1)), 1.0)
@@ -50,3 +53,14 @@ class Centred:
 
     def columns(self, kept: Ints) -> Self:
         return type(self)(self.t[kept], self.mean[kept], self.unit[kept], self.varies[kept], self.noise[kept])
+
+
+@compiled
+def _transpose(x: Floats, mean: Floats, factor: Floats, t: Floats) -> None:
+    """t = ((x - mean) * factor).T, a strip of rows at a time so that both sides stay in the cache."""
+    for start in range(0, len(x), 32):
+        strip = x[start : start + 32]
+        for j in range(len(t)):
+            line = t[j, start : start + 32]
+            for i in range(len(line)):
+                line[i] = (strip[i, j] - mean[j]) * factor[j]

@@ -68,14 +68,14 @@ class PLS(cb.Estimator):
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> PLSModel:
         problem = kernels.PLSProblem.of(data.x, data.y, scale=self.scale)
-        count, rmsecv = self.n_components, None
-        if count is None:
-            errors = problem.cross_validate(cb.splits(self.cv, data, rng), self.max_components)
+        if self.n_components:
+            fit, rmsecv = problem.fit(self.n_components), None
+            note_cap("n_components", self.n_components, fit.n_components)
+        else:
+            choose = kernels.PLSErrors.lowest if self.rule == "min" else kernels.PLSErrors.within_one_sigma
+            errors, fit = problem.tune(cb.splits(self.cv, data, rng), self.max_components, choose)
             note_cap("max_components", self.max_components, errors.rank)
-            count = errors.lowest() if self.rule == "min" else errors.within_one_sigma()
             rmsecv = errors.rmse[1 : len(errors.pooled) + 1]
-        fit = problem.fit(count)
-        note_cap("n_components", count, fit.n_components)
         return PLSModel(**attrs.asdict(fit, recurse=False), n_components=fit.n_components, rmsecv=rmsecv)
 
     def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:

@@ -3,6 +3,7 @@ import pytest
 
 import calibrant as cb
 from calibrant import kernels
+from calibrant.kernels.pls_batches import RowBasis, SingularBasis
 from support import mixtures, nipals, noise, rel_diff
 
 
@@ -47,3 +48,33 @@ def test_a_column_that_is_constant_in_one_fold_is_not_scaled_up():
     [coef] = kernels.PLSProblem.of(x, y[:, None], scale=True).coefficients([cb.Split(range(1, 12), [0])], 2)
     model = nipals(x[1:, 1:], y[1:], 2, scale=True)
     assert rel_diff(coef[0, 0], [0, *(model(np.eye(4)) - model(np.zeros((1, 4))))[:, 0]]) < 1e-10
+
+
+def awkward(case):
+    x, y = mixtures(240, 400 if case == "wide" else 30, noise=0 if case == "rank-deficient" else 0.002)
+    if case == "a wild row":
+        x[5] += 1e4 * noise(1, 30)[0][0]
+    if case == "a direction of one row":
+        x = mixtures(240, 30, noise=0)[0]
+        x[5, 7] += 1
+    return x * (1e-100 if case == "tiny" else 1) + 1e6 * (case == "offset"), np.c_[y + noise(240)[1], y**2]
+
+
+@pytest.mark.parametrize("group_size", [1, 3])
+@pytest.mark.parametrize(
+    "case", ["tall", "wide", "tiny", "offset", "rank-deficient", "a wild row", "a direction of one row"]
+)
+def test_leaving_out_a_few_rows_is_the_same_in_the_singular_basis(case, group_size):
+    x, y = awkward(case)
+    problem, rows = kernels.PLSProblem.of(x, y), np.arange(len(x))
+    splits = [cb.Split(np.setdiff1d(rows, test), test) for test in rows.reshape(-1, group_size)]
+    plain = RowBasis(problem.x.t, problem.y.t, False, problem.x.floor)
+    direct = plain.fit(*problem.masks(splits), 12)
+    batches = [SingularBasis.of(plain).fit(splits[start : start + 8], 12) for start in (0, 8)]
+    assert batches[1].rotation is not None or case == "a direction of one row"
+    assert batches[0].rotation is None or case != "a wild row"
+    coef = np.vstack([batch.coefficients() for batch in batches])
+    assert rel_diff(coef, direct.coefficients()[:16]) < 1e-7
+    held_out, errors = map(np.concatenate, zip(*problem.held_out_errors(splits, 12), strict=True))
+    assert (held_out == rows).all()
+    assert np.allclose(errors, direct.errors() * problem.y.unit, rtol=1e-7, atol=1e-7)

@@ -254,3 +254,27 @@ def test_a_point_in_a_file_of_decimal_commas_is_read_only_when_its_meaning_is_cl
     with pytest.raises(cb.CalibrantError, match="may be a decimal or thousands"):
         cb.read(path)
     assert cb.read(path, decimal=",").properties["fat"].tolist() == [1234, 950]
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ","), ("\t", ".")])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_long_lines_give_the_same_numbers_and_errors_as_short_ones(tmp_path, separator, decimal, quote):
+    x = np.random.default_rng(0).normal(size=(300, 200))
+    x[70, 0] = x[71, -1] = x[200, 5] = x[-1, -1] = np.nan
+    cells = [[repr(value).replace(".", decimal).replace("nan", "") for value in row] for row in x.tolist()]
+    cells[200][5] = "#N/A"
+    ids = [f"s{separator * bool(quote)}{row}" for row in range(300)]
+
+    def read():
+        rows = [["id", *map(str, range(1000, 1200)), "fat"]]
+        rows += [[f"{quote}{ids[i]}{quote}", *row, str(i)] for i, row in enumerate(cells)]
+        (tmp_path / "wide.csv").write_text("".join(separator.join(row) + "\r\n" for row in rows), newline="")
+        return cb.read(tmp_path / "wide.csv")
+
+    spectra = read()
+    np.testing.assert_array_equal(spectra.data.values, x)
+    assert spectra.samples.tolist() == ids
+    assert spectra.properties["fat"].tolist() == list(range(300))
+    cells[250][9] = "oops"
+    with pytest.raises(cb.CalibrantError, match="row 252, column 11 holds 'oops'"):
+        read()

@@ -10,9 +10,10 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant_plugins.readers.tables.long_lines import numbers_in
 
 HEAD_ROWS = 600
-HEAD_CELLS = 100_000
+HEAD_CELLS = 40_000
 
 NUMBER = re.compile(
     r"[+\-\u2212]?(?:\d+[.,]?\d*|\.\d+|\d{1,3}(?:[., \u00a0\u202f']\d{3})+(?:[.,]\d+)?)(?:[eE][+-]?\d+)?"
@@ -29,12 +30,15 @@ class Row(NamedTuple):
     """`number` is the row's place in the file, counted from 1."""
 
     number: int
-    cells: list[str]
+    cells: Sequence[str]
 
     @property
     def extent(self) -> int:
         """The number of cells up to the last that is filled."""
-        return next((place for place in range(len(self.cells), 0, -1) if self.cells[place - 1].strip()), 0)
+        count = len(self.cells)
+        while count and not self.cells[count - 1].strip():
+            count -= 1
+        return count
 
     def at(self, place: int) -> str:
         return tidy(self.cells[place]) if place < len(self.cells) else ""
@@ -126,9 +130,18 @@ class Grid:
         is_grouped = _GROUPED[other].fullmatch(cell) or (is_number(cell) and re.search(r"[\s']", cell))
         return re.sub(rf"[\s'{other}]", "", cell) if is_grouped else cell.replace("\u2212", "-")
 
+    def spectra(self, rows: Sequence[Row], places: slice | cb.Ints) -> cb.Floats:
+        x = (
+            numbers_in([row.cells for row in rows], places, self.decimal)
+            if isinstance(places, slice)
+            else None
+        )
+        return np.array([self.spectrum(row, places) for row in rows]) if x is None else x
+
     def spectrum(self, row: Row, places: slice | cb.Ints) -> cb.Floats:
         """The numbers in some cells of a row, or an error with the position of the first that is text."""
-        cells = row.cells[places] if isinstance(places, slice) else [row.cells[place] for place in places]
+        cells = list(row.cells)
+        cells = cells[places] if isinstance(places, slice) else [cells[place] for place in places]
         joined = "\0".join(cells)
         try:
             if "_" not in joined and self.decimal == ".":

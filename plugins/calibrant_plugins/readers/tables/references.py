@@ -28,7 +28,7 @@ def read_references(grid: Grid, source: cb.Source, samples: cb.Texts) -> pd.Data
     ):
         del candidates[0]  # a title over a group of columns
     header, below = grid.head[candidates[0]], grid.head[candidates[0] + 1 :]
-    titles = header.cells[: header.extent]
+    titles = list(header.cells[: header.extent])
     if (any(map(is_number, titles)) and not cb.id_likeness(titles[0])) or titles[0] in samples:
         raise cb.NoSpectraError(f"row {header.number} should hold the titles of the laboratory values")
     if below and all(len(row.cells) == len(header.cells) + 1 for row in below):

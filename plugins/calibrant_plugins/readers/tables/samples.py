@@ -13,6 +13,7 @@ from calibrant_plugins.readers.tables.layout import Reading, find_layout, titles
 
 OPTIONS = frozenset({"variable", "layout", "id_column", "axis", "decimal"})
 
+_BLOCK_CELLS = 40_000
 _SUMMARY = re.compile(
     r"(grand )?totals?|summe?|gesamt|mean|average|mittelwert|sd|std(ev)?|min|max|合计|总计|平均值?", re.I
 )
@@ -77,15 +78,15 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
         places = np.arange(len(others), len(titles))
         wavelength, unit = np.arange(1.0, len(places) + 1), "unknown"
     span = slice(places[0], places[-1] + 1) if len(places) == np.ptp(places) + 1 else places
-    spectra, labels = [], []
-    for row in body(grid, start, len(titles), header):
-        spectra.append(grid.spectrum(row, span))
-        labels.append([row.at(place) for place in others])
-        cb.require_size(len(spectra) * len(places))
-    if not spectra:
+    rows, values = body(grid, start, len(titles), header), bytearray()  # it grows without being copied
+    labels: list[list[str]] = []
+    while some := list(itertools.islice(rows, _BLOCK_CELLS // len(titles) + 1)):
+        cb.require_size((len(labels) + len(some)) * len(places))
+        values += grid.spectra(some, span).tobytes()
+        labels += ([row.at(place) for place in others] for row in some)
+    if not labels:
         raise cb.NoSpectraError("there is a header, but no spectrum under it")
-    x = np.array(spectra)
-    del spectra
+    x = np.frombuffer(values).reshape(len(labels), -1)
     names = [(titles[place], f"column_{place + 1}") for place in others]
     return _labelled(grid, x, wavelength, unit, names, list(zip(*labels, strict=True)), source.id_column)
 
@@ -277,4 +278,4 @@ def _labelled(
     kept = list(filter(is_property, range(len(titles))))
     labels = cb.distinct_names([titles[other] or names[other][1] for other in kept])
     properties = {label: grid.property(columns[other]) for label, other in zip(labels, kept, strict=True)}
-    return cb.Spectra.from_arrays(x, wavelength, unit, samples, properties)
+    return cb.Spectra.from_arrays(x, wavelength, unit, samples, properties, copy=False)

@@ -10,6 +10,7 @@ import pandas as pd
 
 import calibrant as cb
 from calibrant_plugins.readers.tables.cells import Grid, Row, is_number
+from calibrant_plugins.readers.tables.long_lines import LongLine
 from calibrant_plugins.readers.tables.references import read_references
 from calibrant_plugins.readers.tables.samples import OPTIONS, read_grid
 
@@ -42,7 +43,7 @@ def _grid(path: Path, source: cb.Source) -> Grid:
         raise cb.NoSpectraError("this is not text, and no installed reader knows this kind of file")
     if "\r" in text and text.count("\r") != text.count("\r\n"):
         text = re.sub(r"\r+\n?", "\n", text)
-    separator = _separator([line[:2000] for line in itertools.islice(_lines(text), 300) if line.strip()])
+    separator = _separator([line[:1000] for line in itertools.islice(_lines(text), 300) if line.strip()])
     # Spreadsheets turn to semicolons where the comma is the decimal mark.
     usual = {";": ",", ",": "."}.get(separator)
     return Grid.of(lambda: _rows(_lines(text), separator), source.decimal, usual)
@@ -60,14 +61,21 @@ def _lines(text: str) -> Iterator[str]:
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    number = 1
+    remaining, number = iter(lines), 1
     try:
-        for cells in reader:
-            if reader.line_num - number > 20:
+        for line in remaining:
+            if long_line := LongLine.of(line, separator):
+                yield Row(number, long_line)
+                number += 1
+                continue
+            reader = csv.reader(
+                itertools.chain([line], remaining), delimiter=separator, skipinitialspace=True
+            )
+            cells = next(reader)
+            if reader.line_num > 21:
                 raise csv.Error("a quotation mark is never closed")
             yield Row(number, cells)
-            number = reader.line_num + 1
+            number += reader.line_num
     except csv.Error as error:
         raise cb.CalibrantError(f"row {number} cannot be split into cells: {error}") from error
 
@@ -76,7 +84,7 @@ def _separator(lines: list[str]) -> str:
     """The one that turns the most characters into numbers; failing that, the one on the most lines."""
 
     def merit(separator: str) -> tuple[int, int]:
-        split = [next(_rows([line], separator)).cells for line in lines]
+        split = [list(next(_rows([line], separator)).cells) for line in lines]
         numeric = sum(
             len(cell.strip())
             for cells in split

@@ -1,0 +1,26 @@
+"""The benchmarks: python tests/benchmarks/run.py --data FOLDER [PART [WORD ...]]"""
+
+import argparse
+import importlib
+import warnings
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threads are limited)
+from threadpoolctl import threadpool_limits
+
+PARTS = ("speed", "scale", "reading", "search", "images")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description="Time calibrant beside its peers, and print Markdown tables."
+    )
+    parser.add_argument(
+        "--data", required=True, help="the folder of corn_m5.csv, tablets_1.csv and wheat_kernels.csv"
+    )
+    parser.add_argument("part", nargs="?", choices=PARTS, help="by default, all")
+    parser.add_argument("only", nargs="*", help="run only the rows that hold these words")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for part in [arguments.part] if arguments.part else PARTS:
+        module = importlib.import_module(part)
+        with threadpool_limits(1):
+            module.main(arguments.data, arguments.only)
