@@ -183,6 +183,12 @@ TASKS = {
 }
 
 
+def agrees_on_a_part(task, spectra):
+    """Where the peers would take minutes, the answers are compared on a part of the data."""
+    ours, rivals, agrees = task(spectra.isel(sample=slice(400), wavelength=slice(0, None, 8)))
+    return agrees(ours(), rivals[0].call(rivals[0].units))
+
+
 def row(task, spectra):
     ours, rivals, agrees = task(spectra)
     our_time, answer = best_time(ours)
@@ -193,7 +199,7 @@ def row(task, spectra):
         seconds(our_time),
         f"{name} {seconds(their_time)}{'*' * (theirs is None)}",
         f"{their_time / our_time:.1f}x",
-        "-" if not checks else "yes" if all(checks) else "NO",
+        "NO" if not all(checks or [agrees_on_a_part(task, spectra)]) else "yes" + "*" * (not checks),
     ]
 
 
@@ -209,4 +215,4 @@ def main(data, only):
         if all(word in f"{task} {name}" for word in only)
     )
     table(["Task", "Data", "calibrant", "Fastest peer", "Ratio", "Agrees"], rows)
-    print("\n* extrapolated from a part of the folds or starts")
+    print("\n* timed on a part of the folds or starts and extrapolated; compared on a part of the data")

@@ -12,7 +12,7 @@ from calibrant.kernels import pls_loops
 from calibrant.kernels.scaling import Centred
 from calibrant.steps import Split
 
-BATCH_BYTES = 24 * 2**20
+BATCH_BYTES = 12 * 2**20
 _FEW_ROWS = 8
 _SINGULAR_BATCH = 8  # folds; their scores then stay in the cache
 _TRUSTED_SCORE = 1e3  # taking away a row whose unit score is s costs a factor of s^2 in precision
@@ -59,7 +59,7 @@ def masks(splits: Sequence[Split], n_rows: int) -> tuple[Floats, Mask]:
 
 @attrs.frozen(eq=False)
 class RowBasis:
-    """The rows as they are. Wide spectra may be turned to n x n, by the `rotation` of a QR decomposition."""
+    """The rows as they are. The spectra may be turned to a triangle, by the `rotation` of a QR decomposition."""
 
     xt: Floats
     yt: Floats
@@ -132,20 +132,23 @@ class SingularBasis:
 
 
 def batch_size(x: Centred, count: int) -> int:
-    return int(np.clip(BATCH_BYTES // (8 * (count + 4) * sum(x.t.shape)), 16, 256))
+    return int(np.clip(BATCH_BYTES // (8 * (count + 4) * sum(x.t.shape)), 48, 256))
 
 
 def is_worth_compressing(rows: RowBasis, n_folds: int, count: int) -> bool:
     p, n = rows.xt.shape
-    return not rows.scale and p > 1.5 * n and n_folds * count > 3 * n
+    if p > 1.5 * n:
+        return not rows.scale and n_folds * count > 3 * n
+    # Nearly square spectra gain only by the zeros of the triangle.
+    return not rows.scale and p > max(0.7 * n, 400) and n_folds * count > 8 * p
 
 
 def fitted_batches(rows: RowBasis, splits: Iterable[Split], count: int, size: int) -> Iterator[Batch]:
     """Fit the folds, at most `size` at a time, so that memory does not grow with their number."""
     (p, n), remaining = rows.xt.shape, iter(splits)
-    first = list(itertools.islice(remaining, size))
+    first = list(itertools.islice(remaining, 300))
     most_left_out = n - min(len(split.train) for split in first)
-    n_folds = len(first) if len(first) < size else max(size, n // max(most_left_out, 1), 100)
+    n_folds = len(first) if len(first) < 300 else max(500, n // max(most_left_out, 1))
     if is_worth_compressing(rows, n_folds, count):
         rows = rows.compressed()
     remaining, rank = itertools.chain(first, remaining), min(n, p)

@@ -14,6 +14,8 @@ import numpy as np
 from calibrant.arrays import EPS, Floats, Ints, Mask
 from calibrant.kernels.compiling import compiled
 
+_STRIP = 128
+
 
 @compiled
 def advance(
@@ -33,7 +35,7 @@ def advance(
     y_loadings = np.zeros((n_folds, n_components + 1, k))
     weights = np.zeros((n_folds, n_components + 1, p))
     triangle = np.zeros((n_folds, n_components + 1, n_components + 1))
-    rank = np.zeros(n_folds, dtype=np.intp)
+    rank, panels = np.zeros(n_folds, dtype=np.intp), _panels(xt)
     inverse_sd = _inverse_sd(xt, train) if scale else np.ones((1, p))
     residual, explained = np.empty((n_folds * k, n)), np.empty(n_folds)
     covariance, w, t = np.empty((n_folds * k, p)), np.zeros((n_folds, p)), np.empty((n_folds, n))
@@ -52,7 +54,7 @@ def advance(
         _deflate(residual[f * k : (f + 1) * k], scores[f, 0], train[f], y_loadings[f, 0])
 
     for a in range(1, n_components + 1):
-        _times_x(residual, diagonal, xt, covariance)
+        _times_x(residual, diagonal, panels, covariance)
         going = rank == a - 1
         for f in range(n_folds):
             if going[f]:
@@ -61,7 +63,7 @@ def advance(
                     left += _dot(residual[j], residual[j])
                 strength = _weight(covariance[f * k : (f + 1) * k], inverse_sd[f if scale else 0], w[f])
                 going[f] = np.sqrt(left) > explained[f] and strength > floor * np.sqrt(left)
-        _times_xt(w, diagonal, xt, t)
+        _times_xt(w, diagonal, panels, t)
         for f in range(n_folds):
             if going[f]:
                 length = _orthogonalise(t[f], scores[f, :a], train[f], triangle[f, a])
@@ -76,35 +78,59 @@ def advance(
 
 
 @compiled
-def _times_x(rows: Floats, diagonal: Floats, xt: Floats, out: Floats) -> None:
-    d = len(diagonal)
-    np.dot(_columns_from(rows, d) if d else rows, xt.T, out)
+def _panels(xt: Floats) -> list[Floats]:
+    """`xt` whole; or if it is a large triangle, in strips that leave out the zeros on their left."""
+    if not 2 * _STRIP <= len(xt) <= xt.shape[1]:
+        return [xt]
+    for j in range(len(xt)):
+        for i in range(j):
+            if xt[j, i]:
+                return [xt]
+    return [_part(xt[top : top + _STRIP], top, xt.shape[1]) for top in range(0, len(xt), _STRIP)]
+
+
+@compiled
+def _times_x(rows: Floats, diagonal: Floats, panels: list[Floats], out: Floats) -> None:
+    top, n = 0, rows.shape[1]
+    for panel in panels:
+        product = np.dot(_part(rows, n - panel.shape[1], n), panel.T)
+        for f in range(len(rows)):
+            line = out[f, top:]
+            for i in range(len(panel)):
+                line[i] = product[f, i]
+        top += len(panel)
     for f in range(len(rows)):
-        for i in range(d):
+        for i in range(len(diagonal)):
             out[f, i] += rows[f, i] * diagonal[i]
 
 
 @compiled
-def _columns_from(rows: Floats, start: int) -> Floats:
-    part = np.empty((len(rows), rows.shape[1] - start))
+def _times_xt(rows: Floats, diagonal: Floats, panels: list[Floats], out: Floats) -> None:
+    out[:] = 0.0
+    top = 0
+    for panel in panels:
+        product = np.dot(_part(rows, top, top + len(panel)), panel)
+        for f in range(len(rows)):
+            line = out[f, out.shape[1] - panel.shape[1] :]
+            for i in range(len(line)):
+                line[i] += product[f, i]
+        top += len(panel)
     for f in range(len(rows)):
-        for i in range(part.shape[1]):
-            part[f, i] = rows[f, start + i]
-    return part
+        for i in range(len(diagonal)):
+            out[f, i] = rows[f, i] * diagonal[i]
 
 
 @compiled
-def _times_xt(rows: Floats, diagonal: Floats, xt: Floats, out: Floats) -> None:
-    d = len(diagonal)
-    if not d:
-        np.dot(rows, xt, out)
-        return
-    rest = np.dot(rows, xt)
+def _part(rows: Floats, start: int, stop: int) -> Floats:
+    """Some of the columns, contiguous."""
+    if stop - start == rows.shape[1]:
+        return rows
+    part = np.empty((len(rows), stop - start))
     for f in range(len(rows)):
-        for i in range(d):
-            out[f, i] = rows[f, i] * diagonal[i]
-        for i in range(rest.shape[1]):
-            out[f, d + i] = rest[f, i]
+        line = rows[f, start:stop]
+        for i in range(len(line)):
+            part[f, i] = line[i]
+    return part
 
 
 @compiled

@@ -78,3 +78,13 @@ def test_leaving_out_a_few_rows_is_the_same_in_the_singular_basis(case, group_si
     held_out, errors = map(np.concatenate, zip(*problem.held_out_errors(splits, 12), strict=True))
     assert (held_out == rows).all()
     assert np.allclose(errors, direct.errors() * problem.y.unit, rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(300, 270), (270, 600)])
+def test_a_triangle_in_strips_gives_what_the_rows_give(shape):
+    x, y = mixtures(*shape)
+    problem = kernels.PLSProblem.of(x, y[:, None])
+    split = cb.Split(np.arange(200), np.arange(200, len(x)))
+    triangle = RowBasis(problem.x.t, problem.y.t, False, problem.x.floor).compressed()
+    errors = triangle.fit(*problem.masks([split]), 6).errors()[:, 6, 0] * problem.y.unit
+    assert rel_diff(errors + y[200:], nipals(x[:200], y[:200], 6)(x[200:])[:, 0]) < 1e-10
