@@ -19,7 +19,11 @@ if TYPE_CHECKING:
     from calibrant.columns import as_labels as as_labels
     from calibrant.combining import as_ids as as_ids
     from calibrant.combining import join_references as join_references
+    from calibrant.comparing import compare as compare
+    from calibrant.comparison import RecipeComparison as RecipeComparison
     from calibrant.data import Data as Data
+    from calibrant.data import Standards as Standards
+    from calibrant.errors import BadSpectraError as BadSpectraError
     from calibrant.errors import CalibrantError as CalibrantError
     from calibrant.errors import CalibrantWarning as CalibrantWarning
     from calibrant.errors import NoSpectraError as NoSpectraError
@@ -48,6 +52,7 @@ if TYPE_CHECKING:
     from calibrant.plots.drawing import as_text as as_text
     from calibrant.plots.lines import lines as lines
     from calibrant.reading import Reader as Reader
+    from calibrant.reading import open_image as open_image
     from calibrant.reading import read as read
     from calibrant.reading import require_size as require_size
     from calibrant.recipe import Recipe as Recipe
@@ -71,12 +76,14 @@ if TYPE_CHECKING:
     from calibrant.steps import Split as Split
     from calibrant.steps import Splitter as Splitter
     from calibrant.steps import Step as Step
+    from calibrant.steps import Transfer as Transfer
     from calibrant.titles import Channels as Channels
     from calibrant.titles import distinct_names as distinct_names
     from calibrant.titles import id_likeness as id_likeness
     from calibrant.titles import id_position as id_position
     from calibrant.titles import names_an_axis as names_an_axis
     from calibrant.titles import unit_in as unit_in
+    from calibrant.transferring import transfer as transfer
     from calibrant.validating import validate as validate
 else:
     __all__, __getattr__, __dir__ = lazy_exports(__name__)

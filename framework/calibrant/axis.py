@@ -117,7 +117,7 @@ def conform(x: Floats, have: Axis, want: Axis, *, resample: bool) -> Floats:
     both = f"The model needs {want}; the spectra have {have}"
     nearest, same = have.locate(want)
     if have.agrees_with(want) and same.all():
-        return x[:, nearest]
+        return x if len(nearest) == x.shape[1] else x.take(nearest, axis=1)
     if not resample:
         lacking = listing((want.label(value) for value in want.values[~same]), 3)
         cause = f"the spectra lack {lacking}" if have.agrees_with(want) else "the units differ"

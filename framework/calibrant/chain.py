@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,12 +11,14 @@ from numpy.typing import NDArray
 
 from calibrant.arrays import Floats, Ints, Mask, Texts
 from calibrant.axis import Axis, conform
+from calibrant.bridge import Bridge
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, collect_warnings
-from calibrant.guards import fit_step, predict_step, transform_step
-from calibrant.registry import UNPACKAGED, registry
-from calibrant.settings import build, coerce, plain, plain_fields
+from calibrant.guards import fit_step, predict_step, step_rng, transform_step
+from calibrant.settings import coerce
+from calibrant.standings import Standings
 from calibrant.steps import Estimator, Link, Preprocessor, Rowwise, Selector
+from calibrant.storing import restored, stored
 from calibrant.targets import TargetTransform, for_fitting, in_original_units
 from calibrant.trust import Trust
 
@@ -32,52 +33,28 @@ class Stage:
     gaps: Mask
 
     def to_plain(self) -> dict[str, Any]:
-        entry, name = registry().entry_of(type(self.step)), self.step.name
-        if entry is None:
-            raise CalibrantError(
-                f"the step {name!r} is not registered, so no file could name it: use cb.register"
-            )
-        if self.fitted is not self.step and type(self.fitted) is not self.step.fitted_class():
-            raise CalibrantError(
-                f"the step {name!r} from {entry.package} cannot be saved: annotate its fit as returning "
-                f"{type(self.fitted).__name__}, which must be an attrs class"
-            )
-        learned = None if self.fitted is self.step else plain_fields(self.fitted)
-        return {
-            "step": plain(self.step),
-            "package": entry.package,
-            "fitted": learned,
-            "wavelength": self.wavelength,
-            "gaps": self.gaps,
-        }
+        return stored(self.step, self.fitted) | {"wavelength": self.wavelength, "gaps": self.gaps}
 
     @classmethod
     def from_plain(cls, saved: dict[str, Any]) -> "Stage":
-        name = saved["step"] if isinstance(saved["step"], str) else next(iter(saved["step"]))
-        if not any(entry.name == name for entry in registry().entries):
-            package = saved["package"]
-            remedy = (
-                "give its class to cb.register" if package == UNPACKAGED else f"install the package {package}"
-            )
-            needs = f"the model uses the step {name!r}; {remedy} to load it"
-            raise CalibrantError(". ".join([needs, *registry().broken]))
-        step = Link.from_plain(saved["step"])
-        fitted = step if saved["fitted"] is None else build(step.fitted_class(), saved["fitted"], "field")
-        return cls(step, fitted, coerce(Floats, saved["wavelength"]), coerce(Mask, saved["gaps"]))
+        return cls(*restored(Link, saved), coerce(Floats, saved["wavelength"]), coerce(Mask, saved["gaps"]))
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Chain:
     """Fitted steps for one target, or for several together.
 
-    `axis` and `channel` describe the channels that it needs: those that a leading crop leaves.
+    `axis` and `channel` describe the channels that it needs: those that its first `n_crops` steps leave.
     `selected` are the wavelengths that reach the model, or that come out if there is none.
-    Only a chain that was validated has `trust`.
+    Only a chain that was validated has `trust`, and only one that won a search has `standings`.
+    Its outputs are averaged with those of any `companions`.
+    `bridges` lead to other instruments, one after another; the last is the one in use.
     """
 
     stages: tuple[Stage, ...]
     axis: Axis
     channel: Ints
+    n_crops: int
     selected: Floats
     samples: Texts
     targets: tuple[str, ...]
@@ -85,23 +62,40 @@ class Chain:
     target_transform: TargetTransform | None
     warnings: tuple[str, ...]
     trust: Trust | None = None
+    standings: Standings | None = None
+    companions: tuple["Chain", ...] = ()
+    bridges: tuple[Bridge, ...] = ()
 
     @property
     def steps(self) -> list[Link]:
         return [stage.step for stage in self.stages]
 
+    @property
+    def members(self) -> list["Chain"]:
+        return [self, *self.companions]
+
+    @property
+    def used(self) -> Floats:
+        """The wavelengths that reach any member's model."""
+        return np.unique(np.concatenate([member.selected for member in self.members]))
+
+    @property
+    def input_axis(self) -> Axis:
+        return self.bridges[-1].axis if self.bridges else self.axis
+
     def accept(self, data: Data, *, resample: bool = False) -> Data:
-        """The channels of `data` that the chain needs, after checking its axis and values."""
-        x = conform(data.x, data.axis, self.axis, resample=resample)
-        accepted = Data(x=x, axis=self.axis, samples=data.samples, channel=self.channel)
+        """The channels of `data` that the steps need, checked, and after any transfer."""
+        x = conform(data.x, data.axis, self.input_axis, resample=resample)
+        accepted = Data(x=x, axis=self.input_axis, samples=data.samples)
         accepted.require_finite("Mend the value or leave that sample out")
-        return accepted
+        earlier = [self.axis, *(bridge.axis for bridge in self.bridges)]
+        for bridge, axis in reversed(list(zip(self.bridges, earlier, strict=False))):
+            accepted = bridge.carry(accepted, axis)
+        return attrs.evolve(accepted, channel=self.channel)
 
     def preprocess(self, accepted: Data) -> Data:
         """The spectra as they are before any selector: the form in which they are judged."""
-        return _through(
-            self.stages[count_leading_crops(self.steps) : count_preprocessors(self.steps)], accepted
-        )
+        return _through(self.stages[self.n_crops : count_preprocessors(self.steps)], accepted)
 
     def select(self, preprocessed: Data) -> Data:
         """The rest of the way, up to the model."""
@@ -110,14 +104,22 @@ class Chain:
     def transform(self, accepted: Data) -> Data:
         return self.select(self.preprocess(accepted))
 
-    def outputs(self, preprocessed: Data) -> Floats:
+    def outputs(self, accepted: Data, preprocessed: Data) -> Floats:
         """What the model gives: class scores, or targets before any transform is undone."""
         last = self.stages[-1]
         if not isinstance(last.step, Estimator):
             raise CalibrantError("this chain has no model to predict with; end it with one, such as pls")
-        return predict_step(
+        outputs = predict_step(
             last.step, last.fitted, self.select(preprocessed), len(self.classes or self.targets)
         )
+        outputs = sum((other.outputs_for(accepted) for other in self.companions), outputs) / len(self.members)
+        for bridge in self.bridges:
+            outputs = bridge.correct(outputs)
+        return outputs
+
+    def outputs_for(self, data: Data) -> Floats:
+        accepted = self.accept(data)
+        return self.outputs(accepted, self.preprocess(accepted))
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
         """Predictions (sample, target): numbers in the original units, or class labels."""
@@ -147,14 +149,6 @@ def _through(stages: Iterable[Stage], data: Data) -> Data:
 def count_preprocessors(steps: Iterable[Link]) -> int:
     """How many steps come before the first selector or the model."""
     return sum(1 for _ in itertools.takewhile(lambda step: isinstance(step, Preprocessor), steps))
-
-
-def check_order(steps: Sequence[Link]) -> None:
-    if not steps:
-        raise CalibrantError("steps: give at least one step")
-    for place, step in enumerate(steps[:-1]):
-        if isinstance(step, Estimator):
-            raise CalibrantError(f"steps: item {place + 1}: the model {step.name!r} must be the last step")
 
 
 def count_leading_crops(steps: Iterable[Link]) -> int:
@@ -189,10 +183,8 @@ def fit_chain(
     needed.require_finite()
     stages, remarks = [], []
     for step, label in zip(steps, labels_of(steps), strict=True):
-        # Seeded by name, so that adding or removing one step leaves the draws of the others alone.
-        rng = np.random.default_rng([seed, zlib.crc32(label.encode())])
         with collect_warnings() as said:
-            fitted = fit_step(step, data, rng)
+            fitted = fit_step(step, data, step_rng(seed, label))
             stages.append(Stage(step, fitted, data.wavelength, data.gaps()))
             if not isinstance(step, Estimator):
                 data = transform_step(step, fitted, data.spectra_only()).with_labels_of(data)
@@ -201,6 +193,7 @@ def fit_chain(
         stages=tuple(stages),
         axis=needed.axis,
         channel=needed.channel,
+        n_crops=count_leading_crops(steps),
         selected=data.wavelength,
         samples=data.samples,
         targets=data.targets,

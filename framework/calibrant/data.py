@@ -1,6 +1,6 @@
 """The small, read-only container that steps are given."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import attrs
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from calibrant.arrays import Floats, Ints, Mask, Texts, read_only
 from calibrant.axis import Axis
 from calibrant.columns import as_labels, find_column
-from calibrant.errors import CalibrantError
+from calibrant.errors import BadSpectraError, CalibrantError
 
 
 def _contiguous(x: Floats) -> Floats:
@@ -116,11 +116,30 @@ class Data:
             row, column = divmod(int(finite.argmin()), finite.shape[1])
             value = "no value" if np.isnan(self.x[row, column]) else "an infinite value"
             others = finite.size - np.count_nonzero(finite) - 1
-            raise CalibrantError(
+            raise BadSpectraError(
                 f"sample {str(self.samples[row])!r} has {value} at {self.axis.label(self.wavelength[column])}"
-                f"{f' (and there are {others} more)' if others else ''}. {remedy}"
+                f"{f' (and there are {others} more)' if others else ''}. {remedy}",
+                ~finite.all(axis=1),
             )
 
     def require_target(self) -> None:
         if not self.targets:
             raise CalibrantError("a target is needed; name one with `target` (--target)")
+
+
+@attrs.frozen(eq=False)
+class Standards:
+    """The same samples on two instruments, row by row, both on the axis of the model that is to be moved.
+
+    Attributes:
+        source: their spectra on the model's instrument.
+        destination: their spectra on the new one.
+        predict: gives the model's outputs (sample, target) for spectra on that axis.
+    """
+
+    source: Data
+    destination: Data
+    predict: Callable[[Data], Floats]
+
+    def rows(self, index: Ints | Mask) -> "Standards":
+        return Standards(self.source.rows(index), self.destination.rows(index), self.predict)

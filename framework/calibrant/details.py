@@ -5,13 +5,24 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from calibrant.chain import Chain, Stage, labels_of
+from calibrant.manual import brief
 
 
 def details_of(chain: Chain) -> dict[str, xr.Dataset]:
-    return dict(zip(labels_of(chain.steps), (_dataset(stage, chain) for stage in chain.stages), strict=True))
+    details = dict(
+        zip(labels_of(chain.steps), (_dataset(stage, chain) for stage in chain.stages), strict=True)
+    )
+    if chain.standings:
+        details["one_of"] = chain.standings.to_dataset()
+    if chain.bridges:
+        bridge = chain.bridges[-1]
+        figures = pd.DataFrame.from_dict(bridge.figures, orient="index", dtype=float).rename_axis("target")
+        details["transfer"] = figures.assign(method=brief(bridge.step)).to_xarray()
+    return details
 
 
 def _dataset(stage: Stage, chain: Chain) -> xr.Dataset:
@@ -53,7 +64,8 @@ def details_by_target(chains: Sequence[Chain]) -> dict[str, xr.Dataset]:
 def _for_target(dataset: xr.Dataset, chain: Chain) -> xr.Dataset:
     # Ids may repeat and differ between targets, so rows cannot be aligned; `model[target]` has them.
     dataset = dataset.drop_dims("sample", errors="ignore")
-    if "target" in dataset.dims and not chain.classes:
+    dataset = dataset.drop_duplicates("candidate") if "candidate" in dataset.dims else dataset
+    if "target" in dataset.dims and (not chain.classes or "method" in dataset):
         return dataset
     return (dataset.rename(target="class") if "target" in dataset.dims else dataset).expand_dims(
         target=list(chain.targets)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 
 class CalibrantError(Exception):
@@ -13,6 +14,18 @@ class CalibrantError(Exception):
 
 class NoSpectraError(CalibrantError):
     """A file or a sheet holds something else; in a folder or a workbook it is passed over."""
+
+
+class UnknownNameError(CalibrantError):
+    """A name is misspelt, or its plugin is missing."""
+
+
+class BadSpectraError(CalibrantError):
+    """Some spectra cannot be treated; `rows` is true for each. In an image they are just masked."""
+
+    def __init__(self, message: str, rows: Any = None) -> None:
+        super().__init__(message)
+        self.rows = rows
 
 
 class StepFaultError(CalibrantError):
@@ -85,4 +98,4 @@ def unknown(what: str, name: object, known: Iterable[str]) -> CalibrantError:
     choices = {choice.casefold(): choice for choice in known}
     nearest = difflib.get_close_matches(str(name).casefold(), choices, n=1)
     hint = f"; did you mean {choices[nearest[0]]!r}?" if nearest else "."
-    return CalibrantError(f"unknown {what} {name!r}{hint} Available: {listing(choices.values(), 50)}")
+    return UnknownNameError(f"unknown {what} {name!r}{hint} Available: {listing(choices.values(), 50)}")

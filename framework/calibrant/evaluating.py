@@ -11,7 +11,7 @@ from calibrant.chain import Chain
 from calibrant.data import Data
 from calibrant.evaluation import Bands, Evaluation
 from calibrant.metrics import Scored
-from calibrant.model import Model
+from calibrant.predicting import predict_arrays
 from calibrant.refits import Outcome
 from calibrant.targets import reference_values
 from calibrant.threads import one_thread
@@ -38,6 +38,7 @@ def evaluate(data: Data, n_calibration: int, done: dict[str, list[Outcome]], see
             data=data,
             chain=final.chain,
             bands=bands,
+            fold_winners=[outcome.winner for outcome in done["cv"] if outcome.winner],
             **{purpose: pooled(outcomes, column) for purpose, outcomes in done.items()},  # type: ignore[arg-type]
         )
         for column, name in enumerate(data.targets)
@@ -45,7 +46,7 @@ def evaluate(data: Data, n_calibration: int, done: dict[str, list[Outcome]], see
     with one_thread():
         trust = find_trust(evaluations, np.vstack([outcome.outputs for outcome in done["cv"]]), seed)
         chain = attrs.evolve(final.chain, trust=trust)
-        found = Model((chain,)).predict_arrays(data.rows(final.rows))
+        found = predict_arrays([chain], data.rows(final.rows))
     return [
         attrs.evolve(each, chain=chain, assessed={name: values[:, column] for name, values in found.items()})
         for column, each in enumerate(evaluations)

@@ -63,6 +63,7 @@ class Evaluation:
     baseline_cv: Scored
     baseline_test: Scored
     bands: Bands | None
+    fold_winners: list[str] = attrs.Factory(list)
     assessed: dict[str, NDArray[Any]] = attrs.Factory(dict)
     recorded: dict[str, float | None] = attrs.Factory(dict)
 
@@ -143,6 +144,12 @@ class Evaluation:
             return {"accuracy_cv": self.baseline_cv.accuracy(), "accuracy": self.baseline_test.accuracy()}
         return {"rmsecv": self.baseline_cv.rmse(), "rmsep": self.baseline_test.rmse()}
 
+    @property
+    def search(self) -> dict[str, Any] | None:
+        """The candidates of a `one_of`, best first, with the number of validation folds that each won."""
+        standings = self.chain.standings
+        return standings.to_dict(self.fold_winners) if standings and self.fold_winners else None
+
     def against_baseline(self) -> Comparison | None:
         return compare(self.cv, self.baseline_cv, self.data.groups) if len(self.baseline_cv) else None
 
@@ -167,9 +174,10 @@ class Evaluation:
             "metrics": self.metrics,
             "baseline": self.baseline,
             "against_baseline": comparison and attrs.asdict(comparison) | {"verdict": comparison.verdict},
-            "selected": self.chain.selected.tolist(),
+            "selected": self.chain.used.tolist(),
             "bands": self.bands and self.bands.to_dict(),
             "limits": self.limits,
+            "search": self.search,
         }
         if tests := self.tests:
             summary["tests"] = {name: attrs.asdict(test) for name, test in tests.items()}

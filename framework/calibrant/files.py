@@ -5,14 +5,15 @@ import io
 import os
 import re
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 import numpy as np
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, listing
 
 PathLike = str | os.PathLike[str]
 
@@ -76,21 +77,29 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> N
 
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Write all files aside, then move them into place, so that a failure leaves earlier ones whole."""
-    aside = {path: path.with_name(f".{uuid.uuid4().hex}.part") for path in contents if path.name}
+    with written_aside(*contents) as parts:
+        for part, content in zip(parts, contents.values(), strict=True):
+            part.write_bytes(content)
+
+
+@contextmanager
+def written_aside(*paths: Path) -> Iterator[list[Path]]:
+    """Names to write to, which become `paths` once all are whole, so a failure spoils no earlier file."""
+    aside: dict[Path, Path] = {}
     try:
-        for path, content in contents.items():
+        for path in paths:
             if path.is_dir():
                 raise CalibrantError(f"cannot write {path}: it is a folder")
             path.parent.mkdir(parents=True, exist_ok=True)
-            with aside[path].open("xb") as file:
-                file.write(content)
-                file.flush()
+            aside[path] = path.with_name(f".{uuid.uuid4().hex}.part")
+        yield list(aside.values())
+        for part in aside.values():
+            with part.open("r+b") as file:
                 os.fsync(file.fileno())
-        for path in contents:
-            aside[path].replace(path)
+        for path, part in aside.items():
+            part.replace(path)
     except OSError as error:
-        raise CalibrantError(f"cannot write {path}: {error.strerror}") from error
+        raise CalibrantError(f"cannot write {listing(paths)}: {error.strerror or error}") from error
     finally:
         for part in aside.values():
             if part.exists():

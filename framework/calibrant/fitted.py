@@ -29,6 +29,12 @@ class Predictor(Protocol):
         """An array (sample, target)."""
 
 
+@runtime_checkable
+class Corrector(Protocol):
+    def correct(self, outputs: Floats) -> Floats:
+        """A model's outputs (sample, target), corrected for the instrument."""
+
+
 @attrs.frozen(kw_only=True, eq=False)
 class Selection:
     """A choice of wavelengths. The larger the magnitude of its `score`, the better a wavelength."""

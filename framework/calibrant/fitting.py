@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from calibrant.chain import fit_chain
 from calibrant.errors import warn
 from calibrant.model import Model
 from calibrant.preparing import prepare
 from calibrant.reading import Readable, read
 from calibrant.recipe import Group, Recipe
+from calibrant.search import fit_best
 from calibrant.steps import Step, Task
 from calibrant.targets import TargetTransform, require_spread, rows_with_targets
 from calibrant.threads import one_thread
@@ -48,7 +48,7 @@ def fit(
         calibration = data if len(rows) == len(data) else data.rows(rows)
         require_spread(calibration, 3 if data.targets else 1)
         with one_thread():
-            chains.append(fit_chain(recipe.steps, calibration, recipe.seed, recipe.target_transform))
+            chains.append(fit_best(recipe.steps, calibration, recipe.seed, recipe.target_transform))
     model = Model(tuple(chains))
     for remark in model.warnings:
         warn(remark)

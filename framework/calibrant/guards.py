@@ -1,5 +1,6 @@
 """Calling a step and checking what it returns. Built-in and third-party steps get the same treatment."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,12 +9,12 @@ import attrs
 import numpy as np
 
 from calibrant.arrays import Floats, mask_of, ranking, varying
-from calibrant.data import Data
+from calibrant.data import Data, Standards
 from calibrant.errors import CalibrantError, StepFaultError, at, warn
-from calibrant.fitted import Predictor, Selection, Transformer
+from calibrant.fitted import Corrector, Predictor, Selection, Transformer
 from calibrant.groups import Groups
 from calibrant.registry import registry
-from calibrant.steps import Estimator, Link, Selector, Split, Splitter, Step
+from calibrant.steps import Estimator, Link, Selector, Split, Splitter, Step, Transfer
 
 
 @contextmanager
@@ -77,6 +78,11 @@ def _checked_split(split: Split, groups: Groups, as_written: bool) -> Split:
     return split
 
 
+def step_rng(seed: int, label: str) -> np.random.Generator:
+    """Seeded by name, so that adding or removing one step leaves the draws of the others alone."""
+    return np.random.default_rng([seed, zlib.crc32(label.encode())])
+
+
 def fit_step(step: Link, data: Data, rng: np.random.Generator) -> Any:
     """`step.fit`, checked. A selection never holds a constant column, and never comes back empty."""
     with running(step):
@@ -137,3 +143,30 @@ def predict_step(step: Step, fitted: Predictor, data: Data, n_targets: int) -> F
             sample = data.samples[np.isfinite(predicted).all(axis=1).argmin()]
             raise ValueError(f"its prediction for sample {str(sample)!r} is not a finite number")
         return predicted
+
+
+def fit_transfer(step: Transfer, standards: Standards, rng: np.random.Generator) -> Any:
+    with running(step):
+        fitted = step.fit(standards, rng)
+        if not isinstance(fitted, Transformer | Corrector):
+            raise TypeError(
+                f"fit must return an object that can transform or correct, not {type(fitted).__name__}"
+            )
+        return fitted
+
+
+def map_step(step: Transfer, fitted: Any, data: Data) -> Data:
+    """The spectra after a transfer, which may leave them alone."""
+    mapped = transform_step(step, fitted, data) if isinstance(fitted, Transformer) else data
+    with running(step):
+        if not np.array_equal(mapped.wavelength, data.wavelength):
+            raise ValueError("the transform of a transfer must keep the axis")
+    return mapped
+
+
+def correct_step(step: Transfer, fitted: Any, outputs: Floats) -> Floats:
+    with running(step):
+        corrected = np.asarray(fitted.correct(outputs), float) if isinstance(fitted, Corrector) else outputs
+        if corrected.shape != outputs.shape or not np.isfinite(corrected).all():
+            raise ValueError(f"correct must return finite numbers in the shape {outputs.shape}")
+        return corrected

@@ -33,6 +33,11 @@ def calibrant_models() -> Iterable[type] | None:
 
 
 @hookspec
+def calibrant_transfers() -> Iterable[type] | None:
+    """Subclasses of `Transfer`."""
+
+
+@hookspec
 def calibrant_readers() -> Iterable[type] | None:
     """Subclasses of `Reader`."""
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from calibrant.axis import Axis
 from calibrant.errors import listing
 from calibrant.groups import find_groups
+from calibrant.manual import brief
 from calibrant.model import Model
 from calibrant.modelfile import FORMAT_VERSION
 from calibrant.settings import plain
@@ -37,10 +38,12 @@ def model_facts(model: Model) -> dict[str, Any]:
     chains = {
         ", ".join(chain.targets) or "no target": {
             "steps": [plain(step) for step in chain.steps],
+            "averaged_with": [" > ".join(map(brief, other.steps)) for other in chain.companions],
+            "transfers": [plain(bridge.step) for bridge in chain.bridges],
             "n_calibration": len(chain.samples),
             "classes": list(chain.classes),
             "target_transform": chain.target_transform,
-            "selected": chain.selected.tolist(),
+            "selected": chain.used.tolist(),
             "warnings": list(chain.warnings),
         }
         for chain in model.chains
@@ -76,7 +79,7 @@ def _in_words(value: Any, name: str = "") -> str:
         return ", ".join(f"{key}: {_in_words(item, key)}" for key, item in value.items() if item is not None)
     if isinstance(value, list):
         items = [_in_words(item) for item in value]
-        if name in ("steps", "warnings", "guesses"):
+        if name in ("steps", "averaged_with", "warnings", "guesses"):
             return "\n".join(items)
         return " to ".join(items) if name.endswith(("range", "values")) else listing(items, 8)
     return f"{value:.10g}" if isinstance(value, float) else str(value)

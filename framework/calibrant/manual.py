@@ -45,3 +45,17 @@ def parameters(cls: type) -> list[Parameter]:
 def _default(field: Any) -> Any:
     default = field.default
     return plain(default.factory() if hasattr(default, "factory") else default)
+
+
+def brief(step: Any) -> str:
+    """A step in a line, with the parameters that are not at their defaults: savgol(window=15, deriv=1)."""
+    spec = plain(step)
+    if not (
+        isinstance(spec, dict) and len(spec) == 1 and isinstance(given := next(iter(spec.values())), dict)
+    ):
+        return str(spec)
+    if attrs.has(type(step)):
+        changed = (each for each in attrs.fields(type(step)) if given.get(each.name) != _default(each))
+        given = {field.name: getattr(step, field.name) for field in changed}
+    settings = ", ".join(f"{name}={brief(value)}" for name, value in given.items())
+    return str(next(iter(spec))) + (f"({settings})" if settings else "")

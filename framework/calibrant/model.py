@@ -11,14 +11,15 @@ from calibrant.arrays import Floats
 from calibrant.axis import Axis
 from calibrant.chain import Chain, labels_of
 from calibrant.columns import find_column
-from calibrant.data import Data
 from calibrant.details import details_by_target, details_of
 from calibrant.errors import CalibrantError, at, listing, warn
 from calibrant.files import PathLike, write_files
+from calibrant.images import is_image, predict_image
+from calibrant.linear import raw_coefficients
 from calibrant.markup import facts_html
 from calibrant.modelfile import pack, unpack
 from calibrant.origin import Origin
-from calibrant.predicting import Predictions, assess, side_by_side
+from calibrant.predicting import predict_arrays
 from calibrant.reading import Readable, read
 from calibrant.spectra import Spectra
 from calibrant.targets import data_of
@@ -38,7 +39,8 @@ class Model:
     @property
     def axis(self) -> Axis:
         """The wavelengths that a spectrum must have to be predicted."""
-        return self.chains[0].axis
+        values = np.unique(np.concatenate([chain.input_axis.values for chain in self.chains]))
+        return Axis(values, self.chains[0].input_axis.unit)
 
     @property
     def has_limits(self) -> bool:
@@ -48,7 +50,7 @@ class Model:
     @property
     def selected(self) -> Floats:
         """The wavelengths that reach the last step, of any target's chain."""
-        return np.unique(np.concatenate([chain.selected for chain in self.chains]))
+        return np.unique(np.concatenate([chain.used for chain in self.chains]))
 
     @functools.cached_property
     def details(self) -> dict[str, xr.Dataset]:
@@ -73,14 +75,22 @@ class Model:
         data = chain.transform(chain.accept(given, resample=resample))
         return Spectra.from_arrays(data.x, data.wavelength, data.axis.unit, data.samples, given.properties)
 
-    def predict(self, spectra: Readable, *, resample: bool = False) -> xr.Dataset:
+    def predict(
+        self, spectra: Readable, *, resample: bool = False, saturation: float | None = None
+    ) -> xr.Dataset:
         """`predicted` (sample, target). Spectra on another axis are refused, unless `resample` is set.
 
         A model from `run` adds the 95% interval from `lower` to `upper`, the distances `t2` and `q`, and the
         flags `outlier` and `out_of_range`. A classifier adds each class's `score`.
+
+        A DataArray with other dimensions gives maps over those, lazily if it is backed by Dask. A pixel that
+        is dead or saturated is `masked`; `saturation` is the detector's limit, if that should not be guessed.
         """
+        if is_image(spectra):
+            assert isinstance(spectra, xr.DataArray)
+            return predict_image(self.chains, spectra, resample=resample, saturation=saturation)
         data = data_of(read(spectra))
-        found = self.predict_arrays(data, resample=resample)
+        found = predict_arrays(self.chains, data, resample=resample)
         predictions = xr.Dataset(
             {name: (("sample", "class" if name == "score" else "target"), found[name]) for name in found},
             coords={"sample": data.samples, "target": list(self.targets)},
@@ -94,20 +104,30 @@ class Model:
             )
         return predictions
 
-    def predict_arrays(self, data: Data, *, resample: bool = False) -> Predictions:
-        """`predict` without the labels, and without its warning."""
-        parts = []
-        for chain in self.chains:
-            preprocessed = chain.preprocess(chain.accept(data, resample=resample))
-            outputs = chain.outputs(preprocessed)
-            parts.append(assess(chain, preprocessed, outputs))
-        return side_by_side(parts) | ({"score": outputs} if len(parts) == 1 and chain.classes else {})
+    def coefficients(self) -> xr.Dataset:
+        """For a linear chain, `coef` and `intercept` such that prediction = raw spectrum @ coef + intercept.
+
+        A classifier's give the score of each class.
+        """
+        axis = self.axis
+        coef, intercept = zip(*(raw_coefficients(chain, axis) for chain in self.chains), strict=True)
+        return xr.Dataset(
+            {
+                "coef": (("wavelength", "target"), np.hstack(coef)),
+                "intercept": ("target", np.hstack(intercept)),
+            },
+            coords={
+                "wavelength": ("wavelength", axis.values, {"units": axis.unit}),
+                "target": [name for chain in self.chains for name in chain.classes or chain.targets],
+            },
+        )
 
     def save(self, path: PathLike) -> None:
         write_files({Path(path): pack(self)})
 
     def __repr__(self) -> str:
         steps = " > ".join(labels_of(self.chains[0].steps))
+        steps += f", averaged with {len(others)} more" if (others := self.chains[0].companions) else ""
         return f"<Model for {listing(self.targets)}: {steps}; needs {self.axis}; uses {len(self.selected)}>"
 
     def _repr_html_(self) -> str:

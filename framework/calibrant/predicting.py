@@ -16,7 +16,7 @@ Predictions = dict[str, NDArray[Any]]
 """The `COLUMNS` and `out_of_range`, each (sample, target). Without limits, only `predicted`."""
 
 
-def assess(chain: Chain, preprocessed: Data, outputs: Floats) -> Predictions:
+def _assess(chain: Chain, preprocessed: Data, outputs: Floats) -> Predictions:
     predicted = chain.decide(outputs)
     if (trust := chain.trust) is None:
         return {"predicted": predicted}
@@ -32,6 +32,13 @@ def assess(chain: Chain, preprocessed: Data, outputs: Floats) -> Predictions:
     return dict(zip(COLUMNS, (predicted, lower, upper, t2, q, outlier), strict=True), out_of_range=outside)
 
 
-def side_by_side(parts: Sequence[Predictions]) -> Predictions:
-    """The predictions of several chains, joined along their targets."""
-    return {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+def predict_arrays(chains: Sequence[Chain], data: Data, *, resample: bool = False) -> Predictions:
+    """The predictions of several chains, joined along their targets. A lone classifier adds its `score`."""
+    parts = []
+    for chain in chains:
+        accepted = chain.accept(data, resample=resample)
+        preprocessed = chain.preprocess(accepted)
+        outputs = chain.outputs(accepted, preprocessed)
+        parts.append(_assess(chain, preprocessed, outputs))
+    joined = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+    return joined | ({"score": outputs} if len(parts) == 1 and chain.classes else {})

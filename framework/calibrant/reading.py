@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from calibrant.arrays import Texts
+from calibrant.arrays import Floats, Texts
 from calibrant.axis import UNKNOWN, unit_named, usual_unit
 from calibrant.combining import combine, join_references
 from calibrant.converting import from_dataarray, from_dataframe
@@ -44,6 +44,10 @@ class Reader(abc.ABC):
 
     @abc.abstractmethod
     def read(self, path: Path, source: Source) -> Spectra: ...
+
+    def open_image(self, path: Path) -> xr.DataArray:
+        """An image (row, column, wavelength) whose values stay on disk until they are indexed."""
+        raise CalibrantError(f"this kind of file ({self.name}) holds no image; maps are made of ENVI cubes")
 
     def read_references(self, path: Path, source: Source, samples: Texts) -> list[pd.DataFrame]:
         """Tables of laboratory values, indexed by sample id; `samples` are the ids to look for."""
@@ -95,6 +99,22 @@ def read(
             spectra = _with_references(spectra, second)
     spectra.data.attrs["guesses"] = "\n".join(dict.fromkeys([*spectra.guesses, *guesses]))
     return spectra
+
+
+def open_image(
+    path: PathLike, *, unit: str | None = None, axis: Sequence[float] | None = None
+) -> xr.DataArray:
+    """A hyperspectral image of any size as a DataArray (row, column, wavelength), read only as it is indexed.
+
+    `.chunk(row=64)` hands it to Dask. `unit` and `axis` are the options of `read`.
+    """
+    options = build(Source, {"unit": unit, "axis": axis}, "option")
+    with _reading(Path(path)):
+        cube = _require_reader(Path(path), claimed_only=False).open_image(Path(path))
+        values, unit = _axis_of(
+            cube["wavelength"].to_numpy(), cube["wavelength"].attrs["units"], options, may_guess=True
+        )
+    return cube.assign_coords(wavelength=("wavelength", values, {"units": unit}))
 
 
 def paths_of(source: object) -> list[Path]:
@@ -180,8 +200,9 @@ def _require_reader(path: Path, *, claimed_only: bool) -> Reader:
     return reader
 
 
-def _with_axis(spectra: Spectra, source: Source, *, may_guess: bool) -> Spectra:
-    values, unit = spectra.axis.values, source.unit or spectra.axis.unit
+def _axis_of(values: Floats, unit: str, source: Source, *, may_guess: bool) -> tuple[Floats, str]:
+    """A file's wavelengths and unit, after the user's overrides."""
+    unit = source.unit or unit
     if isinstance(source.axis, tuple):
         if len(source.axis) not in (2, len(values)):
             raise CalibrantError(
@@ -197,8 +218,13 @@ def _with_axis(spectra: Spectra, source: Source, *, may_guess: bool) -> Spectra:
         guessed(
             f"the file states no unit{'' if unit == UNKNOWN else f'; the range is that of {unit}'}", "unit"
         )
+    return values, unit_named(unit)
+
+
+def _with_axis(spectra: Spectra, source: Source, *, may_guess: bool) -> Spectra:
+    values, unit = _axis_of(spectra.axis.values, spectra.axis.unit, source, may_guess=may_guess)
     if not isinstance(source.axis, tuple):  # the spectra are ours, so a large set need not be copied again
-        spectra.data["wavelength"].attrs["units"] = unit_named(unit)
+        spectra.data["wavelength"].attrs["units"] = unit
         return spectra
     return Spectra(spectra.data.assign_coords(wavelength=("wavelength", values, {"units": unit})))
 

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 import attrs
 
-from calibrant.chain import check_order
+from calibrant.choices import check_order, models_in, parse_steps
 from calibrant.errors import CalibrantError, at
 from calibrant.files import PathLike, read_text
 from calibrant.registry import registry
 from calibrant.settings import Bounds, Label, Settings, build, coerce, plain_fields
 from calibrant.source import Source
-from calibrant.steps import Estimator, Link, Splitter, Task
+from calibrant.steps import Link, Splitter, Task
 from calibrant.targets import Names, TargetTransform
 from calibrant.yamltext import format_yaml, parse_yaml
 
@@ -35,7 +35,7 @@ class Recipe(Settings):
         target: the column to predict, or a list of them.
         seed: the source of every random choice.
         split: sets test rows aside; without it, all rows calibrate.
-        steps: preprocessors and selectors, then a model.
+        steps: preprocessors and selectors, then a model; `one_of` leaves a choice to cross-validation.
         validate: the folds of the calibration rows in which the whole chain is refitted.
         group: a column whose equal values stay together; false lets even identical spectra part.
         exclude: ids of samples to leave out.
@@ -50,7 +50,7 @@ class Recipe(Settings):
     target: Names = None
     seed: Seed = 0
     split: Splitter | None = None
-    steps: tuple[Link, ...]
+    steps: tuple[Link, ...] = attrs.field(converter=parse_steps)
     validate: Splitter = attrs.Factory(functools.partial(Splitter.from_plain, "kfold"))
     group: Group = None
     exclude: Label | tuple[Label, ...] | None = ()
@@ -65,14 +65,16 @@ class Recipe(Settings):
                 f"validate: {self.validate.name} holds out samples by distance, and their error is too low. "
                 "Use it as `split`, and validate with kfold, monte_carlo or leave_one_out"
             )
-        last = self.steps[-1]
-        if isinstance(last, Estimator) and self.task not in (None, last.task):
-            raise CalibrantError(f"task: {self.task} does not suit {last.name!r}, a model for {last.task}")
+        models = models_in(self.steps)
+        if self.task and models and all(model.task != self.task for model in models):
+            raise CalibrantError(
+                f"task: {self.task} does not suit {models[0].name!r}, a model for {models[0].task}"
+            )
 
     @property
     def implied_task(self) -> Task | None:
-        last = self.steps[-1]
-        return last.task if isinstance(last, Estimator) else self.task
+        tasks = {model.task for model in models_in(self.steps)}
+        return tasks.pop() if len(tasks) == 1 else self.task
 
     @classmethod
     def load(cls, recipe: "Recipe | PathLike | Mapping[str, Any]") -> "Recipe":

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.arrays import Floats, Ints
-from calibrant.chain import Chain, fit_chain
+from calibrant.chain import Chain
 from calibrant.data import Data
 from calibrant.errors import at
+from calibrant.search import fit_best
 from calibrant.steps import Link
 from calibrant.targets import TargetTransform
 from calibrant.threads import one_thread
@@ -36,18 +37,20 @@ class Outcome:
     outputs: Floats
     predicted: NDArray[Any]
     kept: Floats
+    winner: str | None
     chain: Chain | None
 
 
 def perform(job: Refit, datasets: Sequence[Data]) -> Outcome:
     data = datasets[job.dataset]
     with one_thread(), at(job.place):
-        chain = fit_chain(job.steps, data.rows(np.sort(job.train)), job.seed, job.transform)
-        outputs = chain.outputs(chain.preprocess(chain.accept(data.rows(job.test))))
+        chain = fit_best(job.steps, data.rows(np.sort(job.train)), job.seed, job.transform)
+        outputs = chain.outputs_for(data.rows(job.test))
     return Outcome(
         job.test,
         outputs[:, : len(data.targets)],
         chain.decide(outputs),
         chain.kept,
+        chain.standings.winner if chain.standings else None,
         None if job.place else chain,
     )

@@ -10,9 +10,9 @@ import attrs
 import pluggy
 
 from calibrant import hooks
-from calibrant.errors import CalibrantError, unknown, warn
+from calibrant.errors import CalibrantError, UnknownNameError, unknown, warn
 
-STEP_KINDS = ("splitter", "preprocessor", "selector", "model")
+STEP_KINDS = ("splitter", "preprocessor", "selector", "model", "transfer")
 _KINDS = (*STEP_KINDS, "reader", "recipe")
 UNPACKAGED = "cb.register"
 
@@ -44,7 +44,7 @@ class Registry:
             raise CalibrantError(f"the name {name!r} is claimed by {packages}; uninstall one of them")
         if not claims:
             error = unknown(what, name, [entry.name for entry in self.of(*kinds)])
-            raise CalibrantError(". ".join([str(error), *self.broken]))
+            raise UnknownNameError(". ".join([str(error), *self.broken]))
         return claims[0]
 
     def entry_of(self, item: object) -> Entry | None:

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from calibrant.chain import cropped
+from calibrant.choices import candidates, models_in, rewritten
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, at, collect_warnings, listing, warn
 from calibrant.evaluating import evaluate
@@ -101,7 +102,7 @@ def run(
 def resolve(recipe: Any, data: Any, **replacements: Any) -> tuple[Recipe, Spectra]:
     """The recipe as it will be run, naming its data by a path that holds from any folder, and that data."""
     loaded = attrs.evolve(Recipe.load(recipe), **{k: v for k, v in replacements.items() if v is not None})
-    if not isinstance(loaded.steps[-1], Estimator):
+    if not models_in(loaded.steps):
         raise CalibrantError("steps: the last step must be a model, such as pls")
     in_memory = isinstance(data, Spectra | pd.DataFrame | xr.DataArray)
     loaded = attrs.evolve(loaded, data=None) if in_memory else loaded.with_data(data)
@@ -117,9 +118,16 @@ def resolve(recipe: Any, data: Any, **replacements: Any) -> tuple[Recipe, Spectr
 
 def without_selectors(steps: Sequence[Link]) -> tuple[Link, ...] | None:
     """The chain of the baseline; None if there is nothing to take out."""
-    *kept, model = [step for step in steps if not isinstance(step, Selector)]
-    assert isinstance(model, Estimator)
-    return (*kept, model.for_full_spectrum()) if len(kept) + 1 < len(steps) else None
+    if not any(isinstance(step, Selector) for each in candidates(steps) for step in each.steps):
+        return None
+    return rewritten(
+        steps,
+        lambda step: (
+            ()
+            if isinstance(step, Selector)
+            else (step.for_full_spectrum() if isinstance(step, Estimator) else step,)
+        ),
+    )
 
 
 def _plan(recipe: Recipe, number: int, data: Data, division: Division) -> dict[str, list[Refit]]:

@@ -5,28 +5,52 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import attrs
 
-from calibrant.manual import parameters, summary
+from calibrant.choices import KEY, SETTINGS, OneOf
+from calibrant.manual import Parameter, parameters, summary
 from calibrant.recipe import Recipe
 from calibrant.registry import STEP_KINDS, registry
 from calibrant.settings import field_types, is_union
 from calibrant.source import Source
-from calibrant.steps import Step
+from calibrant.steps import Link, Step
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
 
 
 def recipe_schema() -> dict[str, Any]:
-    steps = {entry.name: _step(entry.item) for entry in registry().of(*STEP_KINDS)}
+    entries = registry().of(*STEP_KINDS)
+    steps = {entry.name: _step(entry.item) for entry in entries}
+    item = {"$ref": "#/$defs/$item"}
+    option = {"$ref": "#/$defs/$option"}
+    settings = {key: value for key, value in _fields(OneOf)["properties"].items() if key in SETTINGS}
+    recipe = _fields(Recipe)
+    recipe["properties"]["steps"] |= {"items": item, "minItems": 1}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "calibrant recipe",
-        **_fields(Recipe),
-        "$defs": steps,
+        **recipe,
+        "$defs": {
+            **steps,
+            "$item": {"anyOf": [*_type(Link)["anyOf"], _one_of(option, **settings)]},
+            "$option": {"anyOf": [item, {"type": "null"}, {"type": "array", "items": option}]},
+        },
+    }
+
+
+def _one_of(option: dict[str, Any], **settings: Any) -> dict[str, Any]:
+    options = {"description": summary(OneOf), "type": "array", "items": option, "minItems": 1}
+    return {
+        "type": "object",
+        "properties": {KEY: options, **settings},
+        "required": [KEY],
+        "additionalProperties": False,
     }
 
 
 def _step(cls: type[Step]) -> dict[str, Any]:
     settings = _fields(cls)
+    for field in parameters(cls):
+        fixed = _type(field.kind)
+        settings["properties"][field.name] = _annotations(field) | {"anyOf": [fixed, _one_of(fixed)]}
     bare = [] if settings["required"] else [{"const": cls.name}]
     written_out = {
         "type": "object",
@@ -39,13 +63,13 @@ def _step(cls: type[Step]) -> dict[str, Any]:
 
 def _fields(cls: type) -> dict[str, Any]:
     fields = parameters(cls)
-    properties = {
-        field.name: {"description": field.meaning, **_type(field.kind)}
-        | ({} if field.required else {"default": field.default})
-        for field in fields
-    }
+    properties = {field.name: _annotations(field) | _type(field.kind) for field in fields}
     required = [field.name for field in fields if field.required]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _annotations(field: Parameter) -> dict[str, Any]:
+    return {"description": field.meaning} | ({} if field.required else {"default": field.default})
 
 
 def _type(kind: Any) -> dict[str, Any]:

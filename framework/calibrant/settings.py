@@ -198,6 +198,8 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if hasattr(value, "written"):  # a number from a recipe file
+        return int(value) if isinstance(value, int) else float(value)
     return value.item() if isinstance(value, np.generic) else value
 
 

@@ -1,8 +1,7 @@
 """The kinds of step. A step is a frozen attrs class of settings; `fit` returns what it learned."""
 
 import abc
-import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import attrs
@@ -10,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from calibrant.arrays import Floats, Ints
-from calibrant.data import Data
+from calibrant.data import Data, Standards
 from calibrant.errors import CalibrantError, at
-from calibrant.fitted import Predictor, Selection, Transformer
+from calibrant.fitted import Corrector, Predictor, Selection, Transformer
 from calibrant.plots.drawing import Figure
 from calibrant.plots.lines import lines
 from calibrant.registry import STEP_KINDS, registry
@@ -27,6 +26,8 @@ class Step(Settings, abc.ABC):
 
     kind: ClassVar[str] = "step"
     name: ClassVar[str]
+    why_unsavable: ClassVar[str] = ""
+    """Set it on a step whose fitted state cannot be held as arrays, numbers and text."""
 
     @classmethod
     def from_plain(cls, spec: Any) -> Self:
@@ -34,7 +35,9 @@ class Step(Settings, abc.ABC):
         if isinstance(spec, Step):
             step = spec
         else:
-            name, parameters = _name_and_parameters(spec)
+            if isinstance(spec, Mapping) and "one_of" in spec:
+                raise CalibrantError("one_of can stand only among `steps`, and in their parameters")
+            name, parameters = name_and_parameters(spec)
             step_class = registry().find(name, "step", *STEP_KINDS).item
             with at(name):
                 step = build(step_class, parameters)
@@ -57,7 +60,7 @@ def nested_steps(value: Any) -> Iterator[Step]:
             yield from nested_steps(item)
 
 
-def _name_and_parameters(spec: Any) -> tuple[str, Mapping[str, Any]]:
+def name_and_parameters(spec: Any) -> tuple[str, Mapping[str, Any]]:
     if isinstance(spec, str):
         return spec, {}
     if isinstance(spec, Mapping) and len(spec) == 1:
@@ -115,11 +118,6 @@ class Link(Step):
     def plot(self, details: xr.Dataset) -> Iterable[Figure]:
         """Its own figures for the report, from its `details`: plotly figures, as `cb.lines` makes."""
         return ()
-
-    @classmethod
-    def fitted_class(cls) -> Any:
-        """What `fit` is annotated to return, which is how a model file finds that class again."""
-        return typing.get_type_hints(cls.fit).get("return")
 
 
 @attrs.frozen(kw_only=True)
@@ -182,6 +180,30 @@ class Estimator(Link):
                 details["coef"], "Regression coefficients", y="Coefficient", at_y=[0], caption=caption
             )
 
+    @classmethod
+    def sweep(cls, variants: Sequence[Self], data: Data, splits: Sequence[Split]) -> Iterable[Floats] | None:
+        """A short cut for searches, which otherwise call `fit` in every fold.
+
+        For each variant, predicted - reference as (setting, held-out row, target): at every setting that
+        `fit` would choose among, for the test rows of one split after another, each in ascending order.
+        """
+        return None
+
     def for_full_spectrum(self) -> "Estimator":
         """The model for the baseline. One that is unfit for a full spectrum names a fair stand-in."""
         return self
+
+
+@attrs.frozen(kw_only=True)
+class Transfer(Step):
+    """Carries a model to another instrument."""
+
+    kind = "transfer"
+
+    @abc.abstractmethod
+    def fit(self, standards: Standards, rng: np.random.Generator) -> Transformer | Corrector:
+        """An object that can `transform` the new instrument's spectra, `correct` the outputs, or both."""
+
+    def variants(self) -> Iterable[Self]:
+        """The settings that cross-validation over the standards chooses among, simplest first."""
+        return [self]

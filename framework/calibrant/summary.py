@@ -1,10 +1,12 @@
 """A result as lines and rows of text, for the terminal."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from calibrant.chain import labels_of
+from calibrant.chain import Chain, labels_of
 from calibrant.errors import listing
 from calibrant.evaluation import Evaluation
+from calibrant.manual import brief
 from calibrant.metrics import class_figures
 from calibrant.verdicts import selection_verdict
 
@@ -41,7 +43,9 @@ def headline(evaluation: Evaluation) -> str:
     steps = " > ".join(labels_of(evaluation.chain.steps))
     sizes = f"{len(evaluation.chain.samples)} calibration and {len(evaluation.test)} test samples"
     components = getattr(evaluation.chain.stages[-1].fitted, "n_components", None)
-    return f"{evaluation.name}: {steps}{f' ({components} components)' if components else ''}; {sizes}"
+    steps += f" ({components} components)" if components else ""
+    steps += f", averaged with {len(others)} more" if (others := evaluation.chain.companions) else ""
+    return f"{evaluation.name}: {steps}; {sizes}"
 
 
 def figure_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
@@ -95,3 +99,49 @@ def confusion_rows(evaluation: Evaluation) -> tuple[str, list[str], list[list[st
     where = "test set" if len(evaluation.test) else "validation folds"
     caption = f"Confusion matrix of the {where}: a row for each true class, a column for each prediction."
     return caption, ["Class", *classes, "Sensitivity", "Specificity"], rows
+
+
+def search_table(evaluation: Evaluation, most: int) -> tuple[str, list[str], list[list[str]]]:
+    """A caption, header and rows: the best candidates, any other that won, and those that failed."""
+    search = evaluation.search
+    assert search
+    mark = "averaged" if len(search["chosen"]) > 1 else "chosen"
+    failed = [each for each in search["candidates"] if each["reason"]]
+    rows = [
+        [
+            "" if each["error"] is None else str(rank),
+            each["candidate"],
+            number(each["error"]),
+            number(each["standard_error"]),
+            str(each["wins"]),
+            mark if each["candidate"] in search["chosen"] else each["reason"] or "",
+        ]
+        for rank, each in enumerate(search["candidates"], 1)
+        if each["candidate"] in search["chosen"] or each["wins"] or rank <= most or each in failed[:most]
+    ]
+    caption = (
+        f"The search tried {search['n_tried']:,} of {search['n_offered']:,} candidates"
+        + (f", of which {len(failed):,} failed" if failed else "")
+        + ". These errors chose the winner, so they flatter it; the validation repeats the whole search in "
+        f"each of its {search['n_folds']} folds, and Wins counts those that a candidate won."
+    )
+    error = "Error rate" if evaluation.data.classes else "Inner RMSECV"
+    return caption, ["Rank", "Candidate", error, "SE", "Wins", ""], rows
+
+
+def transfer_table(chains: Sequence[Chain]) -> tuple[str, list[str], list[list[str]]]:
+    rows = [
+        [
+            name,
+            brief(chain.bridges[-1].step),
+            *(number(each[key]) for key in ("before", "after", "rmsecv", "expected")),
+        ]
+        for chain in chains
+        for name, each in chain.bridges[-1].figures.items()
+    ]
+    measure = "share of other labels than" if chains[0].classes else "RMS difference from"
+    caption = (
+        f"Before and After are the {measure} the source's predictions of the standards; After is "
+        "cross-validated. Expected joins it with the model's own RMSECV: the error on the new instrument."
+    )
+    return caption, ["Target", "Method", "Before", "After", "Model's RMSECV", "Expected"], rows

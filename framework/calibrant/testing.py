@@ -16,7 +16,8 @@ from calibrant.registry import register, registry
 from calibrant.settings import plain
 from calibrant.spectra import Spectra
 from calibrant.splitting import split
-from calibrant.steps import Estimator, Link, Selector, Splitter, Step
+from calibrant.steps import Estimator, Link, Selector, Splitter, Step, Transfer
+from calibrant.transferring import transfer
 
 
 def check_step(step: Step | type[Step]) -> None:
@@ -27,8 +28,8 @@ def check_step(step: Step | type[Step]) -> None:
     """
     cls = step if isinstance(step, type) else type(step)
     _require(
-        issubclass(cls, Splitter | Link),
-        "derive it from Splitter, Rowwise, Preprocessor, Selector or Estimator",
+        issubclass(cls, Splitter | Link | Transfer),
+        "derive it from Splitter, Rowwise, Preprocessor, Selector, Estimator or Transfer",
     )
     _require(isinstance(getattr(cls, "name", None), str), "give the class a `name`")
     _require("__attrs_attrs__" in vars(cls), "decorate the class with @attrs.frozen(kw_only=True)")
@@ -109,9 +110,9 @@ def _check_on(step: Step, spectra: Spectra, target: str) -> None:
         )
         _require(same, "the same seed gave other splits; draw only from `rng`")
         return
-    model = fit(step, spectra, target)
+    model = _fitted(step, spectra, target)
     output = _output(model, spectra)
-    _require(np.array_equal(output, _output(fit(step, spectra, target), spectra)), "draw only from `rng`")
+    _require(np.array_equal(output, _output(_fitted(step, spectra, target), spectra)), "draw only from `rng`")
     alone = np.vstack([_output(model, spectra.isel(sample=row)) for row in range(3)])
     if output.dtype.kind == "f":
         rounding = 1e-6 * max(np.abs(output).max(), np.abs(spectra.data.to_numpy()).max() * 1e-3)
@@ -119,7 +120,7 @@ def _check_on(step: Step, spectra: Spectra, target: str) -> None:
             alone.shape == output[:3].shape and np.abs(alone - output[:3]).max() <= rounding,
             "a spectrum's result depends on the others beside it; learn from them in `fit` only",
         )
-    for name, values in model.details[step.name].items():
+    for name, values in model.details.get(step.name, {}).items():
         _require(values.dtype.kind != "f" or np.isfinite(values).all(), f"the detail {name!r} is not finite")
     with tempfile.TemporaryDirectory() as folder:
         try:
@@ -130,6 +131,13 @@ def _check_on(step: Step, spectra: Spectra, target: str) -> None:
     _require(
         np.array_equal(output, _output(loaded, spectra)), "a loaded model differs; keep all state in fields"
     )
+
+
+def _fitted(step: Step, spectra: Spectra, target: str) -> Model:
+    if not isinstance(step, Transfer):
+        return fit(step, spectra, target)
+    earlier = Spectra(spectra.data * 1.1 + spectra.data.std())
+    return transfer(fit({"pls": {"n_components": 3}}, earlier, target), earlier, spectra, step)
 
 
 def _output(model: Model, spectra: Spectra) -> Any:

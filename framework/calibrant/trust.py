@@ -47,6 +47,12 @@ def conformal_reach(residuals: Floats, n_samples: int) -> Floats:
     return np.asarray(np.maximum(ordered[-1], normal))
 
 
+def thinned(values: Floats, most: int = 2000) -> Floats:
+    """Evenly spaced quantiles of each column, which keep its distribution."""
+    count = min(most, len(values))
+    return np.sort(values, axis=0)[((np.arange(count) + 0.5) * len(values) / count).astype(np.intp)]
+
+
 def fingerprints(x: Floats) -> Texts:
     """One for each spectrum. Single precision lets it survive a trip through a spreadsheet."""
     with np.errstate(over="ignore"):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrant.arrays import Floats, Ints
+from calibrant.arrays import Floats
 from calibrant.chain import Chain, count_preprocessors, fit_chain
 from calibrant.data import Data
 from calibrant.domain import Domain, Subspace
 from calibrant.evaluation import Evaluation
 from calibrant.groups import Groups
 from calibrant.targets import transformed
-from calibrant.trust import Trust, conformal_reach, fingerprints
+from calibrant.trust import Trust, conformal_reach, fingerprints, thinned
 
 _FOLDS = 10
 _RECORDED = ("rmsec", "rmsecv", "q2", "accuracy_cv", "balanced_accuracy_cv")
@@ -27,7 +27,7 @@ def find_trust(evaluations: Sequence[Evaluation], outputs: Floats, seed: int) ->
     known = y[first.calibration.rows]
     return Trust(
         domain=_domain(chain, calibration, seed),
-        residuals=_thinned(residuals, 2000),
+        residuals=thinned(residuals),
         reach=conformal_reach(residuals, len(np.unique(held_out))),
         span=np.array([known.min(axis=0), known.max(axis=0)]),
         fingerprints=fingerprints(chain.accept(calibration).x),
@@ -36,14 +36,6 @@ def find_trust(evaluations: Sequence[Evaluation], outputs: Floats, seed: int) ->
             for each in evaluations
         },
     )
-
-
-def _thinned(residuals: Floats, most: int) -> Floats:
-    """Evenly spaced quantiles of each column, which keep its distribution."""
-    places: Ints = ((np.arange(count := min(most, len(residuals))) + 0.5) * len(residuals) / count).astype(
-        np.intp
-    )
-    return np.sort(residuals, axis=0)[places]
 
 
 def _domain(chain: Chain, calibration: Data, seed: int) -> Domain:

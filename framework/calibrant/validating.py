@@ -16,6 +16,7 @@ from calibrant.files import PathLike
 from calibrant.metrics import Scored
 from calibrant.model import Model, load
 from calibrant.origin import data_hash, file_hashes
+from calibrant.predicting import predict_arrays
 from calibrant.preparing import grouped
 from calibrant.reading import Readable, paths_of, read
 from calibrant.result import Result
@@ -34,7 +35,7 @@ def validate(model: Model | PathLike, spectra: Readable, *, resample: bool = Fal
     model = model if isinstance(model, Model) else load(model)
     with collect_warnings() as remarks:
         data = grouped(data_of(read(spectra, **options)), None)
-        found = model.predict_arrays(data, resample=resample)
+        found = predict_arrays(model.chains, data, resample=resample)
         evaluations, seen = [], np.zeros(len(data), dtype=bool)
         for name in _targets_in(data, model):
             [chain], column = model[name].chains, model.targets.index(name)

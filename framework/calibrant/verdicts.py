@@ -11,7 +11,7 @@ from calibrant.split_checks import FEW_TEST_SAMPLES
 def selection_verdict(evaluation: Evaluation) -> str | None:
     """Whether the selectors earned their place."""
     comparison = evaluation.against_baseline()
-    if comparison is None:
+    if comparison is None or evaluation.bands is None:  # a search may have chosen no selector
         return None
     ours, theirs = evaluation.cv, evaluation.baseline_cv
     if comparison.is_ratio:
@@ -44,8 +44,8 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
         elif q2 is not None:
             yield f"The model is no better than predicting the mean: Q2 ({q2:.2f}) is not clearly above 0."
     comparison = evaluation.against_baseline()
-    if comparison and comparison.verdict != "better":
-        yield str(selection_verdict(evaluation))
+    if comparison and comparison.verdict != "better" and (verdict := selection_verdict(evaluation)):
+        yield verdict
     yield from _flagged(evaluation)
 
 

@@ -56,7 +56,14 @@ def new_folder() -> Path:
 
 
 def save_and_show(result: "cb.Result", out: Path | None, *, tsne: bool) -> None:
-    from calibrant.summary import confusion_rows, figure_table, headline, selection_lines, significance_table
+    from calibrant.summary import (
+        confusion_rows,
+        figure_table,
+        headline,
+        search_table,
+        selection_lines,
+        significance_table,
+    )
 
     out = out or new_folder()
     names = result.save(out, tsne=tsne)
@@ -66,6 +73,9 @@ def save_and_show(result: "cb.Result", out: Path | None, *, tsne: bool) -> None:
             show(table(*significance_table(evaluation)), "")
         if evaluation.data.classes:
             caption, header, cells = confusion_rows(evaluation)
+            show(caption, "", table(header, cells), "")
+        if evaluation.search:
+            caption, header, cells = search_table(evaluation, 5)
             show(caption, "", table(header, cells), "")
         show(*selection_lines(evaluation))
     show(f"Saved in {out}: {', '.join(names)}")

@@ -1,5 +1,6 @@
 """Commands that use a saved model."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,17 @@ from calibrant.cli import options
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @options.out_file
 @options.resample
+@click.option("--saturation", type=float, metavar="LEVEL", help="In an image, mask pixels that reach this.")
 @options.reading
 def predict(
-    model_file: str, files: tuple[str, ...], out: Path | None, resample: bool, reading: dict[str, Any]
+    model_file: str,
+    files: tuple[str, ...],
+    out: Path | None,
+    resample: bool,
+    saturation: float | None,
+    reading: dict[str, Any],
 ) -> None:
-    """Predict new spectra with a saved model, as CSV."""
+    """Predict new spectra with a saved model, as CSV; or with --out NAME.nc, an image as maps."""
     import pandas as pd
 
     from calibrant.cli.output import write_csv
@@ -27,6 +34,11 @@ def predict(
 
     refuse_overwriting([out] if out else [], [model_file, *files])
     model = cb.load(model_file)
+    if out and out.suffix.lower() == ".nc":
+        _predict_image(model, files, out, reading, resample=resample, saturation=saturation)
+        return
+    if saturation is not None:
+        raise cb.CalibrantError("--saturation applies to maps; give --out a name that ends in .nc")
     tables = []
     for file in files:
         spectra = cb.read(file, **reading)
@@ -39,15 +51,87 @@ def predict(
     table = pd.concat(tables).reset_index()
     header = ["sample", "target", *COLUMNS]
     write_csv(header, table.reindex(columns=header).itertuples(index=False), out)
+    flags = table.reindex(columns=["target", "outlier", "out_of_range"]).groupby("target", sort=False).sum()
+    _sum_up(model, len(table) // len(model.targets), flags.to_dict("list"))
+
+
+def _predict_image(
+    model: "cb.Model", files: tuple[str, ...], out: Path, reading: dict[str, Any], **options: Any
+) -> None:
+    from calibrant.cli.output import progress_bar
+    from calibrant.mapfile import write_maps
+
+    if len(files) > 1:
+        raise cb.CalibrantError(f"{out} can hold the maps of one image, but {len(files)} were given")
+    if unused := sorted(reading.keys() - {"unit", "axis"}):
+        raise cb.CalibrantError(f"the option {unused[0]} does not apply to an image")
+    cube = cb.open_image(files[0], **reading)
+    with cb.at(files[0]), progress_bar("Rows") as progress:
+        counts = write_maps(model, cube, out, progress, **options)
+    n_pixels = cube.shape[0] * cube.shape[1]
+    click.echo(f"{counts['masked']} of {n_pixels} pixels were masked as dead or saturated.", err=True)
+    _sum_up(model, n_pixels - counts["masked"], counts)
+    click.echo(f"Saved {out} and {out.with_suffix('.png')}")
+
+
+def _sum_up(model: "cb.Model", n_predicted: int, counts: Mapping[Any, Any]) -> None:
+    """`counts` has a number for each target under `outlier` and `out_of_range`."""
     if not model.has_limits:
         cb.warn("This model was fitted without validation, so it has no intervals or outlier limits.")
         return
-    for name, rows in table.groupby("target", sort=False):
-        outside = (
-            ""
-            if model[str(name)].chains[0].classes
-            else f", {rows['out_of_range'].sum()} outside the calibrated range"
-        )
-        click.echo(
-            f"{name}: {len(rows)} predicted, {rows['outlier'].sum()} flagged as outliers{outside}.", err=True
-        )
+    for name, flagged, outside in zip(model.targets, counts["outlier"], counts["out_of_range"], strict=True):
+        beyond = "" if model[name].chains[0].classes else f", {outside} outside the calibrated range"
+        click.echo(f"{name}: {n_predicted} predicted, {flagged} flagged as outliers{beyond}.", err=True)
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL")
+@click.option("--source", required=True, metavar="FILE", help="The standards on the model's instrument.")
+@click.option("--destination", required=True, metavar="FILE", help="The same samples on the new one.")
+@click.option(
+    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The new model file."
+)
+@click.option("--method", metavar="NAME", help="pds, ds, sst, slope_bias, or one as a recipe writes it.")
+@options.seed
+@options.resample
+@options.reading
+def transfer(
+    model_file: str,
+    source: str,
+    destination: str,
+    out: Path,
+    method: str | None,
+    seed: int | None,
+    resample: bool,
+    reading: dict[str, Any],
+) -> None:
+    """Carry a model to another instrument. By default, cross-validation picks the method."""
+    from calibrant.cli.output import show, table
+    from calibrant.files import refuse_overwriting
+    from calibrant.summary import transfer_table
+    from calibrant.yamltext import parse_yaml
+
+    refuse_overwriting([out], [model_file, source, destination])
+    ours, theirs = (cb.read(file, **reading) for file in (source, destination))
+    moved = cb.transfer(model_file, ours, theirs, method and parse_yaml(method), seed or 0, resample=resample)
+    moved.save(out)
+    caption, header, rows = transfer_table(moved.chains)
+    show(table(header, rows), "", caption, "", f"Saved {out}, which takes {moved.axis}.")
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL")
+@options.out_file
+def export(model_file: str, out: Path | None) -> None:
+    """Write a linear model's intercept and its coefficients on the raw axis, as CSV."""
+    from calibrant.cli.output import write_csv
+    from calibrant.files import refuse_overwriting
+
+    refuse_overwriting([out] if out else [], [model_file])
+    linear = cb.load(model_file).coefficients()
+    rows = zip(cb.as_labels(linear["wavelength"].to_numpy()), linear["coef"].to_numpy(), strict=True)
+    write_csv(
+        ["wavelength", *map(str, linear["target"].to_numpy())],
+        [["intercept", *linear["intercept"].to_numpy()], *([label, *coef] for label, coef in rows)],
+        out,
+    )

@@ -59,7 +59,7 @@ def masks(splits: Sequence[Split], n_rows: int) -> tuple[Floats, Mask]:
 
 @attrs.frozen(eq=False)
 class RowBasis:
-    """The rows as they are. The spectra may be turned to a triangle, by the `rotation` of a QR decomposition."""
+    """The rows as they are, or turned to a triangle by the `rotation` of a QR decomposition."""
 
     xt: Floats
     yt: Floats

@@ -67,7 +67,6 @@ class ResultPlots:
             raise unknown("method", method, ["pca", "tsne"])
         recipe, division = self._result.recipe, self._result.division
         data = measured(self._of(None, or_first=True).data, recipe.steps if recipe else ())
-        data = data.columns(np.isfinite(data.x[np.r_[division.calibration, division.test]].sum(axis=0)))
         seed = (recipe.seed if recipe else 0) if method == "tsne" else None
         return sets.coverage_figure(data, division.calibration, division.test, tsne_seed=seed)
 

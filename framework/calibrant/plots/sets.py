@@ -54,6 +54,7 @@ def _round_edges(values: Floats) -> Floats:
 def coverage_figure(data: Data, calibration: Ints, test: Ints, *, tsne_seed: int | None = None) -> Figure:
     """The samples on two principal components, or with a seed for it, in a t-SNE map."""
     parts = [calibration, test]
+    data = data.columns(np.isfinite(data.x[np.concatenate(parts)].sum(axis=0)))
     if tsne_seed is None:
         x = data.x[np.concatenate(parts)]
         subspace = Subspace.of(x, 2)

@@ -12,7 +12,14 @@ from calibrant.plots.drawing import less_detail
 from calibrant.plots.results import ResultPlots
 from calibrant.report.parts import Code, Heading, Part, Plot, Plots, Section, Table, Text, render
 from calibrant.report.words import in_plain_words
-from calibrant.summary import confusion_rows, figure_table, headline, selection_lines, significance_table
+from calibrant.summary import (
+    confusion_rows,
+    figure_table,
+    headline,
+    search_table,
+    selection_lines,
+    significance_table,
+)
 
 
 def report_html(result: Findings, *, tsne: bool = False) -> str:
@@ -75,7 +82,15 @@ def _samples(result: Findings, plot: ResultPlots, tsne: bool) -> Iterator[Part]:
 
 
 def _steps(chain: Chain, evaluation: Evaluation, plot: ResultPlots) -> Iterator[Part]:
-    yield Text(" > ".join(labels_of(chain.steps)), "The final chain:")
+    yield Text(
+        " > ".join(labels_of(chain.steps)),
+        f"The best of the {len(chain.members)} chains that are averaged:"
+        if chain.companions
+        else "The final chain:",
+    )
+    if evaluation.search:
+        caption, header, rows = search_table(evaluation, 50)
+        yield Table(header, rows, caption + " result.json lists them all.")
     if evaluation.bands:
         yield Text(selection_lines(evaluation)[0] + ".")
         yield Plots.of(plot.bands(evaluation.name))

@@ -2,16 +2,19 @@
 
 import itertools
 import warnings
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Self
 
 import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant_plugins.models.pls import PLS
 from calibrant_plugins.models.tuning import Tuned, column_factors, pooled_rmse
 from calibrant_plugins.splitters import KFold
 
 MAX_ROWS = 10_000
+_WIDTHS = np.logspace(-3, 0.5, 8)
 
 
 def _squared_distances(a: cb.Floats, b: cb.Floats) -> cb.Floats:
@@ -28,10 +31,16 @@ class KernelModel:
     gamma: float = attrs.field(metadata=cb.dims())
 
     def predict(self, data: cb.Data) -> cb.Floats:
-        x = (data.x - self.mean) * self.factors
-        blocks = np.array_split(x, len(x) // 1024 + 1)
-        kernels = (np.exp(-self.gamma * _squared_distances(block, self.support)) for block in blocks)
-        return np.asarray(np.vstack([kernel @ self.dual for kernel in kernels]) + self.intercept)
+        return self.predict_with_distance(data)[0]
+
+    def predict_with_distance(self, data: cb.Data) -> tuple[cb.Floats, cb.Floats]:
+        """The predictions, and each spectrum's squared distance to the nearest in `support`."""
+        x, predicted, nearest = (data.x - self.mean) * self.factors, [], []
+        for block in np.array_split(x, len(x) // 1024 + 1):
+            squared = _squared_distances(block, self.support)
+            predicted.append(np.exp(-self.gamma * squared) @ self.dual + self.intercept)
+            nearest.append(squared.min(axis=1, initial=np.inf))
+        return np.vstack(predicted), np.concatenate(nearest)
 
 
 @attrs.frozen(kw_only=True)
@@ -40,17 +49,19 @@ class RBF(Tuned):
 
     Attributes:
         gamma: how narrow the kernel is; chosen by cross-validation if not given.
+        max_rows: refuse more rows than this, as the time grows with their cube.
     """
 
     gamma: cb.Positive | None = None
+    max_rows: Annotated[int, cb.Bounds(1, MAX_ROWS)] = MAX_ROWS
 
     def prepare(
         self, data: cb.Data, widths: cb.Floats
     ) -> tuple[dict[str, cb.Floats], cb.Floats, list[float]]:
         """The model's arrays, the squared distances, and the gammas to try: `widths` over their mean."""
-        if len(data) > MAX_ROWS:
+        if len(data) > self.max_rows:
             raise cb.CalibrantError(
-                f"a kernel model takes at most {MAX_ROWS:,} rows, not {len(data):,}; use pls"
+                f"a kernel model takes at most {self.max_rows:,} rows, not {len(data):,}; use pls"
             )
         mean, factors = data.x.mean(axis=0), column_factors(data.x, scale=self.scale)
         support = (data.x - mean) * factors
@@ -60,8 +71,26 @@ class RBF(Tuned):
 
 
 @attrs.frozen(kw_only=True, eq=False)
+class Guard:
+    """A linear model; the most that a kernel departs from it; the squared distance at which that fades."""
+
+    linear: cb.LinearModel
+    reach: cb.Floats
+    radius: float
+
+
+@attrs.frozen(kw_only=True, eq=False)
 class KernelRidgeModel(KernelModel):
     alpha: float = attrs.field(metadata=cb.dims())
+    guard: Guard | None = None
+
+    def predict(self, data: cb.Data) -> cb.Floats:
+        predicted, nearest = self.predict_with_distance(data)
+        if (guard := self.guard) is None:
+            return predicted
+        linear = guard.linear.predict(data)
+        weight = np.divide(guard.radius, nearest, out=np.ones(len(data)), where=nearest > guard.radius)
+        return np.asarray(linear + weight[:, None] * (predicted - linear).clip(-guard.reach, guard.reach))
 
 
 @attrs.frozen(kw_only=True)
@@ -70,38 +99,69 @@ class KernelRidge(RBF):
 
     Attributes:
         alpha: the penalty; chosen by cross-validation if not given.
+        guard: never depart from PLS by more than on the calibration rows, and fade into PLS for a spectrum
+            that is further from them than 95% of them are from each other.
     """
 
     name = "kernel_ridge"
     alpha: cb.Positive | None = None
+    guard: bool = False
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> KernelRidgeModel:
-        arrays, squared, gammas = self.prepare(data, np.logspace(-3, 0.5, 8))
-        alphas = np.array([self.alpha]) if self.alpha else np.logspace(1, -10, 12)
+        arrays, squared, gammas = self.prepare(data, _WIDTHS)
+        settings, best = list(itertools.product(gammas, self._alphas.tolist())), 0
+        if len(settings) > 1:
+            errors = self._errors(data, squared, gammas, list(cb.splits(self.cv, data, rng)))
+            best = cb.first_minimum(np.mean(errors**2, axis=(1, 2)))
+        (gamma, alpha), mean = settings[best], data.y.mean(axis=0)
+        dual = np.linalg.solve(np.exp(-gamma * squared) + alpha * np.eye(len(data)), data.y - mean)
+        model = KernelRidgeModel(**arrays, dual=dual, intercept=mean, gamma=gamma, alpha=alpha, guard=None)
+        return attrs.evolve(model, guard=self._guard(model, data, squared, rng)) if self.guard else model
+
+    def _guard(
+        self, model: KernelModel, data: cb.Data, squared: cb.Floats, rng: np.random.Generator
+    ) -> Guard:
+        with cb.collect_warnings():
+            pls = PLS(cv=self.cv, scale=self.scale).fit(data, rng)
+        nearest = np.where(data.groups[:, None] == data.groups, np.inf, squared).min(axis=1)
+        return Guard(
+            linear=cb.LinearModel(coef=pls.coef, intercept=pls.intercept),
+            reach=np.abs(model.predict(data) - pls.predict(data)).max(axis=0),
+            radius=float(np.quantile(nearest, 0.95)),
+        )
+
+    @classmethod
+    def sweep(cls, variants: Sequence[Self], data: cb.Data, splits: Sequence[cb.Split]) -> list[cb.Floats]:
+        return [each._errors(data, *each.prepare(data, _WIDTHS)[1:], splits) for each in variants]
+
+    @property
+    def _alphas(self) -> cb.Floats:
+        return np.array([self.alpha]) if self.alpha else np.logspace(1, -10, 12)
+
+    def _errors(
+        self, data: cb.Data, squared: cb.Floats, gammas: list[float], splits: Sequence[cb.Split]
+    ) -> cb.Floats:
         y = data.y - data.y.mean(axis=0)
-        best = 0
-        if len(gammas) * len(alphas) > 1:
-            splits = list(cb.splits(self.cv, data, rng))
-            best = cb.first_minimum(
-                np.concatenate([_ridge_rmsecv(np.exp(-g * squared), y, alphas, splits) for g in gammas])
-            )
-        gamma, alpha = gammas[best // len(alphas)], float(alphas[best % len(alphas)])
-        dual = np.linalg.solve(np.exp(-gamma * squared) + alpha * np.eye(len(y)), y)
-        return KernelRidgeModel(**arrays, dual=dual, intercept=data.y.mean(axis=0), gamma=gamma, alpha=alpha)
+        return np.vstack(
+            [_ridge_errors(np.exp(-gamma * squared), y, self._alphas, splits) for gamma in gammas]
+        )
 
 
-def _ridge_rmsecv(kernel: cb.Floats, y: cb.Floats, alphas: cb.Floats, splits: list[cb.Split]) -> cb.Floats:
-    """With H = (K + alpha I)^-1, rows G left out have the errors H[G, G]^-1 (H y)[G]."""
+def _ridge_errors(
+    kernel: cb.Floats, y: cb.Floats, alphas: cb.Floats, splits: Sequence[cb.Split]
+) -> cb.Floats:
+    """(alpha, row, target). With H = (K + alpha I)^-1, rows G left out miss by H[G, G]^-1 (H y)[G]."""
     values, vectors = np.linalg.eigh(kernel)
     inverse = 1 / (values.clip(0) + alphas[:, None])
     duals = vectors @ (inverse[:, :, None] * (vectors.T @ y))
 
     def errors(split: cb.Split) -> cb.Floats:
         out = np.flatnonzero(~cb.mask_of(split.train, len(y)))
-        blocks = np.array([(vectors[out] * each) @ vectors[out].T for each in inverse])
-        return np.asarray(np.linalg.solve(blocks, duals[:, out])[:, np.isin(out, split.test)])
+        halves = (vectors[out] * np.sqrt(each) for each in inverse)
+        blocks = np.array([half @ half.T for half in halves])
+        return np.asarray(-np.linalg.solve(blocks, duals[:, out])[:, np.isin(out, split.test)])
 
-    return pooled_rmse(splits, errors)
+    return np.hstack([errors(split) for split in splits])
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -1,7 +1,7 @@
 """Partial least squares."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
 
 import attrs
 import numpy as np
@@ -77,6 +77,21 @@ class PLS(cb.Estimator):
             note_cap("max_components", self.max_components, errors.rank)
             rmsecv = errors.rmse[1 : len(errors.pooled) + 1]
         return PLSModel(**attrs.asdict(fit, recurse=False), n_components=fit.n_components, rmsecv=rmsecv)
+
+    @classmethod
+    def sweep(
+        cls, variants: Sequence[Self], data: cb.Data, splits: Sequence[cb.Split]
+    ) -> list[cb.Floats] | None:
+        if len({each.scale for each in variants}) > 1 or any(each.rule != "min" for each in variants):
+            return None
+        counts = [
+            np.arange(each.n_components or 1, (each.n_components or each.max_components) + 1)
+            for each in variants
+        ]
+        problem = kernels.PLSProblem.of(data.x, data.y, scale=variants[0].scale)
+        batches = problem.held_out_errors(splits, max(int(each[-1]) for each in counts))
+        errors = np.concatenate([errors for _, errors in batches]).swapaxes(0, 1)
+        return [errors[np.unique(each.clip(max=len(errors) - 1))] for each in counts]
 
     def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
         yield from rmsecv_by_components(details)

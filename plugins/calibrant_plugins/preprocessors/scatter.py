@@ -14,9 +14,10 @@ def divided(data: cb.Data, values: cb.Floats, size: cb.Floats) -> cb.Data:
     """Each row of `values` over its `size`, which must be more than rounding in the units of `data`."""
     flat = ~(np.abs(size) > 16 * cb.EPS * np.abs(data.x).max(axis=1))
     if flat.any():
-        raise cb.CalibrantError(
+        raise cb.BadSpectraError(
             f"the spectrum of sample {str(data.samples[flat.argmax()])!r} is flat over {data.axis}, "
-            "so it cannot be scaled; exclude it"
+            "so it cannot be scaled; exclude it",
+            flat,
         )
     return data.with_x(values / size[:, None])
 

@@ -1,9 +1,13 @@
 """ENVI images and spectral libraries."""
 
+import math
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import xarray as xr
+from xarray.core import indexing
 
 import calibrant as cb
 
@@ -27,24 +31,57 @@ class ENVI(cb.Reader):
         )
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        header_path = path if path.suffix.lower() == ".hdr" else _header_of(path)[0]
-        header = _parse(cb.read_text(header_path, 2**24))
-        cube = _cube(header, path if path != header_path else _data_of(path))
-        cb.require_size(cube.size)
+        header, cube = _open(path)
+        cb.require_size(math.prod(cube.shape))
         is_library = "library" in header.get("file type", "").lower()
-        x = np.array(cube, dtype=float).reshape(-1, cube.shape[1 if is_library else 2])
-        if "data ignore value" in header:
-            x[x == np.array(header["data ignore value"], float).astype(cube.dtype)] = np.nan
-        if "wavelength" in header:
-            axis = np.array(_items(header["wavelength"]), dtype=float)
-        else:
-            cb.guessed("the header lists no wavelengths, so the axis is band numbers", "axis")
-            axis = np.arange(1.0, x.shape[1] + 1)
-        unit = cb.unit_in(header.get("wavelength units", ""))
+        x = cube.read(...).reshape(-1, cube.shape[1 if is_library else 2])
+        axis, unit = _axis(header, x.shape[1])
         if is_library:
             return cb.Spectra.from_arrays(x, axis, unit, _items(header.get("spectra names", "")) or None)
         row, column = np.indices(cube.shape[:2]).reshape(2, -1)
         return cb.Spectra.from_arrays(x, axis, unit, properties={"row": row, "column": column})
+
+    def open_image(self, path: Path) -> xr.DataArray:
+        header, cube = _open(path)
+        axis, unit = _axis(header, cube.shape[2])
+        coords = {"row": np.arange(cube.shape[0]), "column": np.arange(cube.shape[1])}
+        values = xr.Variable(("row", "column", "wavelength"), indexing.LazilyIndexedArray(cube))
+        return xr.DataArray(values, {**coords, "wavelength": ("wavelength", axis, {"units": unit})})
+
+
+class _Cube(xr.backends.BackendArray):
+    """The values as (line, sample, band). The file is mapped anew for each read, so no pages pile up."""
+
+    def __init__(self, mapping: tuple[Any, ...], axes: list[int], ignored: str | None) -> None:
+        self.mapping, self.axes, self.ignored = mapping, axes, ignored
+        _, stored, _, _, shape = mapping
+        self.shape = tuple(shape[axis] for axis in axes)
+        self.dtype = stored.newbyteorder("=") if ignored is None else np.result_type(stored, np.float32)
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self.read)
+
+    def read(self, key: Any) -> Any:
+        stored = np.memmap(*self.mapping).transpose(self.axes)[key]
+        values = np.array(stored, self.dtype, order="C")
+        if self.ignored is not None:
+            values[stored == np.array(self.ignored, float).astype(stored.dtype)] = np.nan
+        return values
+
+
+def _open(path: Path) -> tuple[dict[str, str], _Cube]:
+    header_path = path if path.suffix.lower() == ".hdr" else _header_of(path)[0]
+    header = _parse(cb.read_text(header_path, 2**24))
+    return header, _cube(header, path if path != header_path else _data_of(path))
+
+
+def _axis(header: dict[str, str], n_bands: int) -> tuple[cb.Floats, str]:
+    if "wavelength" not in header:
+        cb.guessed("the header lists no wavelengths, so the axis is band numbers", "axis")
+        return np.arange(1.0, n_bands + 1), "unknown"
+    if len(axis := np.array(_items(header["wavelength"]), dtype=float)) != n_bands:
+        raise cb.CalibrantError(f"the header lists {len(axis)} wavelengths for {n_bands} bands")
+    return axis, cb.unit_in(header.get("wavelength units", ""))
 
 
 def _header_of(data: Path) -> list[Path]:
@@ -75,8 +112,7 @@ def _items(value: str) -> list[str]:
     return [item.strip() for item in value.split(",") if item.strip()]
 
 
-def _cube(header: dict[str, str], data: Path) -> np.ndarray:
-    """The values as (line, sample, band), left on disk."""
+def _cube(header: dict[str, str], data: Path) -> _Cube:
     for key in ("lines", "samples", "bands", "data type"):
         if not header.get(key, "").isdecimal() or not int(header[key]):
             raise cb.CalibrantError(f"the header needs a positive whole number for {key!r}")
@@ -94,4 +130,5 @@ def _cube(header: dict[str, str], data: Path) -> np.ndarray:
     promised, present = shape[0] * shape[1] * shape[2], (data.stat().st_size - offset) // dtype.itemsize
     if promised > present:
         cb.require_size(promised, present)
-    return np.memmap(data, dtype, "r", offset, shape).transpose([order.index(key) for key in _ORDERS["bip"]])
+    axes = [order.index(key) for key in _ORDERS["bip"]]
+    return _Cube((data.absolute(), dtype, "r", offset, shape), axes, header.get("data ignore value"))

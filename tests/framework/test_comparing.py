@@ -1,0 +1,80 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import calibrant as cb
+from support import distances, mixtures, spectra_of, write_table
+
+ONE, THREE = ({"steps": [{"pls": {"n_components": count}}]} for count in (1, 3))
+
+
+def test_each_recipe_gets_the_figures_of_its_own_run(spectra):
+    recipes = {"one": ONE | {"split": "spxy"}, "three": THREE | {"split": "spxy"}}
+    found = cb.compare(recipes, spectra, "y")
+    for name, recipe in recipes.items():
+        alone = cb.run(recipe, spectra, target="y").targets["y"].metrics
+        assert found.table.loc[name, ["rmsecv", "rmsep"]].tolist() == [alone["rmsecv"], alone["rmsep"]]
+    assert found.table["verdict"].tolist() == ["worse", "best"]
+    assert found.table.loc["one", "ratio_low"] > 1
+    assert "do not rank" not in repr(found)
+
+
+def test_splitters_share_folds_and_a_random_one_is_repeated(spectra):
+    names = ["random", "kennard_stone", "spxy"]
+    found = cb.compare({name: THREE | {"split": name} for name in names}, spectra, "y")
+    table, y = found.table, spectra.properties["y"]
+    assert table["rmsecv"].nunique() == 1
+    assert table["n_repeats"].tolist() == [20, 1, 1]
+    draws = [
+        cb.run(THREE | {"split": "random"}, spectra, target="y", seed=seed).targets["y"].metrics["rmsep"]
+        for seed in range(20)
+    ]
+    assert table.loc["random", ["rmsep", "rmsep_sd"]].tolist() == pytest.approx(
+        [np.mean(draws), np.std(draws, ddof=1)]
+    )
+    [split], x = cb.split(spectra, "spxy", "y"), spectra.data.values
+    gaps = distances(x)[np.ix_(split.test, split.train)].min(axis=1) / np.sqrt(x.var(axis=0).sum())
+    assert table.loc["spxy", ["largest_gap", "test_max"]].tolist() == pytest.approx(
+        [gaps.max(), y[split.test].max()]
+    )
+    assert "RMSEPs from different test sets do not rank models" in repr(found)
+
+
+def test_classes(spectra, tmp_path):
+    spectra = spectra.with_properties({"kind": np.where(spectra.properties["y"] > 6, "high", "low")})
+    found = cb.compare(["ks-plsda", {"steps": ["snv", "plsda"], "split": "random"}], spectra, "kind")
+    assert found.table.index.tolist() == ["ks-plsda", "recipe 2"]
+    assert found.table["accuracy_cv"].min() > 0.7
+    assert len(found.save(tmp_path)) == 3
+
+
+@pytest.mark.parametrize(
+    ("recipes", "message"),
+    [
+        ([ONE], "at least two"),
+        ([ONE | {"target": "y"}, ONE | {"target": "z"}], "its own target"),
+        ([ONE | {"target": ["y", "z"]}, ONE], "one target at a time"),
+        ([ONE | {"target": "y", "group": "z"}, ONE | {"group": False}], "differ in `group`"),
+        ([ONE | {"target": "y"}, {"steps": ["snv"]}], "must be a model"),
+    ],
+)
+def test_recipes_that_cannot_share_folds_are_refused(recipes, message):
+    x, y = mixtures()
+    with pytest.raises(cb.CalibrantError, match=message):
+        cb.compare(recipes, spectra_of(x, y, z=-y))
+
+
+def test_the_command(cli, tmp_path):
+    x, y = mixtures()
+    write_table(tmp_path / "d.csv", x, y=y)
+    said = cli("compare", "pls", "spxy-pls", "--data", "d.csv", "--target", "y", "--out", "out").stdout
+    saved = json.loads(Path("out/result.json").read_text())
+    assert f"{saved['recipes']['spxy-pls']['rmsecv']:.4g}" in said
+    assert "Paired differences" in Path("out/report.html").read_text()
+    cli("run", "pls", "d.csv", "--target", "y", "--out", "run")
+    assert (
+        "would be lost"
+        in cli("compare", "pls", "spxy-pls", "--data", "d.csv", "--out", "run", fails=True).stderr
+    )
