@@ -10,6 +10,7 @@ import numpy as np
 
 from calibrant.data import Data
 from calibrant.errors import CalibrantError, UnknownNameError, at, unknown
+from calibrant.foreign import as_step, is_foreign
 from calibrant.manual import brief
 from calibrant.settings import Bounds, Count, plain, plain_fields
 from calibrant.steps import Estimator, Link, Splitter, Step, name_and_parameters
@@ -114,6 +115,8 @@ def _sequence(specs: Sequence[Any], parse: Callable[[Any], Any], noun: str = "it
 
 
 def _parse(spec: Any) -> Link:
+    if is_foreign(spec):
+        return as_step(spec)
     if isinstance(spec, Mapping) and KEY in spec:
         settings = {key: value for key, value in spec.items() if key != KEY}
         for key in settings.keys() - set(SETTINGS):
@@ -131,7 +134,9 @@ def _parse(spec: Any) -> Link:
 def _option(spec: Any) -> Steps:
     if isinstance(spec, list | tuple):
         return tuple(itertools.chain.from_iterable(_sequence(spec, _option)))
-    return () if spec is None else (_parse(spec) if _has_choice(spec) else _lenient(spec),)
+    return (
+        () if spec is None else (_parse(spec) if _has_choice(spec) or is_foreign(spec) else _lenient(spec),)
+    )
 
 
 def _lenient(spec: Any) -> Link:

@@ -29,15 +29,18 @@ class Result(Findings):
         """The report's figures, as in `result.plot.residuals()`; `result.plot()` is the main one."""
         return ResultPlots(self)
 
-    def save(self, folder: PathLike, *, tsne: bool = False) -> list[str]:
-        """Write the files of `calibrant run`, or of `calibrant validate`, and return their names."""
+    def save(self, folder: PathLike, *, tsne: bool = False, model: bool = True) -> list[str]:
+        """Write the files of `calibrant run`, or of `calibrant validate`, and return their names.
+
+        `model=False` leaves out the model and its recipe, as one with a scikit-learn step must.
+        """
         table = self.predictions
         contents = [
             report_html(self, tsne=tsne).encode(),
             csv_bytes(csv_text(list(table.columns), table.itertuples(index=False))),
             json.dumps(self.to_dict(), indent=1, allow_nan=False).encode(),
         ]
-        if self.recipe:
+        if self.recipe and model:
             contents += [pack(self.model), self.recipe.to_yaml().encode()]
         else:
             refuse_replacing_a_run(Path(folder))

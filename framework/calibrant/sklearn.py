@@ -1,0 +1,230 @@
+"""calibrant for scikit-learn: chains as estimators, and splitters as `cv=`."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import _safe_indexing, check_array, indexable
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from calibrant.arrays import Floats, Ints
+from calibrant.chain import labels_of
+from calibrant.choices import OneOf, models_in, parse_steps
+from calibrant.columns import as_labels
+from calibrant.errors import CalibrantError, unknown
+from calibrant.fitting import fit
+from calibrant.settings import build, plain_fields
+from calibrant.spectra import Spectra
+from calibrant.splitting import split
+from calibrant.steps import Link, Splitter, Task
+
+__all__ = ["CV", "Classifier", "Regressor", "Transformer", "train_test_split"]
+
+
+class _InputError(CalibrantError, ValueError):
+    """scikit-learn and its users expect a ValueError."""
+
+
+@contextlib.contextmanager
+def _as_value_errors() -> Iterator[None]:
+    try:
+        yield
+    except CalibrantError as error:
+        raise _InputError(*error.args) from error
+
+
+def _labelled(x: Any, wavelength: Any, y: Any = None, groups: Any = None) -> tuple[Spectra, dict[str, Any]]:
+    """Arrays as spectra, and the `target` and `group` that name their columns."""
+    columns: Any = [] if y is None else np.asarray(y).reshape(len(x), -1).T
+    targets = {f"y{number}": column for number, column in enumerate(columns)}
+    axis = np.arange(1, x.shape[1] + 1) if wavelength is None else wavelength
+    spectra = Spectra.from_arrays(
+        x, axis, None, None, targets | ({} if groups is None else {"group": groups})
+    )
+    return spectra, {"target": list(targets), "group": None if groups is None else "group"}
+
+
+class _Chain(BaseEstimator):  # type: ignore[misc]
+    def __init__(self, steps: Any, wavelength: Any, seed: int) -> None:
+        self.steps, self.wavelength, self.seed = steps, wavelength, seed
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Each step's parameters appear by its name, as in `pls__n_components`."""
+        own: dict[str, Any] = super().get_params(deep=False)
+        with contextlib.suppress(CalibrantError):  # it is for `fit` to refuse bad steps
+            for label, step in self._named().items() if deep else ():
+                fields = {} if isinstance(step, OneOf) else attrs.asdict(step, recurse=False)
+                own |= {f"{label}__{name}": value for name, value in fields.items()}
+        return own
+
+    def set_params(self, **params: Any) -> Self:
+        nested = {key: params.pop(key) for key in list(params) if "__" in key}
+        super().set_params(**params)
+        with _as_value_errors():
+            steps = self._named() if nested else {}
+            changes: dict[str, dict[str, Any]] = {label: {} for label in steps}
+            for key, value in nested.items():
+                label, _, name = key.partition("__")
+                if label not in steps:
+                    raise unknown("step", label, steps)
+                if attrs.asdict(steps[label], recurse=False).get(name, self) is not value:
+                    changes[label][name] = value
+            if any(changes.values()):
+                self.steps = [
+                    build(type(step), attrs.asdict(step, recurse=False) | changes[label])
+                    for label, step in steps.items()
+                ]
+        return self
+
+    def _named(self) -> dict[str, Link]:
+        steps = parse_steps(self.steps if isinstance(self.steps, list | tuple) else [self.steps])
+        return dict(zip(labels_of(steps), steps, strict=True))
+
+    def _fit(self, x: Floats, y: Any, groups: Any, task: Task | None, *, has_model: bool) -> Self:
+        with _as_value_errors():
+            steps = list(self._named().values())
+            if bool(models_in(steps)) != has_model:
+                raise CalibrantError(
+                    f"a {type(self).__name__} must end {'in' if has_model else 'without'} a model"
+                )
+            spectra, names = _labelled(x, self.wavelength, y, groups)
+            self.model_ = fit(steps, spectra, seed=self.seed, task=task, joint=not has_model, **names)
+        return self
+
+    def _spectra(self, x: Any) -> Spectra:
+        check_is_fitted(self)
+        return _labelled(validate_data(self, x, reset=False, dtype=np.float64), self.wavelength)[0]
+
+
+class Transformer(TransformerMixin, _Chain):  # type: ignore[misc]
+    """Preprocessors and selectors. `wavelength` labels the columns, which otherwise count from 1.
+
+    The columns that come out ascend in wavelength. Whole numbers in `y` are amounts, unless `task` says
+    that they are classes. The fitted `model_` is a `calibrant.Model`.
+    """
+
+    def __init__(
+        self, steps: Any = "center", wavelength: Any = None, seed: int = 0, task: Task | None = None
+    ) -> None:
+        super().__init__(steps, wavelength, seed)
+        self.task = task
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        x = validate_data(self, X, dtype=np.float64, ensure_min_samples=1 if y is None else 3)
+        return self._fit(x, y, groups, self.task, has_model=False)
+
+    def transform(self, X: Any) -> Floats:
+        spectra = self._spectra(X)
+        with _as_value_errors():
+            return self.model_.transform(spectra).data.to_numpy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        check_is_fitted(self)
+        return as_labels(self.model_.selected).astype(object)
+
+
+class Regressor(RegressorMixin, _Chain):  # type: ignore[misc]
+    """A chain that ends in a model, fitted to each column of `y`. The rest is as in `Transformer`."""
+
+    def __init__(self, steps: Any = "pls", wavelength: Any = None, seed: int = 0) -> None:
+        super().__init__(steps, wavelength, seed)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        x, y = validate_data(
+            self, X, y, dtype=np.float64, y_numeric=True, multi_output=True, ensure_min_samples=3
+        )
+        self._shape = y.shape[1:]
+        return self._fit(x, y, groups, "regression", has_model=True)
+
+    def predict(self, X: Any) -> Floats:
+        spectra = self._spectra(X)
+        with _as_value_errors():
+            return self.model_.predict(spectra)["predicted"].to_numpy().reshape(-1, *self._shape)
+
+
+class Classifier(ClassifierMixin, _Chain):  # type: ignore[misc]
+    """A chain that ends in a classifier. The rest is as in `Transformer`."""
+
+    def __init__(self, steps: Any = "plsda", wavelength: Any = None, seed: int = 0) -> None:
+        super().__init__(steps, wavelength, seed)
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        x, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=3)
+        check_classification_targets(y)
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise _InputError("y holds only one class")
+        return self._fit(x, numbers, groups, "classification", has_model=True)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Each class's score; for two classes, the second's lead over the first."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> Any:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _scores(self, x: Any) -> Floats:
+        spectra = self._spectra(x)
+        with _as_value_errors():
+            return self.model_.predict(spectra)["score"].to_numpy()
+
+
+class CV(BaseCrossValidator):  # type: ignore[misc]
+    """Any splitter as `cv=`. Identical spectra, and rows of equal `groups`, stay together."""
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012  (scikit-learn reads it by this name)
+
+    def __init__(self, splitter: Any = "kfold", seed: int = 0, task: Task | None = None) -> None:
+        self.splitter, self.seed, self.task = splitter, seed, task
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
+        with _as_value_errors():
+            spectra, names = _labelled(check_array(X, dtype=np.float64), None, y, groups)
+            parts = split(spectra, self.splitter, seed=self.seed, task=self.task, **names)
+        return ((part.train, part.test) for part in parts)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        if X is not None:
+            return sum(1 for _ in self.split(X, y, groups))
+        if count := getattr(Splitter.from_plain(self.splitter), "n_splits", None):
+            return int(count)
+        raise _InputError("the number of splits depends on the data; give X")
+
+
+def train_test_split(
+    *arrays: Any,
+    method: Any = "spxy",
+    train_size: float | None = None,
+    test_size: float | None = None,
+    groups: Any = None,
+    random_state: int = 0,
+    task: Task | None = None,
+) -> list[Any]:
+    """As in scikit-learn, but by SPXY or any other splitter. The arrays are X, then y, then any more."""
+    with _as_value_errors():
+        if not arrays or None not in (train_size, test_size):
+            raise CalibrantError("give at least X, and at most one of train_size and test_size")
+        arrays = indexable(*arrays)
+        if test_size is not None:
+            train_size = len(arrays[0]) - test_size if test_size >= 1 else 1 - test_size
+        splitter = Splitter.from_plain(method)
+        if train_size is not None:
+            splitter = build(type(splitter), plain_fields(splitter) | {"train_size": train_size})
+        (train, test), *more = CV(splitter, random_state, task).split(
+            arrays[0], arrays[1] if len(arrays) > 1 else None, groups
+        )
+        if more:
+            raise CalibrantError(f"{splitter.name} makes several splits; use it through CV")
+    return [_safe_indexing(array, rows) for array in arrays for rows in (train, test)]

@@ -1,0 +1,101 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import calibrant as cb
+from calibrant.sklearn import CV, Classifier, Regressor, Transformer, train_test_split
+from support import distances, max_min, mixtures, predicted, rel_diff, spectra_of
+
+X, Y = mixtures()
+BLINDS = {"kfold": {"n_splits": 5, "order": "interleaved"}}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize(
+    "estimator", [Transformer(), Transformer("autoscale"), Regressor(), Classifier()], ids=repr
+)
+def test_each_adapter_passes_scikit_learns_checks(estimator):
+    check_estimator(estimator)
+
+
+def test_a_grid_search_over_a_steps_parameter_is_that_over_scikit_learns_pls():
+    ours = GridSearchCV(
+        make_pipeline(Transformer("autoscale"), Regressor("pls")),
+        {"regressor__pls__n_components": [1, 2, 3]},
+        cv=CV(BLINDS),
+    ).fit(X, Y)
+    folds = [(np.flatnonzero(np.arange(40) % 5 != fold), np.arange(fold, 40, 5)) for fold in range(5)]
+    theirs = GridSearchCV(PLSRegression(), {"n_components": [1, 2, 3]}, cv=folds).fit(X, Y)
+    assert rel_diff(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"]) < 1e-9
+    with pytest.raises(ValueError, match="did you mean 'n_components'"):
+        Regressor().set_params(pls__n_component=3)
+
+
+def test_a_selector_names_its_wavelengths_and_a_classifier_its_labels():
+    selector = Transformer({"crop": {"keep": [1000, 1004]}}, wavelength=1000 + 2 * np.arange(60))
+    assert selector.set_output(transform="pandas").fit_transform(X).columns.tolist() == [
+        "1000",
+        "1002",
+        "1004",
+    ]
+    labels = np.where(Y > 6, "high", "low")
+    assert cross_val_score(Classifier(["vip", "plsda"]), X, labels, cv=CV(BLINDS)).mean() > 0.85
+
+
+def test_cv_keeps_groups_together():
+    groups = np.arange(40) // 4
+    for train, test in CV("leave_one_out").split(X, Y, groups):
+        assert len(set(groups[test])) == 1
+        assert not set(groups[train]) & set(groups[test])
+    assert (CV("leave_one_out").get_n_splits(X, Y, groups), CV().get_n_splits()) == (10, 10)
+
+
+def test_train_test_split():
+    frame = pd.DataFrame(X)
+    train, test, y_train, _ = train_test_split(frame, Y, method="kennard_stone", test_size=10)
+    assert sorted(train.index) == sorted(max_min(distances(X), 30))
+    assert len(test) == 10
+    assert (y_train == Y[train.index]).all()
+    joint = distances(X) / distances(X).max() + distances(Y[:, None]) / np.ptp(Y)
+    assert sorted(train_test_split(frame, Y, train_size=0.5)[0].index) == sorted(max_min(joint, 20))
+    with pytest.raises(ValueError, match="target is needed"):
+        train_test_split(X)
+
+
+@pytest.mark.parametrize("first", [StandardScaler(), PCA(4), SelectKBest(f_regression, k=9)])
+def test_estimators_as_steps_are_refitted_in_each_fold(first):
+    result = cb.run({"steps": [first, Ridge(0.1)], "validate": BLINDS}, spectra_of(X, Y), target="y")
+    expected = cross_val_predict(make_pipeline(first, Ridge(0.1)), X, Y, cv=CV(BLINDS))
+    assert rel_diff(result.predictions["predicted_cv"], expected) < 1e-9
+    assert not hasattr(first, "n_features_in_")
+
+
+def test_a_classifier_a_choice_and_a_forest_that_is_seeded_for_you():
+    labels = np.where(Y > 6, "high", "low")
+    spectra = spectra_of(X[:, ::10], Y, kind=labels)
+    ours = predicted(cb.fit(LinearDiscriminantAnalysis(), spectra, "kind"), spectra)
+    assert (ours == LinearDiscriminantAnalysis().fit(X[:, ::10], labels).predict(X[:, ::10])).all()
+    assert (
+        "alpha=0.001"
+        in cb.fit({"one_of": [Ridge(100), Ridge(0.001)]}, spectra, "y").chains[0].standings.winner
+    )
+    first, second = (predicted(cb.fit(RandomForestRegressor(5), spectra, "y"), spectra) for _ in range(2))
+    assert (first == second).all()
+
+
+def test_saving_says_that_it_would_take_pickle(tmp_path):
+    result = cb.run({"steps": ["snv", Ridge()]}, spectra_of(X, Y), target="y")
+    with pytest.raises(cb.CalibrantError, match=r"sklearn_Ridge.*pickle"):
+        result.model.save(tmp_path / "m")
+    assert not list(tmp_path.iterdir())
+    assert "report.html" in result.save(tmp_path, model=False)
