@@ -3,8 +3,8 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import calibrant as cb
+from calibrant.base.registry import registry
 from calibrant.cli import main
-from calibrant.registry import registry
 from support import mixtures, spectra_of
 
 settings.register_profile(

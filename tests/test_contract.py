@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import calibrant as cb
-from calibrant.registry import STEP_KINDS, registry
+from calibrant.base.registry import STEP_KINDS, registry
 from calibrant.testing import check_step
 from support import mixtures, predicted, spectra_of
 

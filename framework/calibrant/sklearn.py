@@ -12,16 +12,16 @@ from sklearn.utils import _safe_indexing, check_array, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from calibrant.arrays import Floats, Ints
-from calibrant.chain import labels_of
-from calibrant.choices import OneOf, models_in, parse_steps
-from calibrant.columns import as_labels
-from calibrant.errors import CalibrantError, unknown
-from calibrant.fitting import fit
-from calibrant.settings import build, plain_fields
-from calibrant.spectra import Spectra
-from calibrant.splitting import split
-from calibrant.steps import Link, Splitter, Task
+from calibrant.base.arrays import Floats, Ints
+from calibrant.base.columns import as_labels
+from calibrant.base.errors import CalibrantError, unknown
+from calibrant.base.settings import build, plain_fields
+from calibrant.chains.chain import labels_of
+from calibrant.chains.choices import OneOf, models_in, parse_steps
+from calibrant.recipes.splitting import split
+from calibrant.spectra.container import Spectra
+from calibrant.steps.kinds import Link, Splitter, Task
+from calibrant.tasks.fitting import fit
 
 __all__ = ["CV", "Classifier", "Regressor", "Transformer", "train_test_split"]
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.errors import CalibrantError, StepFaultError, collect_warnings
-from calibrant.fitting import fit
-from calibrant.manual import parameters, summary
-from calibrant.model import Model, load
-from calibrant.registry import register, registry
-from calibrant.settings import plain
-from calibrant.spectra import Spectra
-from calibrant.splitting import split
-from calibrant.steps import Estimator, Link, Selector, Splitter, Step, Transfer
-from calibrant.transferring import transfer
+from calibrant.base.errors import CalibrantError, StepFaultError, collect_warnings
+from calibrant.base.manual import parameters, summary
+from calibrant.base.registry import register, registry
+from calibrant.base.settings import plain
+from calibrant.chains.model import Model, load
+from calibrant.recipes.splitting import split
+from calibrant.spectra.container import Spectra
+from calibrant.steps.kinds import Estimator, Link, Selector, Splitter, Step, Transfer
+from calibrant.tasks.fitting import fit
+from calibrant.tasks.transferring import transfer
 
 
 def check_step(step: Step | type[Step]) -> None:

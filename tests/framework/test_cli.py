@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import calibrant as cb
-from calibrant.registry import registry
+from calibrant.base.registry import registry
 from support import mixtures, write_table
 
 X, Y = mixtures()

@@ -2,9 +2,9 @@ import jsonschema
 import pytest
 
 import calibrant as cb
-from calibrant.registry import registry
-from calibrant.schema import recipe_schema
-from calibrant.yamltext import parse_yaml
+from calibrant.base.registry import registry
+from calibrant.base.yamltext import parse_yaml
+from calibrant.recipes.schema import recipe_schema
 from calibrant_plugins.selectors import CARS
 
 

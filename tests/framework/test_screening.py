@@ -5,7 +5,7 @@ import pytest
 import scipy.stats
 
 import calibrant as cb
-from calibrant.yamltext import parse_yaml
+from calibrant.base.yamltext import parse_yaml
 from support import mixtures, noise, spectra_of, write_table
 
 X, Y = mixtures(100)

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import calibrant as cb
-from calibrant.registry import Entry, registry
+from calibrant.base.registry import Entry, registry
 from support import mixtures, spectra_of
 
 RECIPE = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import calibrant as cb
-from calibrant.registry import registry
+from calibrant.base.registry import registry
 from support import mixtures, noise, spectra_of
 
 SELECTORS = [entry.name for entry in registry().of("selector") if entry.name != "restore"]

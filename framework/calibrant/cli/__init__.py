@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from calibrant import __version__
+from calibrant.base.errors import CalibrantError, collect_warnings
 from calibrant.cli import calibrate, catalogue, examine, use
-from calibrant.errors import CalibrantError, collect_warnings
 
 
 class _Commands(click.Group):

@@ -34,9 +34,9 @@ def run(
 
     RECIPE is a file or the name of a standard recipe. DATA is a file, a folder, or the example `tecator`.
     """
+    from calibrant.base.files import refuse_overwriting
     from calibrant.cli.output import progress_bar, save_and_show
-    from calibrant.files import refuse_overwriting
-    from calibrant.result import FILES
+    from calibrant.tasks.result import FILES
 
     loaded = cb.Recipe.load(recipe).with_data(data, **reading)
     if out:
@@ -91,12 +91,12 @@ def compare(
     """Put recipes side by side on the same folds."""
     import attrs
 
+    from calibrant.base.files import refuse_overwriting
     from calibrant.cli.output import new_folder, progress_bar, show, table
-    from calibrant.comparing import load_named
-    from calibrant.comparison import FILES
-    from calibrant.files import refuse_overwriting
     from calibrant.report.compared import comparison_tables
-    from calibrant.result import refuse_replacing_a_run
+    from calibrant.tasks.comparing import load_named
+    from calibrant.tasks.comparison import FILES
+    from calibrant.tasks.result import refuse_replacing_a_run
 
     named = load_named(recipes)
     first = next(iter(named.values())).with_data(data, **reading)

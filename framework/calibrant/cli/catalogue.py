@@ -11,14 +11,14 @@ import click
 @click.option("--schema", is_flag=True, help="Print a JSON Schema of recipes, for editors.")
 def steps(name: str | None, schema: bool) -> None:
     """List the installed steps, or explain one."""
+    from calibrant.base.manual import explanation, parameters, summary
+    from calibrant.base.registry import STEP_KINDS, registry
+    from calibrant.base.settings import describe
     from calibrant.cli.output import show, table
-    from calibrant.manual import explanation, parameters, summary
-    from calibrant.registry import STEP_KINDS, registry
-    from calibrant.settings import describe
 
     entry = registry().find(name, "step", *STEP_KINDS) if name else None
     if schema:
-        from calibrant.schema import recipe_schema
+        from calibrant.recipes.schema import recipe_schema
 
         click.echo(json.dumps(recipe_schema(), indent=1))
     elif entry:
@@ -51,8 +51,8 @@ def _flow(value: object) -> str:
 @click.argument("name", required=False)
 def recipes(name: str | None) -> None:
     """List the standard recipes, or print one, ready to edit."""
+    from calibrant.base.registry import registry
     from calibrant.cli.output import show, table
-    from calibrant.registry import registry
 
     if name:
         click.echo(Path(registry().find(name, "recipe", "recipe").item).read_bytes(), nl=False)

@@ -32,10 +32,10 @@ def split(
     reading: dict[str, Any],
 ) -> None:
     """Divide samples into a calibration set and a test set, as CSV."""
+    from calibrant.base.files import refuse_overwriting
+    from calibrant.base.settings import plain_fields
+    from calibrant.base.yamltext import parse_yaml
     from calibrant.cli.output import write_csv
-    from calibrant.files import refuse_overwriting
-    from calibrant.settings import plain_fields
-    from calibrant.yamltext import parse_yaml
 
     refuse_overwriting([out] if out else [], [data, reading.get("references", data)])
     splitter = cb.Splitter.from_plain(parse_yaml(method))
@@ -65,8 +65,8 @@ def _report_checks(
 ) -> None:
     import numpy as np
 
-    from calibrant.split_checks import check_split
-    from calibrant.splitting import splitting_data
+    from calibrant.recipes.splitting import splitting_data
+    from calibrant.validation.split_checks import check_split
 
     data = splitting_data(spectra, target, False, task)
     train, test = (
@@ -100,7 +100,7 @@ def outliers(
     reading: dict[str, Any],
 ) -> None:
     """List suspect samples with the reason, ready to paste under `exclude`."""
-    from calibrant.yamltext import parse_yaml
+    from calibrant.base.yamltext import parse_yaml
 
     chain = parse_yaml(steps)
     chain = chain if isinstance(chain, list) else [chain]
@@ -124,9 +124,9 @@ def outliers(
 @options.reading
 def inspect(file: str, as_json: bool, reading: dict[str, Any]) -> None:
     """Show what was read from a file or folder and each guess that was made, or what a model file holds."""
+    from calibrant.chains.modelfile import is_model_file
     from calibrant.cli.output import show, table
-    from calibrant.inspection import model_facts, readable, spectra_facts
-    from calibrant.modelfile import is_model_file
+    from calibrant.report.inspection import model_facts, readable, spectra_facts
 
     facts = (
         model_facts(cb.load(file)) if is_model_file(Path(file)) else spectra_facts(cb.read(file, **reading))

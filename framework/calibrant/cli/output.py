@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 
 import calibrant as cb
-from calibrant.files import csv_bytes, csv_text, write_files
+from calibrant.base.files import csv_bytes, csv_text, write_files
 
 
 def show(*things: Any) -> None:
@@ -56,7 +56,7 @@ def new_folder() -> Path:
 
 
 def save_and_show(result: "cb.Result", out: Path | None, *, tsne: bool) -> None:
-    from calibrant.summary import (
+    from calibrant.report.summary import (
         confusion_rows,
         figure_table,
         headline,

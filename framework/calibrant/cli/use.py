@@ -28,9 +28,9 @@ def predict(
     """Predict new spectra with a saved model, as CSV; or with --out NAME.nc, an image as maps."""
     import pandas as pd
 
+    from calibrant.base.files import refuse_overwriting
+    from calibrant.chains.predicting import COLUMNS
     from calibrant.cli.output import write_csv
-    from calibrant.files import refuse_overwriting
-    from calibrant.predicting import COLUMNS
 
     refuse_overwriting([out] if out else [], [model_file, *files])
     model = cb.load(model_file)
@@ -59,7 +59,7 @@ def _predict_image(
     model: "cb.Model", files: tuple[str, ...], out: Path, reading: dict[str, Any], **options: Any
 ) -> None:
     from calibrant.cli.output import progress_bar
-    from calibrant.mapfile import write_maps
+    from calibrant.tasks.mapfile import write_maps
 
     if len(files) > 1:
         raise cb.CalibrantError(f"{out} can hold the maps of one image, but {len(files)} were given")
@@ -106,10 +106,10 @@ def transfer(
     reading: dict[str, Any],
 ) -> None:
     """Carry a model to another instrument. By default, cross-validation picks the method."""
+    from calibrant.base.files import refuse_overwriting
+    from calibrant.base.yamltext import parse_yaml
     from calibrant.cli.output import show, table
-    from calibrant.files import refuse_overwriting
-    from calibrant.summary import transfer_table
-    from calibrant.yamltext import parse_yaml
+    from calibrant.report.summary import transfer_table
 
     refuse_overwriting([out], [model_file, source, destination])
     ours, theirs = (cb.read(file, **reading) for file in (source, destination))
@@ -124,8 +124,8 @@ def transfer(
 @options.out_file
 def export(model_file: str, out: Path | None) -> None:
     """Write a linear model's intercept and its coefficients on the raw axis, as CSV."""
+    from calibrant.base.files import refuse_overwriting
     from calibrant.cli.output import write_csv
-    from calibrant.files import refuse_overwriting
 
     refuse_overwriting([out] if out else [], [model_file])
     linear = cb.load(model_file).coefficients()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from calibrant.lazy import lazy_exports
+from calibrant.base.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from calibrant.kernels.compiling import compiled as compiled

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.arrays import Floats, Ints, Mask
+from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.kernels.compiling import compiled
 from calibrant.kernels.scaling import Centred
 

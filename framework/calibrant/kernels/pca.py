@@ -5,7 +5,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from calibrant.arrays import Floats
+from calibrant.base.arrays import Floats
 from calibrant.kernels.scaling import Centred
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from calibrant.arrays import Floats, Ints, Mask, first_minimum
+from calibrant.base.arrays import Floats, Ints, Mask, first_minimum
 from calibrant.kernels.pls_batches import (
     Batch,
     RowBasis,
@@ -17,7 +17,7 @@ from calibrant.kernels.pls_batches import (
     masks,
 )
 from calibrant.kernels.scaling import Centred
-from calibrant.steps import Split
+from calibrant.steps.kinds import Split
 
 
 @attrs.frozen(eq=False)

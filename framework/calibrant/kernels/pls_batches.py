@@ -7,10 +7,10 @@ from typing import Self
 import attrs
 import numpy as np
 
-from calibrant.arrays import Floats, Ints, Mask, mask_of
+from calibrant.base.arrays import Floats, Ints, Mask, mask_of
 from calibrant.kernels import pls_loops
 from calibrant.kernels.scaling import Centred
-from calibrant.steps import Split
+from calibrant.steps.kinds import Split
 
 BATCH_BYTES = 12 * 2**20
 _FEW_ROWS = 8

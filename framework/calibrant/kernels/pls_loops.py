@@ -11,7 +11,7 @@ all rows at once, followed by the few rows that a fold takes away again with a w
 
 import numpy as np
 
-from calibrant.arrays import EPS, Floats, Ints, Mask
+from calibrant.base.arrays import EPS, Floats, Ints, Mask
 from calibrant.kernels.compiling import compiled
 
 _STRIP = 128

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from calibrant.arrays import EPS, Floats, Ints, Mask, mask_of
+from calibrant.base.arrays import EPS, Floats, Ints, Mask, mask_of
 from calibrant.kernels.compiling import compiled
 from calibrant.kernels.scaling import Centred
-from calibrant.steps import Split
+from calibrant.steps.kinds import Split
 
 _BATCH_BYTES = 2 * 2**20
 

@@ -5,7 +5,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from calibrant.arrays import EPS, Floats, Ints, Mask, read_only, varying
+from calibrant.base.arrays import EPS, Floats, Ints, Mask, read_only, varying
 from calibrant.kernels.compiling import compiled
 
 

@@ -1,1 +1,1 @@
-"""Figures, for the report and for notebooks. plotly loads when the first one is drawn."""
+"""Drawing, for steps and spectra as well as reports. plotly loads when the first figure is made."""

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from calibrant.arrays import Floats, Ints, Mask
-from calibrant.axis import UNKNOWN
+from calibrant.base.arrays import Floats, Ints, Mask
+from calibrant.base.axis import UNKNOWN
 
 Figure: TypeAlias = Any
 """A `plotly.graph_objects.Figure`."""

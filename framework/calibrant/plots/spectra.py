@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.arrays import Floats, Texts
-from calibrant.axis import Axis
-from calibrant.columns import as_labels
+from calibrant.base.arrays import Floats, Texts
+from calibrant.base.axis import Axis
+from calibrant.base.columns import as_labels
 from calibrant.plots.drawing import (
     BLUE,
     COLOURS,

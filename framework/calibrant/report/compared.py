@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.data import Data
-from calibrant.errors import listing
+from calibrant.base.errors import listing
 from calibrant.plots.drawing import BLUE, Figure, as_text, class_ticks, figure, rule
-from calibrant.plots.sets import coverage_figure
-from calibrant.recipe import Recipe
+from calibrant.recipes.recipe import Recipe
+from calibrant.recipes.splitting import Division
+from calibrant.report.figures.sets import coverage_figure
 from calibrant.report.parts import Bullets, Code, Heading, Part, Plot, Plots, Section, Table, Text, render
-from calibrant.splitting import Division
-from calibrant.summary import number
+from calibrant.report.summary import number
+from calibrant.steps.data import Data
 
 Summary = Mapping[str, Any]
 

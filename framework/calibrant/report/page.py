@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 
-from calibrant.chain import Chain, labels_of
-from calibrant.errors import CalibrantError, listing, warn
-from calibrant.evaluation import Evaluation
-from calibrant.findings import Findings
-from calibrant.origin import versions
-from calibrant.plots.chains import preprocessing_of, step_figures
+from calibrant.base.errors import CalibrantError, listing, warn
+from calibrant.chains.chain import Chain, labels_of
+from calibrant.chains.origin import versions
 from calibrant.plots.drawing import less_detail
-from calibrant.plots.results import ResultPlots
+from calibrant.report.figures.chains import preprocessing_of, step_figures
+from calibrant.report.figures.results import ResultPlots
 from calibrant.report.parts import Code, Heading, Part, Plot, Plots, Section, Table, Text, render
-from calibrant.report.words import in_plain_words
-from calibrant.summary import (
+from calibrant.report.summary import (
     confusion_rows,
     figure_table,
     headline,
@@ -20,6 +17,9 @@ from calibrant.summary import (
     selection_lines,
     significance_table,
 )
+from calibrant.report.words import in_plain_words
+from calibrant.validation.evaluation import Evaluation
+from calibrant.validation.findings import Findings
 
 
 def report_html(result: Findings, *, tsne: bool = False) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from calibrant.arrays import ranking
-from calibrant.errors import listing
-from calibrant.evaluation import Evaluation
-from calibrant.findings import Findings
+from calibrant.base.arrays import ranking
+from calibrant.base.errors import listing
 from calibrant.report.parts import Bullets, Heading, Part, Text
-from calibrant.verdicts import selection_verdict
+from calibrant.validation.evaluation import Evaluation
+from calibrant.validation.findings import Findings
+from calibrant.validation.verdicts import selection_verdict
 
 
 def in_plain_words(result: Findings) -> Iterator[Part]:

@@ -1,0 +1,1 @@
+"""What everything else uses: errors, arrays, axes, checked settings, files and the registry."""

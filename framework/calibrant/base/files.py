@@ -1,0 +1,106 @@
+"""Reading text, and writing files so that nothing is lost."""
+
+import csv
+import io
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+
+from calibrant.base.errors import CalibrantError, listing
+
+PathLike = str | os.PathLike[str]
+
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise CalibrantError(f"the file has {size:,} bytes, which is past the limit of {limit:,}")
+        return path.read_bytes()
+    except OSError as error:
+        raise CalibrantError(f"the file cannot be read: {error.strerror}") from error
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A file of at most `limit` bytes in UTF-8, UTF-16, GB18030 or cp1252."""
+    matches = charset_normalizer.from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=100)
+    # They come best first, but a table has too few words to rank by, and valid UTF-8 is no accident.
+    text = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if text is None:
+        raise CalibrantError("this is not text in UTF-8, UTF-16, GB18030 or cp1252; save it as UTF-8")
+    return str(text).removeprefix("\ufeff")
+
+
+def csv_text(header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> str:
+    """A table in which numbers keep every digit and no text can run as a spreadsheet formula."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
+    return out.getvalue()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        text = value.replace("\r\n", "\n").replace("\r", "\n")
+        return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return "" if value is None or value != value else str(value)
+
+
+def unguarded(cell: str) -> str:
+    """A cell without the apostrophe that `csv_text` puts before what looks like a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def csv_bytes(text: str) -> bytes:
+    # Without a byte-order mark, Excel takes anything beyond ASCII for the local code page.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> None:
+    existing = [file for path in map(Path, inputs) for file in (path, *path.glob("*")) if file.exists()]
+    for output in outputs:
+        if output.exists() and any(output.samefile(path) for path in existing):
+            raise CalibrantError(f"{output} is an input and would be overwritten; choose another --out")
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    with written_aside(*contents) as parts:
+        for part, content in zip(parts, contents.values(), strict=True):
+            part.write_bytes(content)
+
+
+@contextmanager
+def written_aside(*paths: Path) -> Iterator[list[Path]]:
+    """Names to write to, which become `paths` once all are whole, so a failure spoils no earlier file."""
+    aside: dict[Path, Path] = {}
+    try:
+        for path in paths:
+            if path.is_dir():
+                raise CalibrantError(f"cannot write {path}: it is a folder")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            aside[path] = path.with_name(f".{uuid.uuid4().hex}.part")
+        yield list(aside.values())
+        for part in aside.values():
+            with part.open("r+b") as file:
+                os.fsync(file.fileno())
+        for path, part in aside.items():
+            part.replace(path)
+    except OSError as error:
+        raise CalibrantError(f"cannot write {listing(paths)}: {error.strerror or error}") from error
+    finally:
+        for part in aside.values():
+            if part.exists():
+                part.unlink()

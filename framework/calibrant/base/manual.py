@@ -1,0 +1,61 @@
+"""Steps describe themselves, from their docstrings and annotations."""
+
+import inspect
+import re
+from typing import Any
+
+import attrs
+
+from calibrant.base.settings import field_types, plain
+
+
+@attrs.frozen
+class Parameter:
+    name: str
+    kind: Any
+    default: Any
+    meaning: str
+
+    @property
+    def required(self) -> bool:
+        return self.default is attrs.NOTHING
+
+
+def explanation(cls: type) -> str:
+    """The docstring up to its list of attributes."""
+    return inspect.cleandoc(cls.__doc__ or "").partition("Attributes:")[0].strip()
+
+
+def summary(cls: type) -> str:
+    return explanation(cls).partition("\n")[0]
+
+
+def parameters(cls: type) -> list[Parameter]:
+    meanings: dict[str, str] = {}
+    for base in reversed(cls.__mro__):
+        section = inspect.cleandoc(base.__doc__ or "").partition("Attributes:")[2]
+        for name, text in re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", section, flags=re.MULTILINE):
+            meanings[name] = " ".join(text.split())
+    return [
+        Parameter(field.name, field_types(cls)[field.name], _default(field), meanings.get(field.name, ""))
+        for field in attrs.fields(cls)
+    ]
+
+
+def _default(field: Any) -> Any:
+    default = field.default
+    return plain(default.factory() if hasattr(default, "factory") else default)
+
+
+def brief(step: Any) -> str:
+    """A step in a line, with the parameters that are not at their defaults: savgol(window=15, deriv=1)."""
+    spec = plain(step)
+    if not (
+        isinstance(spec, dict) and len(spec) == 1 and isinstance(given := next(iter(spec.values())), dict)
+    ):
+        return str(spec)
+    if attrs.has(type(step)):
+        changed = (each for each in attrs.fields(type(step)) if given.get(each.name) != _default(each))
+        given = {field.name: getattr(step, field.name) for field in changed}
+    settings = ", ".join(f"{name}={brief(value)}" for name, value in given.items())
+    return str(next(iter(spec))) + (f"({settings})" if settings else "")

@@ -1,0 +1,109 @@
+"""What is installed, and from which package."""
+
+import functools
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+import pluggy
+
+from calibrant.base import hooks
+from calibrant.base.errors import CalibrantError, UnknownNameError, unknown, warn
+
+STEP_KINDS = ("splitter", "preprocessor", "selector", "model", "transfer")
+_KINDS = (*STEP_KINDS, "reader", "recipe")
+UNPACKAGED = "cb.register"
+
+_Class = TypeVar("_Class", bound=type)
+
+
+@attrs.frozen
+class Entry:
+    kind: str
+    name: str
+    item: Any
+    package: str
+    version: str
+
+
+@attrs.define
+class Registry:
+    entries: list[Entry] = attrs.Factory(list)
+    broken: list[str] = attrs.Factory(list)
+
+    def of(self, *kinds: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.kind in kinds]
+
+    def find(self, name: str, what: str, *kinds: str) -> Entry:
+        """The one entry of these kinds with that name; `what` is the word for it in an error."""
+        claims = [entry for entry in self.of(*kinds) if entry.name == name]
+        if len(claims) > 1:
+            packages = " and ".join(entry.package for entry in claims)
+            raise CalibrantError(f"the name {name!r} is claimed by {packages}; uninstall one of them")
+        if not claims:
+            error = unknown(what, name, [entry.name for entry in self.of(*kinds)])
+            raise UnknownNameError(". ".join([str(error), *self.broken]))
+        return claims[0]
+
+    def entry_of(self, item: object) -> Entry | None:
+        return next((entry for entry in self.entries if entry.item is item), None)
+
+
+@functools.cache
+def registry() -> Registry:
+    """Load each entry point on its own, so that one broken package cannot take the others with it."""
+    found = Registry()
+    for point in metadata.entry_points(group="calibrant"):
+        package, version = (point.dist.name, point.dist.version) if point.dist else (point.module, "")
+        try:
+            found.entries += [Entry(*claim, package, version) for claim in _claims(point.load())]
+        except (Exception, SystemExit) as error:
+            found.broken.append(f"The plugin {point.value} of {package} was skipped: {error!r}")
+            warn(found.broken[-1])
+    return found
+
+
+def register(cls: _Class) -> _Class:
+    """Make a step or reader known by its name in this process, without packaging it. Use it as a decorator.
+
+    Registering a name again replaces the earlier class, as when a notebook cell is run twice.
+    """
+    kind, entries = getattr(cls, "kind", None), registry().entries
+    if kind not in _KINDS or not isinstance(name := getattr(cls, "name", None), str):
+        raise CalibrantError(f"{cls!r} is not a step or reader class with a `name`")
+    if registry().entry_of(cls):
+        return cls
+    rivals = [
+        entry
+        for entry in registry().of(*(STEP_KINDS if kind in STEP_KINDS else [kind]))
+        if entry.name == name
+    ]
+    for rival in rivals:
+        if rival.package != UNPACKAGED:
+            raise CalibrantError(f"the name {name!r} is taken by {rival.package}; choose another")
+        entries.remove(rival)
+    entries.append(Entry(kind, name, cls, UNPACKAGED, ""))
+    return cls
+
+
+def _claims(plugin: object) -> Iterator[tuple[str, str, Any]]:
+    manager = pluggy.PluginManager("calibrant")
+    manager.add_hookspecs(hooks)
+    manager.register(plugin)
+    manager.check_pending()
+    for kind in _KINDS:
+        for items in getattr(manager.hook, f"calibrant_{kind}s")():
+            for item in items:
+                yield kind, _name_of(item, kind), item
+
+
+def _name_of(item: Any, kind: str) -> str:
+    if kind == "recipe":
+        return Path(item).stem
+    if not isinstance(item, type) or getattr(item, "kind", None) != kind:
+        raise TypeError(f"calibrant_{kind}s returned {item!r}, which is not a {kind} class")
+    if not isinstance(name := getattr(item, "name", None), str):
+        raise TypeError(f"{item.__name__} has no name")
+    return name

@@ -1,0 +1,207 @@
+"""The one type check: plain values in, checked objects out, and back again.
+
+Recipes, step instances and model files all pass through it, led by the annotations of attrs classes.
+"""
+
+import contextlib
+import functools
+import math
+import os
+import reprlib
+import types
+import typing
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import attrs
+import numpy as np
+
+from calibrant.base.errors import CalibrantError, at, unknown
+
+
+@attrs.frozen
+class Bounds:
+    """The values that a number may take, as in `Annotated[int, Bounds(1)]`."""
+
+    low: float
+    high: float = math.inf
+    exclusive: bool = False
+
+    def __contains__(self, value: float) -> bool:
+        return self.low < value < self.high if self.exclusive else self.low <= value <= self.high
+
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            return f"above {self.low:,}" if self.exclusive else f"of at least {self.low:,}"
+        words = "between {:,} and {:,}" if self.exclusive else "from {:,} to {:,}"
+        return words.format(self.low, self.high)
+
+
+Count = Annotated[int, Bounds(1, 1_000_000)]
+Plural = Annotated[int, Bounds(2, 1_000_000)]
+Share = Annotated[float, Bounds(0, 1)]
+Positive = Annotated[float, Bounds(0, exclusive=True)]
+Label = str | bool | int | float
+Size = Annotated[int, Bounds(2)] | Annotated[float, Bounds(0, 1, exclusive=True)]
+
+_WORDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    types.NoneType: "null",
+}
+
+
+class _WrongTypeError(CalibrantError):
+    def __init__(self, kind: Any, value: object) -> None:
+        super().__init__(f"expected {describe(kind)}, got {reprlib.repr(value)}")
+        self.value = value
+
+    def __reduce__(self) -> Any:
+        return CalibrantError, self.args
+
+
+class Settings:
+    """Base of the attrs classes that users fill in; their fields are checked on creation."""
+
+    __slots__ = ()
+
+    def __attrs_post_init__(self) -> None:
+        for name, kind in field_types(type(self)).items():
+            with at(name):
+                object.__setattr__(self, name, coerce(kind, getattr(self, name)))
+        self.check()
+
+    def check(self) -> None:
+        """Raise `CalibrantError` if the settings contradict each other."""
+
+
+def field_types(cls: Any) -> dict[str, Any]:
+    return _field_types(cls)
+
+
+@functools.cache
+def _field_types(cls: Any) -> dict[str, Any]:
+    hints = typing.get_type_hints(cls, include_extras=True)
+    return {field.name: hints[field.name] for field in attrs.fields(cls)}
+
+
+def is_union(kind: Any) -> bool:
+    return get_origin(kind) in (typing.Union, types.UnionType)
+
+
+def describe(kind: Any) -> str:
+    """A type in a user's words."""
+    origin, args = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return f"{describe(args[0])} {args[1]}"
+    if origin is Literal:
+        return " or ".join(str(choice) for choice in args)
+    if is_union(kind):
+        return ", or ".join(describe(option) for option in args)
+    if origin is tuple:
+        return f"[{', '.join('...' if item is ... else describe(item) for item in args)}]"
+    if origin is np.ndarray:
+        return "an array"
+    return _WORDS.get(kind) or f"a {getattr(kind, 'kind', 'mapping')}"
+
+
+def coerce(kind: Any, value: Any) -> Any:
+    """`value` as a `kind`. Nothing is bent to fit: 11.9 is no whole number and "false" is not false."""
+    origin, args = get_origin(kind), get_args(kind)
+    if kind is Any:
+        return value
+    if is_union(kind):
+        return _first_fitting(kind, value)
+    if origin is Annotated:
+        with contextlib.suppress(_WrongTypeError):
+            if (checked := coerce(args[0], value)) in args[1]:
+                return checked
+    elif origin is Literal:
+        if isinstance(value, str | int) and not isinstance(value, bool) and value in args:
+            return args[args.index(value)]
+    elif origin is tuple:
+        if isinstance(value, list | tuple | np.ndarray) and (... in args or len(value) == len(args)):
+            kinds = args[:1] * len(value) if ... in args else args
+            return tuple(_within(f"item {i + 1}", kinds[i], item) for i, item in enumerate(value))
+    elif origin is dict:
+        if isinstance(value, Mapping):
+            return {coerce(args[0], key): _within(key, args[1], item) for key, item in value.items()}
+    elif origin is np.ndarray or kind is np.ndarray:
+        if isinstance(value, np.ndarray):
+            return value
+    elif kind in _WORDS:
+        return _scalar(kind, value)
+    elif isinstance(value, kind):
+        return value
+    elif value is not None and hasattr(kind, "from_plain"):
+        return kind.from_plain(value)
+    elif attrs.has(kind) and isinstance(value, Mapping):
+        return build(kind, value)
+    raise _WrongTypeError(kind, value)
+
+
+def _first_fitting(union: Any, value: Any) -> Any:
+    inner: list[_WrongTypeError] = []
+    for option in get_args(union):
+        try:
+            return coerce(option, value)
+        except _WrongTypeError as error:
+            if error.value is not value:  # the option fitted, and the fault lies within
+                inner.append(error)
+    raise inner[0] if inner else _WrongTypeError(union, value)
+
+
+def _within(place: object, kind: Any, value: Any) -> Any:
+    with at(place):
+        return coerce(kind, value)
+
+
+def _scalar(kind: type, value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if kind is str and hasattr(value, "written"):  # a number in a recipe file: the id 007 is not 7
+        return value.written
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if kind in (int, float):
+        is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e308
+        if is_number and (kind is float or value == int(value)):
+            return kind(value)
+    elif isinstance(value, kind):
+        return value
+    raise _WrongTypeError(kind, value)
+
+
+def build(cls: type, values: Mapping[str, Any], noun: str = "parameter") -> Any:
+    """An attrs class from a mapping of its fields."""
+    kinds = field_types(cls)
+    for name in values:
+        if name not in kinds:
+            raise unknown(noun, name, kinds)
+    for field in attrs.fields(cls):
+        if field.default is attrs.NOTHING and field.name not in values:
+            raise CalibrantError(f"the {noun} {field.name!r} is required")
+    if issubclass(cls, Settings):
+        return cls(**values)
+    return cls(**{name: _within(name, kinds[name], value) for name, value in values.items()})
+
+
+def plain(value: Any) -> Any:
+    """The inverse of `coerce`: dicts, lists and scalars, with arrays left as they are."""
+    if hasattr(value, "to_plain"):
+        return value.to_plain()
+    if attrs.has(type(value)):
+        return plain_fields(value)
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "written"):  # a number from a recipe file
+        return int(value) if isinstance(value, int) else float(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def plain_fields(value: Any) -> dict[str, Any]:
+    return {name: plain(getattr(value, name)) for name in field_types(type(value))}

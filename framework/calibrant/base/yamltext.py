@@ -1,0 +1,62 @@
+"""YAML as recipes use it: version 1.2, safe, without aliases or repeated keys."""
+
+import io
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import AliasEvent
+
+from calibrant.base.errors import CalibrantError
+
+
+class _Int(int):
+    written: str
+
+
+class _Float(float):
+    written: str
+
+
+class _Constructor(SafeConstructor):
+    """Numbers remember how they were written and dates stay text, as either may be a sample id."""
+
+    def number(self, node: Any) -> _Int | _Float:
+        is_int = node.tag.endswith("int")
+        value = _Int(self.construct_yaml_int(node)) if is_int else _Float(self.construct_yaml_float(node))
+        value.written = node.value
+        return value
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.number)
+_Constructor.add_constructor("tag:yaml.org,2002:float", _Constructor.number)
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def parse_yaml(text: str) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        for event in YAML(typ="safe", pure=True).parse(text):
+            if isinstance(event, AliasEvent):
+                raise CalibrantError(f"line {event.start_mark.line + 1}: write the alias *{event.anchor} out")
+        return yaml.load(text)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        raise CalibrantError(
+            f"line {mark.line + 1}, column {mark.column + 1} is not valid YAML: {error.problem}{hint}"
+        ) from error
+    except (YAMLError, RecursionError, TypeError, ValueError) as error:
+        raise CalibrantError(f"this is not valid YAML: {error}") from error
+
+
+def format_yaml(value: Any) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = 200
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    out = io.StringIO()
+    yaml.dump(value, out)
+    return out.getvalue()

@@ -1,0 +1,1 @@
+"""Steps in sequence: fitting them, choosing among them, and predicting with them."""

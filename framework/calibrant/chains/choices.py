@@ -1,0 +1,252 @@
+"""`one_of`: the choices that a recipe leaves open, and the candidate chains that they make."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, NoReturn
+
+import attrs
+import numpy as np
+
+from calibrant.base.errors import CalibrantError, UnknownNameError, at, unknown
+from calibrant.base.manual import brief
+from calibrant.base.settings import Bounds, Count, plain, plain_fields
+from calibrant.steps.data import Data
+from calibrant.steps.foreign import as_step, is_foreign
+from calibrant.steps.kinds import Estimator, Link, Splitter, Step, name_and_parameters
+
+MAX_CANDIDATES = 10_000
+KEY = "one_of"
+
+Steps = tuple[Link, ...]
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class OneOf(Link):
+    """Steps to choose among by cross-validation. Put the simplest option first.
+
+    Attributes:
+        margin: the first option stands unless another beats it by this many standard errors.
+        shortlist: try the other options only on this many of the best candidates that have the first.
+        average: for the whole search: average the predictions of this many of the best candidates.
+        cv: for the whole search: its folds; by default ten.
+    """
+
+    name = KEY
+    options: tuple[Steps, ...]
+    margin: Annotated[float, Bounds(0, 100)] = 0.0
+    shortlist: Count | None = None
+    average: Annotated[int, Bounds(1, 100)] = 1
+    cv: Splitter | None = None
+    written: Any = None
+    """The step as the recipe had it, if the choice was among its parameters."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OneOf) and self.to_plain() == other.to_plain()
+
+    def __hash__(self) -> int:
+        return len(self.options)
+
+    def fit(self, data: Data, rng: np.random.Generator) -> NoReturn:
+        raise CalibrantError("a choice is made for a whole chain; give it to cb.fit or cb.run")
+
+    def to_plain(self) -> Any:
+        options = [plain(option[0] if len(option) == 1 else option or None) for option in self.options]
+        settings = {
+            name: plain(getattr(self, name))
+            for name in SETTINGS
+            if getattr(self, name) != getattr(attrs.fields(OneOf), name).default
+        }
+        return self.written or {KEY: options, **settings}
+
+
+SETTINGS = ("margin", "shortlist", "average", "cv")
+
+
+@attrs.frozen(kw_only=True)
+class Unusable(Link):
+    """An option whose settings are out of range or contradict each other. It fails when it is tried."""
+
+    name = "unusable"
+    written: Any
+    reason: str
+
+    def fit(self, data: Data, rng: np.random.Generator) -> NoReturn:
+        raise CalibrantError(self.reason)
+
+    def to_plain(self) -> Any:
+        return self.written
+
+
+def parse_steps(specs: Any) -> Any:
+    """A recipe's `steps`, in which `one_of` may stand for a step or for a parameter's value."""
+    if not isinstance(specs, list | tuple):
+        return specs  # for the type check to refuse
+    with at("steps"):
+        if (count := _count_written(specs)) > MAX_CANDIDATES:
+            raise CalibrantError(
+                f"the search has {count:,} candidates, which is past the limit of {MAX_CANDIDATES:,}; "
+                "offer fewer options"
+            )
+        return _sequence(specs, _parse)
+
+
+def _count_written(spec: Any) -> int:
+    if isinstance(spec, OneOf):
+        return sum(map(_count_written, spec.options))
+    if isinstance(spec, Mapping):
+        return sum(map(_count_written, _offered(spec))) if KEY in spec else _count_written([*spec.values()])
+    return math.prod(map(_count_written, spec)) if isinstance(spec, list | tuple) else 1
+
+
+def _offered(choice: Mapping[str, Any]) -> list[Any]:
+    options = choice[KEY]
+    if not isinstance(options, list | tuple | range | np.ndarray) or not len(options):
+        raise CalibrantError(f"{KEY} takes a list of at least one option, got {options!r:.100}")
+    return list(options)
+
+
+def _sequence(specs: Sequence[Any], parse: Callable[[Any], Any], noun: str = "item") -> tuple[Any, ...]:
+    parsed = []
+    for number, spec in enumerate(specs, 1):
+        with at(f"{noun} {number}"):
+            parsed.append(parse(spec))
+    return tuple(parsed)
+
+
+def _parse(spec: Any) -> Link:
+    if is_foreign(spec):
+        return as_step(spec)
+    if isinstance(spec, Mapping) and KEY in spec:
+        settings = {key: value for key, value in spec.items() if key != KEY}
+        for key in settings.keys() - set(SETTINGS):
+            raise unknown(f"key beside {KEY}", key, SETTINGS)
+        with at(KEY):
+            return OneOf(options=_usable(_sequence(_offered(spec), _option, "option")), **settings)
+    if not _has_choice(spec):
+        return Link.from_plain(spec)
+    name, parameters = name_and_parameters(spec)
+    options = _usable(tuple((_lenient({name: each}),) for each in _values(parameters)))
+    first = next(step for [step] in options if not isinstance(step, Unusable))
+    return OneOf(options=options, written={name: plain_fields(first) | plain(parameters)})
+
+
+def _option(spec: Any) -> Steps:
+    if isinstance(spec, list | tuple):
+        return tuple(itertools.chain.from_iterable(_sequence(spec, _option)))
+    return (
+        () if spec is None else (_parse(spec) if _has_choice(spec) or is_foreign(spec) else _lenient(spec),)
+    )
+
+
+def _lenient(spec: Any) -> Link:
+    """A bad value fails one candidate; a misspelt name or a step of the wrong kind is refused at once."""
+    if not isinstance(spec, Step):
+        name_and_parameters(spec)
+    try:
+        step = Step.from_plain(spec)
+    except UnknownNameError:
+        raise
+    except CalibrantError as error:
+        return Unusable(written=plain(spec), reason=str(error))
+    return Link.from_plain(step)
+
+
+def _usable(options: tuple[Steps, ...]) -> tuple[Steps, ...]:
+    faults = [next((step for step in option if isinstance(step, Unusable)), None) for option in options]
+    if faults[0] and all(faults):
+        raise CalibrantError(faults[0].reason)
+    return options
+
+
+def _has_choice(spec: Any) -> bool:
+    if isinstance(spec, Mapping):
+        return KEY in spec or _has_choice([*spec.values()])
+    return isinstance(spec, list | tuple) and any(map(_has_choice, spec))
+
+
+def _values(spec: Any) -> list[Any]:
+    """Every value that `spec` can take."""
+    if not _has_choice(spec):
+        return [spec]
+    if not isinstance(spec, Mapping):
+        return [list(items) for items in itertools.product(*map(_values, spec))]
+    if KEY not in spec:
+        return [dict(zip(spec, items, strict=True)) for items in _values([*spec.values()])]
+    if len(spec) > 1:
+        raise CalibrantError(f"in a parameter, {KEY} takes no other key beside it")
+    return [value for option in _offered(spec) for value in _values(option)]
+
+
+@attrs.frozen(eq=False)
+class Candidate:
+    """A chain, and the option that it takes at each choice it meets, by the choice's `id`."""
+
+    steps: Steps
+    picks: dict[int, int]
+
+    @property
+    def label(self) -> str:
+        return " > ".join(brief(step.written if isinstance(step, Unusable) else step) for step in self.steps)
+
+    def departs_at(self, choice: OneOf) -> bool:
+        return self.picks.get(id(choice), 0) > 0
+
+
+def candidates(steps: Sequence[Link]) -> Iterator[Candidate]:
+    for parts in itertools.product(*map(_ways, steps)):
+        picks = {choice: pick for part in parts for choice, pick in part.picks.items()}
+        yield Candidate(tuple(step for part in parts for step in part.steps), picks)
+
+
+def _ways(step: Link) -> list[Candidate]:
+    if not isinstance(step, OneOf):
+        return [Candidate((step,), {})]
+    return [
+        Candidate(way.steps, way.picks | {id(step): pick})
+        for pick, option in enumerate(step.options)
+        for way in candidates(option)
+    ]
+
+
+def choices_in(steps: Iterable[Link]) -> Iterator[OneOf]:
+    for step in steps:
+        if isinstance(step, OneOf):
+            yield step
+            yield from choices_in(itertools.chain.from_iterable(step.options))
+
+
+def models_in(steps: Iterable[Link]) -> list[Estimator]:
+    offered = [step for choice in choices_in(steps) for option in choice.options for step in option]
+    return [step for step in [*steps, *offered] if isinstance(step, Estimator)]
+
+
+def rewritten(steps: Iterable[Link], change: Callable[[Link], Steps | None]) -> Steps | None:
+    """With each step replaced by what `change` makes of it. None takes its whole option out."""
+    result: Steps = ()
+    for step in steps:
+        if isinstance(step, OneOf):
+            options = tuple(new for option in step.options if (new := rewritten(option, change)) is not None)
+            replacement = (attrs.evolve(step, options=options, written=None),) if options else None
+        else:
+            replacement = change(step)  # type: ignore[assignment]
+        if replacement is None:
+            return None
+        result += replacement
+    return result
+
+
+def check_order(steps: Sequence[Link]) -> None:
+    if not steps:
+        raise CalibrantError("steps: give at least one step")
+    is_search = any(choices_in(steps))
+    for candidate in candidates(steps):
+        for place, step in enumerate(candidate.steps[:-1]):
+            if isinstance(step, Estimator):
+                where = f"in {candidate.label}" if is_search else f"item {place + 1}"
+                raise CalibrantError(f"steps: {where}: the model {step.name!r} must be the last step")
+        if is_search and not (candidate.steps and isinstance(candidate.steps[-1], Estimator | Unusable)):
+            raise CalibrantError(
+                f"steps: {KEY} chooses by the error of a model, so every candidate must end in one; "
+                f"{candidate.label or 'null'} does not"
+            )

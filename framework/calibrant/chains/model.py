@@ -1,0 +1,146 @@
+"""A fitted model, with labels on what goes in and what comes out."""
+
+import functools
+from pathlib import Path
+
+import attrs
+import numpy as np
+import xarray as xr
+
+from calibrant.base.arrays import Floats
+from calibrant.base.axis import Axis
+from calibrant.base.columns import find_column
+from calibrant.base.errors import CalibrantError, at, listing, warn
+from calibrant.base.files import PathLike, write_files
+from calibrant.base.markup import facts_html
+from calibrant.chains.chain import Chain, labels_of
+from calibrant.chains.details import details_by_target, details_of
+from calibrant.chains.images import is_image, predict_image
+from calibrant.chains.linear import raw_coefficients
+from calibrant.chains.modelfile import pack, unpack
+from calibrant.chains.origin import Origin
+from calibrant.chains.predicting import predict_arrays
+from calibrant.chains.targets import data_of
+from calibrant.spectra.container import Spectra
+from calibrant.spectra.reading import Readable, read
+
+
+@attrs.frozen(eq=False, repr=False)
+class Model:
+    """One fitted chain for each target, or one for all of them. `model["fat"]` picks one out."""
+
+    chains: tuple[Chain, ...]
+    origin: Origin | None = None
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(name for chain in self.chains for name in chain.targets)
+
+    @property
+    def axis(self) -> Axis:
+        """The wavelengths that a spectrum must have to be predicted."""
+        values = np.unique(np.concatenate([chain.input_axis.values for chain in self.chains]))
+        return Axis(values, self.chains[0].input_axis.unit)
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether predictions come with intervals and outlier flags, as those of a `run` model do."""
+        return self.chains[0].trust is not None
+
+    @property
+    def selected(self) -> Floats:
+        """The wavelengths that reach the last step, of any target's chain."""
+        return np.unique(np.concatenate([chain.used for chain in self.chains]))
+
+    @functools.cached_property
+    def details(self) -> dict[str, xr.Dataset]:
+        """What each step learned, by its name; a second savgol is `savgol_2`."""
+        return details_of(self.chains[0]) if len(self.chains) == 1 else details_by_target(self.chains)
+
+    @property
+    def warnings(self) -> list[str]:
+        if len(self.chains) == 1:
+            return list(self.chains[0].warnings)
+        return [f"{chain.targets[0]}: {remark}" for chain in self.chains for remark in chain.warnings]
+
+    def __getitem__(self, target: str) -> "Model":
+        name = find_column(str(target), self.targets)
+        return attrs.evolve(self, chains=tuple(chain for chain in self.chains if name in chain.targets))
+
+    def transform(self, spectra: Readable, *, resample: bool = False) -> Spectra:
+        """The spectra after the preprocessors and selectors."""
+        if len(self.chains) > 1:
+            raise CalibrantError(f"each target has its own chain; pick one, as in model[{self.targets[0]!r}]")
+        given, [chain] = data_of(read(spectra)), self.chains
+        data = chain.transform(chain.accept(given, resample=resample))
+        return Spectra.from_arrays(data.x, data.wavelength, data.axis.unit, data.samples, given.properties)
+
+    def predict(
+        self, spectra: Readable, *, resample: bool = False, saturation: float | None = None
+    ) -> xr.Dataset:
+        """`predicted` (sample, target). Spectra on another axis are refused, unless `resample` is set.
+
+        A model from `run` adds the 95% interval from `lower` to `upper`, the distances `t2` and `q`, and the
+        flags `outlier` and `out_of_range`. A classifier adds each class's `score`.
+
+        A DataArray with other dimensions gives maps over those, lazily if it is backed by Dask. A pixel that
+        is dead or saturated is `masked`; `saturation` is the detector's limit, if that should not be guessed.
+        """
+        if is_image(spectra):
+            assert isinstance(spectra, xr.DataArray)
+            return predict_image(self.chains, spectra, resample=resample, saturation=saturation)
+        data = data_of(read(spectra))
+        found = predict_arrays(self.chains, data, resample=resample)
+        predictions = xr.Dataset(
+            {name: (("sample", "class" if name == "score" else "target"), found[name]) for name in found},
+            coords={"sample": data.samples, "target": list(self.targets)},
+        )
+        if "score" in found:
+            predictions.coords["class"] = list(self.chains[0].classes)
+        if self.has_limits and 2 * (flagged := found["outlier"].any(axis=1).sum()) > max(len(data), 4):
+            warn(
+                f"{flagged} of {len(data)} spectra are unlike those of the calibration, so their predictions "
+                "and intervals cannot be trusted. For another instrument, see `calibrant transfer`."
+            )
+        return predictions
+
+    def coefficients(self) -> xr.Dataset:
+        """For a linear chain, `coef` and `intercept` such that prediction = raw spectrum @ coef + intercept.
+
+        A classifier's give the score of each class.
+        """
+        axis = self.axis
+        coef, intercept = zip(*(raw_coefficients(chain, axis) for chain in self.chains), strict=True)
+        return xr.Dataset(
+            {
+                "coef": (("wavelength", "target"), np.hstack(coef)),
+                "intercept": ("target", np.hstack(intercept)),
+            },
+            coords={
+                "wavelength": ("wavelength", axis.values, {"units": axis.unit}),
+                "target": [name for chain in self.chains for name in chain.classes or chain.targets],
+            },
+        )
+
+    def save(self, path: PathLike) -> None:
+        write_files({Path(path): pack(self)})
+
+    def __repr__(self) -> str:
+        steps = " > ".join(labels_of(self.chains[0].steps))
+        steps += f", averaged with {len(others)} more" if (others := self.chains[0].companions) else ""
+        return f"<Model for {listing(self.targets)}: {steps}; needs {self.axis}; uses {len(self.selected)}>"
+
+    def _repr_html_(self) -> str:
+        facts = [("Needs", str(self.axis))]
+        for chain in self.chains:
+            sizes = f"{len(chain.samples)} samples, {len(chain.selected)} wavelengths"
+            facts.append((listing(chain.targets), f"{' > '.join(labels_of(chain.steps))} ({sizes})"))
+        limits = "yes" if self.has_limits else "no; cb.run makes them"
+        return facts_html("Model", [*facts, ("Intervals and outlier flags", limits)])
+
+
+def load(path: PathLike) -> Model:
+    """A model that `Model.save` or `calibrant run` wrote."""
+    with at(path):
+        model: Model = unpack(Model, Path(path))
+        return model

@@ -1,0 +1,212 @@
+"""Choosing among a recipe's candidates, on the rows that a fit is given and on no others."""
+
+import functools
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints, first_minimum
+from calibrant.base.errors import CalibrantError, at, collect_warnings
+from calibrant.chains.chain import Chain, count_leading_crops, cropped, fit_chain
+from calibrant.chains.choices import KEY, Candidate, OneOf, Steps, candidates, choices_in, rewritten
+from calibrant.chains.scoring import Scorer
+from calibrant.chains.standings import Standings
+from calibrant.chains.targets import TargetTransform, for_fitting, in_original_units
+from calibrant.steps.data import Data
+from calibrant.steps.guards import splits, step_rng
+from calibrant.steps.kinds import Estimator, Link, Split, Splitter
+
+
+def fit_best(steps: Sequence[Link], data: Data, seed: int, transform: TargetTransform | None) -> Chain:
+    """`fit_chain`, for steps that may leave choices open."""
+    if not any(choices_in(steps)):
+        return fit_chain(steps, data, seed, transform)
+    with at(KEY):
+        data.require_target()
+        cropped(data, steps).require_finite()
+        search = _Search.of(steps, for_fitting(data, transform), seed, transform)
+        with collect_warnings():  # the winner makes its own again
+            search.run()
+        chains: dict[int, Chain] = {}
+        while chosen := search.choose():
+            if (unfitted := next((number for number in chosen if number not in chains), None)) is None:
+                standings = search.standings(chosen)
+                members = [chains[number] for number in chosen]
+                return _joined(members, steps, data, standings, search.remarks())
+            try:
+                chains[unfitted] = fit_chain(search.offered[unfitted].steps, data, seed, transform)
+            except CalibrantError as error:
+                search.fail(unfitted, error)
+        raise CalibrantError(f"every candidate failed. {search.first_failure()}")
+
+
+def _joined(
+    members: list[Chain], steps: Sequence[Link], data: Data, standings: Standings, remarks: list[str]
+) -> Chain:
+    best, *others = members
+    chain = attrs.evolve(best, standings=standings, warnings=(*remarks, *best.warnings))
+    if not others:
+        return chain
+    needed = cropped(data, steps)  # the others may need channels that the best one crops away
+    return attrs.evolve(
+        chain,
+        companions=tuple(others),
+        axis=needed.axis,
+        channel=needed.channel,
+        n_crops=count_leading_crops(steps),
+    )
+
+
+@attrs.define(eq=False)
+class _Search:
+    """Of each scored candidate: its held-out `errors` (row, target), and its `losses` in each group."""
+
+    choices: list[OneOf]
+    offered: list[Candidate]
+    data: Data
+    folds: list[Split]
+    seed: int
+    transform: TargetTransform | None
+    errors: dict[int, Floats] = attrs.Factory(dict)
+    losses: dict[int, Floats] = attrs.Factory(dict)
+    failures: dict[int, str] = attrs.Factory(dict)
+
+    @classmethod
+    def of(cls, steps: Sequence[Link], data: Data, seed: int, transform: TargetTransform | None) -> "_Search":
+        task = "classification" if data.classes else "regression"
+        seen: dict[str, Link] = {}
+
+        def shared_if_suitable(step: Link) -> Steps | None:
+            if isinstance(step, Estimator) and step.task != task:
+                return None
+            first = seen.setdefault(repr(step), step)
+            return (first if first == step else step,)
+
+        if (suitable := rewritten(steps, shared_if_suitable)) is None:
+            raise CalibrantError(f"no candidate has a model for {task}")
+        choices = list(choices_in(suitable))
+        distinct: dict[tuple[int, ...], Candidate] = {}
+        for candidate in candidates(suitable):
+            first = distinct.setdefault(key := tuple(map(id, candidate.steps)), candidate)
+            distinct[key] = attrs.evolve(first, picks=candidate.picks | first.picks)
+        cv = next((choice.cv for choice in choices if choice.cv), None) or Splitter.from_plain("kfold")
+        with collect_warnings():
+            parts = splits(cv, cropped(data, steps), step_rng(seed, KEY))
+            folds = [Split(np.sort(part.train), np.sort(part.test)) for part in parts]
+        return cls(choices, [*distinct.values()], data, folds, seed, transform)
+
+    def run(self) -> None:
+        """First the candidates that no shortlist holds back; then each shortlist's, on the best so far."""
+        closed = [choice for choice in self.choices if choice.shortlist]
+        self._score([i for i, each in enumerate(self.offered) if not any(map(each.departs_at, closed))])
+        while closed:
+            choice = closed.pop(0)
+            meeting = (self.offered[number] for number in self._ranked())
+            best = [each for each in meeting if id(choice) in each.picks][: choice.shortlist]
+            self._score(
+                [
+                    number
+                    for number, each in enumerate(self.offered)
+                    if each.departs_at(choice)
+                    and not any(map(each.departs_at, closed))
+                    and (not best or any(self._follows(each, leader, choice) for leader in best))
+                ]
+            )
+
+    def _follows(self, candidate: Candidate, leader: Candidate, opened: OneOf) -> bool:
+        """Whether it picks as the leader does at the other choices, or as a margin might fall back to."""
+        return all(
+            pick == leader.picks.get(id(choice), pick) or (choice.margin and not pick)
+            for choice in self.choices
+            if (pick := candidate.picks.get(id(choice))) is not None
+            and all(inner is not opened for inner in choices_in([choice]))
+        )
+
+    def choose(self) -> list[int]:
+        """The best, or the few to average. A margin keeps a first option unless the gain is clear."""
+        pool, count = self._ranked(), max(choice.average for choice in self.choices)
+        for choice in reversed(self.choices):
+            plain = [number for number in pool if not self.offered[number].departs_at(choice)]
+            if choice.margin and plain:
+                ours, theirs = (
+                    self._losses(np.mean([self.errors[i] for i in each[:count]], axis=0))
+                    for each in (plain, pool)
+                )
+                gain, spread = self._mean(ours - theirs)
+                pool = plain if gain <= choice.margin * spread else pool
+        return pool[:count]
+
+    def fail(self, number: int, error: CalibrantError) -> None:
+        self.losses.pop(number, None)
+        self.failures[number] = str(error)
+
+    def first_failure(self) -> str:
+        number = min(self.failures)
+        return f"{self.offered[number].label}: {self.failures[number]}"
+
+    def remarks(self) -> list[str]:
+        if not self.failures:
+            return []
+        return [f"{KEY}: {len(self.failures)} candidate(s) failed. The first was {self.first_failure()}"]
+
+    def standings(self, chosen: list[int]) -> Standings:
+        ranked = self._ranked()
+        error, spread = np.array([self._mean(self.losses[number]) for number in ranked]).T
+        if self.data.classes:
+            error = np.floor(error * self._sizes.sum() + 1e-9) / self._sizes.sum()  # without the tie-break
+        else:
+            error = np.sqrt(error)
+            spread = np.divide(spread, 2 * error, out=np.zeros(len(error)), where=error > 0)
+        order, gaps = ranked + sorted(self.failures), np.full(len(self.failures), np.nan)
+        return Standings(
+            candidate=np.array([self.offered[number].label for number in order]),
+            error=np.r_[error, gaps],
+            standard_error=np.r_[spread, gaps],
+            reason=np.array([self.failures.get(number, "") for number in order]),
+            chosen=np.isin(order, chosen),
+            n_offered=len(self.offered),
+        )
+
+    @functools.cached_property
+    def _rows(self) -> Ints:
+        return np.concatenate([fold.test for fold in self.folds])
+
+    @functools.cached_property
+    def _group(self) -> Ints:
+        return np.unique(self.data.groups[self._rows], return_inverse=True)[1]
+
+    @functools.cached_property
+    def _sizes(self) -> Ints:
+        return np.bincount(self._group)
+
+    def _score(self, numbers: list[int]) -> None:
+        chains = {number: self.offered[number].steps for number in numbers}
+        for number, errors in Scorer(self.seed).errors(chains, self.data, self.folds):
+            if isinstance(errors, CalibrantError):
+                self.fail(number, errors)
+            else:
+                self.errors[number] = errors[first_minimum(np.einsum("srk,srk->s", errors, errors))].copy()
+                self.losses[number] = self._losses(self.errors[number])
+
+    def _losses(self, errors: Floats) -> Floats:
+        return np.asarray(np.bincount(self._group, self._row_losses(errors)), dtype=float)
+
+    def _row_losses(self, errors: Floats) -> Floats:
+        """The squared error in the original units, or 1 for a wrong class."""
+        y = self.data.y[self._rows]
+        if self.data.classes:
+            tie_break = np.mean(errors.clip(-1, 1) ** 2, axis=1) / (2 * len(y))
+            return np.asarray(((y + errors).argmax(axis=1) != y.argmax(axis=1)) + tie_break)
+        predicted, reference = (in_original_units(each, self.transform) for each in (y + errors, y))
+        return np.asarray(np.mean((predicted - reference) ** 2, axis=1))
+
+    def _mean(self, sums: Floats) -> tuple[float, float]:
+        """The mean loss of a row, and its standard error with each group as one observation."""
+        mean, count = sums.sum() / self._sizes.sum(), len(sums)
+        spread = np.hypot.reduce(sums - mean * self._sizes) * np.sqrt(count / max(count - 1, 1))
+        return float(mean), float(spread / self._sizes.sum())
+
+    def _ranked(self) -> list[int]:
+        """Best first; of those that only rounding sets apart, the one written first."""
+        return sorted(self.losses, key=lambda number: (float(f"{self.losses[number].sum():.9e}"), number))

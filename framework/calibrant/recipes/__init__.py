@@ -1,0 +1,1 @@
+"""Recipes, and the rows, targets and splits that one asks for."""

@@ -1,0 +1,134 @@
+"""Recipes: what to calibrate, and how."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import attrs
+
+from calibrant.base.errors import CalibrantError, at
+from calibrant.base.files import PathLike, read_text
+from calibrant.base.registry import registry
+from calibrant.base.settings import Bounds, Label, Settings, build, coerce, plain_fields
+from calibrant.base.yamltext import format_yaml, parse_yaml
+from calibrant.chains.choices import check_order, models_in, parse_steps
+from calibrant.chains.targets import Names, TargetTransform
+from calibrant.spectra.source import Source
+from calibrant.steps.kinds import Link, Splitter, Task
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2**20
+
+Seed = Annotated[int, Bounds(0)]
+Group = str | bool | None
+
+
+@attrs.frozen(kw_only=True)
+class Recipe(Settings):
+    """A calibration, written down.
+
+    Attributes:
+        format_version: the version of this format that the recipe follows.
+        data: the spectra, relative to the recipe file: a path, or a mapping of `path` and reading options.
+        references: a second table of laboratory values, joined by sample id.
+        target: the column to predict, or a list of them.
+        seed: the source of every random choice.
+        split: sets test rows aside; without it, all rows calibrate.
+        steps: preprocessors and selectors, then a model; `one_of` leaves a choice to cross-validation.
+        validate: the folds of the calibration rows in which the whole chain is refitted.
+        group: a column whose equal values stay together; false lets even identical spectra part.
+        exclude: ids of samples to leave out.
+        target_transform: fit this function of the target; figures stay in the original units.
+        task: by default the model's own.
+        joint: fit one chain to all targets (PLS2).
+    """
+
+    format_version: Literal[1] = 1
+    data: Source | None = None
+    references: Source | None = None
+    target: Names = None
+    seed: Seed = 0
+    split: Splitter | None = None
+    steps: tuple[Link, ...] = attrs.field(converter=parse_steps)
+    validate: Splitter = attrs.Factory(functools.partial(Splitter.from_plain, "kfold"))
+    group: Group = None
+    exclude: Label | tuple[Label, ...] | None = ()
+    target_transform: TargetTransform | None = None
+    task: Task | None = None
+    joint: bool = False
+
+    def check(self) -> None:
+        check_order(self.steps)
+        if self.validate.by_distance:
+            raise CalibrantError(
+                f"validate: {self.validate.name} holds out samples by distance, and their error is too low. "
+                "Use it as `split`, and validate with kfold, monte_carlo or leave_one_out"
+            )
+        models = models_in(self.steps)
+        if self.task and models and all(model.task != self.task for model in models):
+            raise CalibrantError(
+                f"task: {self.task} does not suit {models[0].name!r}, a model for {models[0].task}"
+            )
+
+    @property
+    def implied_task(self) -> Task | None:
+        tasks = {model.task for model in models_in(self.steps)}
+        return tasks.pop() if len(tasks) == 1 else self.task
+
+    @classmethod
+    def load(cls, recipe: "Recipe | PathLike | Mapping[str, Any]") -> "Recipe":
+        """From a file, a standard recipe's name, or a dict."""
+        if isinstance(recipe, Recipe):
+            return recipe
+        if not isinstance(recipe, str | Path):
+            return _from_mapping(recipe)
+        path = recipe_file(recipe)
+        with at(recipe):
+            loaded = _from_mapping(parse_yaml(read_text(path, MAX_BYTES)))
+        return loaded.starting_from(path.parent)
+
+    def with_data(self, data: Any, references: Any = None, **options: Any) -> "Recipe":
+        """With other files, other reading options, or both. Options written for other files are dropped."""
+        own, given = self.data or Source(), coerce(Source, () if data is None else data)
+        kept = {} if own.path and given.path else own.options
+        source = Source(path=given.path or own.path, **kept | given.options | options)
+        return attrs.evolve(self, data=source, references=references or self.references)
+
+    def starting_from(self, folder: Path) -> "Recipe":
+        """With paths that hold from anywhere."""
+        data, references = (each and each.starting_from(folder) for each in (self.data, self.references))
+        return attrs.evolve(self, data=data, references=references)
+
+    def without_folders(self) -> "Recipe":
+        """For a model or a report, which is passed on to people who have no use for them."""
+        data, references = (
+            each and attrs.evolve(each, path=tuple(path.name for path in each.paths))
+            for each in (self.data, self.references)
+        )
+        return attrs.evolve(self, data=data, references=references)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [path for source in (self.data, self.references) if source for path in source.paths]
+
+    def to_yaml(self) -> str:
+        """The recipe with every default filled in."""
+        return format_yaml(plain_fields(self))
+
+
+def recipe_file(recipe: PathLike) -> Path:
+    path = Path(recipe)
+    if path.is_file() or path.suffix or len(path.parts) > 1:
+        return path
+    return Path(registry().find(str(recipe), "recipe", "recipe").item)
+
+
+def _from_mapping(keys: Any) -> Recipe:
+    if not isinstance(keys, Mapping):
+        raise CalibrantError("a recipe is a mapping of keys, such as `target:` and `steps:`")
+    version = keys.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise CalibrantError(f"this recipe has the newer format version {version}; upgrade calibrant")
+    recipe: Recipe = build(Recipe, keys, "key")
+    return recipe

@@ -1,0 +1,122 @@
+"""`cb.split`, and how a run divides its rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Ints
+from calibrant.base.errors import CalibrantError, at, warn
+from calibrant.base.settings import coerce
+from calibrant.chains.targets import Names, data_of, rows_with_targets, target_names, with_targets
+from calibrant.recipes.preparing import grouped, measured
+from calibrant.recipes.recipe import Group, Recipe, Seed
+from calibrant.spectra.container import Spectra
+from calibrant.spectra.reading import Readable, read
+from calibrant.steps.data import Data
+from calibrant.steps.groups import Groups
+from calibrant.steps.guards import splits
+from calibrant.steps.kinds import Split, Splitter, Task
+
+
+def split(
+    spectra: Readable,
+    splitter: str | Mapping[str, Any] | Splitter,
+    target: str | Sequence[str] | None = None,
+    seed: int = 0,
+    group: Group = None,
+    *,
+    task: Task | None = None,
+) -> list[Split]:
+    """Row positions in `spectra`, in the order chosen. Rows that lack the target are in no part."""
+    data = splitting_data(read(spectra), target, group, task)
+    with at("seed"):
+        seed = coerce(Seed, seed)
+    return split_rows(Splitter.from_plain(splitter), data, rows_with_targets(data), seed)
+
+
+def splitting_data(spectra: Spectra, target: Any, group: Any, task: Any) -> Data:
+    data = grouped(data_of(spectra), coerce(Group, group))
+    return with_targets(data, target_names(data, coerce(Names, target)), coerce(Task | None, task))
+
+
+def split_rows(splitter: Splitter, data: Data, rows: Ints, seed: int) -> list[Split]:
+    """Split some of the rows; the positions returned are those in `data`."""
+    if len(rows) == len(data):
+        return list(splits(splitter, data, np.random.default_rng(seed)))
+    parts = splits(splitter, data.rows(rows), np.random.default_rng(seed))
+    return [Split(rows[part.train], rows[part.test], rows[part.holdout]) for part in parts]
+
+
+@attrs.frozen(eq=False)
+class Division:
+    """The rows of a run, in file order; `folds` only if the splitter made the validation folds too."""
+
+    calibration: Ints
+    test: Ints
+    folds: tuple[Split, ...] = ()
+
+    def among(self, rows: Ints) -> "Division":
+        """The division of just these rows."""
+        folds = (
+            Split(np.intersect1d(fold.train, rows), np.intersect1d(fold.test, rows)) for fold in self.folds
+        )
+        usable = tuple(fold for fold in folds if fold.train.size and fold.test.size)
+        return Division(np.intersect1d(self.calibration, rows), np.intersect1d(self.test, rows), usable)
+
+
+def divide(recipe: Recipe, datasets: Sequence[Data]) -> Division:
+    """The one split that all of a recipe's chains share."""
+    data = measured(datasets[0], recipe.steps)
+    known = ~np.column_stack([np.isnan(each.y) for each in datasets])
+    rows = np.flatnonzero(known.any(axis=1))
+    names = [name for each in datasets for name in each.targets]
+    if not known[rows].all():
+        if recipe.joint or (recipe.split and recipe.split.needs_target):
+            needs = "joint" if recipe.joint or not recipe.split else f"split: {recipe.split.name}"
+            raise CalibrantError(
+                f"{needs} needs every target in every row, but {', '.join(names)} are missing in different "
+                "rows. Run the targets one at a time, or split with kennard_stone and leave joint off"
+            )
+        data = attrs.evolve(data, y=data.y[:, :0], targets=(), classes=())
+    elif not data.classes:
+        data = with_targets(data, names, "regression")
+    if recipe.split is None:
+        return Division(rows, rows[:0])
+    with at("split"):
+        division = _division(split_rows(recipe.split, data, rows, recipe.seed), recipe.split)
+    if unused := len(rows) - len(division.calibration) - len(division.test):
+        warn(f"{unused} rows are in neither the calibration set nor the test set.")
+    return division
+
+
+def _division(parts: Sequence[Split], splitter: Splitter) -> Division:
+    holdout = np.sort(parts[0].holdout)
+    if len(parts) == 1 and not holdout.size:
+        return Division(np.sort(parts[0].train), np.sort(parts[0].test))
+    if not holdout.size or not all(np.array_equal(np.sort(part.holdout), holdout) for part in parts):
+        raise CalibrantError(
+            f"{splitter.name} makes {len(parts)} splits, but one test set is needed here. "
+            "Use it as `validate`, and split with random, kennard_stone or spxy"
+        )
+    calibration = np.unique(np.concatenate([rows for part in parts for rows in (part.train, part.test)]))
+    return Division(calibration, holdout, tuple(parts))
+
+
+def random_cover(data: Data, division: Division, seed: int) -> list[Split]:
+    """Random splits of the division's sizes that between them test every row exactly once.
+
+    The last one holds out as many rows as the others, but tests only those not yet tested.
+    """
+    rows = np.union1d(division.calibration, division.test)
+    groups = Groups.of(data.rows(rows))
+    order = np.random.default_rng([seed, 1]).permutation(len(groups))
+    cover, start = [], 0
+    while start < len(groups):
+        turned = np.roll(order, -start)
+        count = groups.reaching(turned, len(division.test))
+        untested = turned[: min(count, len(groups) - start)]
+        cover.append(Split(rows[np.sort(groups.rows(turned[count:]))], rows[np.sort(groups.rows(untested))]))
+        start += count
+    return cover

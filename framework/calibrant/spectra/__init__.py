@@ -1,0 +1,1 @@
+"""Labelled spectra, and how they are read."""

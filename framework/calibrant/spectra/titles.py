@@ -1,0 +1,156 @@
+"""What the titles of columns say: which are wavelengths, in what unit, and which holds the ids."""
+
+import collections
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints
+from calibrant.base.axis import UNKNOWN
+from calibrant.base.columns import as_labels, as_numbers
+from calibrant.base.errors import CalibrantError, guessed, listing, unknown
+
+_UNITS = {
+    "cm-1": r"cm\s*\^?\(?[-\u2212\u207b.][1\u00b9]\)?|1/cm",
+    "nm": r"nm|nanomet\w+",
+    "um": r"[u\u00b5\u03bc]m|microns?|micromet\w+",
+}
+_NUMBER = r"\d+(?:[.,]\d+)?(?:e[+-]?\d{1,3})?"
+_CHANNEL = re.compile(rf"([+-]?)(.*?)({_NUMBER})\.?[\s_.]*[(\[]?({'|'.join(_UNITS.values())}|)[)\]]?", re.I)
+_WAVENUMBER = re.compile(r"wave[\s_]?n[ou]|raman[\s_]?shift|wellenzahl|nombre d.onde|波数|拉曼位移", re.I)
+_WAVELENGTH = re.compile(r"wave[\s_]?leng|wellenl|longueur d.onde|longitud de onda|lambda|λ|波长", re.I)
+_SAMPLE = r"samples?|specimen|probe|[eé]chantillon|muestra|amostra|campione|样品|样本|试样|file|文件"
+_ID = r"ids?|names?|no|nr|number|code|identifier|#|nom|编号|名称|序号|号|名"
+
+
+@attrs.frozen(eq=False)
+class Channels:
+    """Columns whose titles are wavelengths, all written alike: `1100`, `X1100`, `NIR.900 nm`, `band740`."""
+
+    prefix: str
+    unit: str
+    positions: Ints
+    wavelength: Floats
+
+    @classmethod
+    def all_in(cls, titles: Sequence[str]) -> list["Channels"]:
+        """Each family of such titles, the largest first."""
+        families: dict[tuple[str, str], list[tuple[int, float]]] = collections.defaultdict(list)
+        for position, title in enumerate(titles):
+            if len(title) < 80 and (match := _CHANNEL.fullmatch(title.strip())):
+                sign, prefix, number, unit = match.groups()
+                families[prefix, unit.lower()].append((position, float(sign + number.replace(",", "."))))
+        found = [
+            cls(prefix, unit_in(f"{prefix} {unit}"), *(np.array(part) for part in zip(*members, strict=True)))
+            for (prefix, unit), members in families.items()
+        ]
+        return sorted(found, key=len, reverse=True)
+
+    @classmethod
+    def among(cls, titles: Sequence[str], variable: str | None = None) -> "Channels":
+        """The spectrum among these titles; `variable` is its prefix, where there are several."""
+        families = cls.all_in(titles)
+        if not families:
+            raise CalibrantError(f"no column is headed by a wavelength: {listing(titles, 6)}")
+        rivals = {each.name: each for each in families if len(each) > max(1, len(families[0]) // 2)}
+        if variable is not None:
+            named = {each.name: each for each in families}
+            if variable not in named:
+                raise unknown("variable", variable, rivals)
+            return named[variable]
+        if len(rivals) < 2:
+            return families[0]
+        spectra = [name for name in rivals if re.match("spectr|abs|refl", name, re.I)]
+        if len(spectra) != 1:
+            raise CalibrantError(
+                f"there are several blocks of spectra ({listing(rivals)}); pick one with --variable"
+            )
+        guessed(f"the spectra are the {spectra[0]} columns, of {listing(rivals)}", "variable")
+        return rivals[spectra[0]]
+
+    def others_in(self, titles: Sequence[str]) -> list[int]:
+        """The positions of the properties: neither these channels nor another block of spectra."""
+        blocks = [each.positions for each in self.all_in(titles) if len(each) > max(7, len(self) // 2)]
+        others = np.setdiff1d(np.arange(len(titles)), np.concatenate([self.positions, *blocks]))
+        for position in others[(others > self.positions[0]) & (others < self.positions[-1])]:
+            if sum(map(str.isdigit, titles[position])) > 1:
+                raise CalibrantError(
+                    f"{titles[position]!r} stands among the wavelengths, but is not written like them"
+                )
+        return [int(position) for position in others]
+
+    @property
+    def name(self) -> str:
+        return self.prefix.strip(" _.-") or "numbers"
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+
+def unit_in(text: str) -> str:
+    """The unit that a title names. Files confuse the symbols more often than the word wavenumber."""
+    if _WAVENUMBER.search(text):
+        return "cm-1"
+    named = [
+        unit for unit, pattern in _UNITS.items() if re.search(rf"(?<![a-z])({pattern})(?![a-z])", text, re.I)
+    ]
+    return named[0] if len(named) == 1 else UNKNOWN
+
+
+def names_an_axis(title: str) -> bool:
+    alone = re.fullmatch(rf"\W*({'|'.join(_UNITS.values())}|wl|wn|wave|axis\w*)\W*", title, re.I)
+    return bool(alone or _WAVELENGTH.search(title) or _WAVENUMBER.search(title))
+
+
+def id_likeness(title: str) -> int:
+    """2 for a title such as `Sample ID`, 1 for one such as `name`, else 0."""
+    if re.fullmatch(rf"\W*({_SAMPLE})[\s_.-]*({_ID})?\.?", title, re.I):
+        return 2
+    return int(bool(re.fullmatch(rf"\W*({_ID})\.?", title, re.I)))
+
+
+def id_position(titles: Sequence[str], columns: Sequence[Any], id_column: str | None) -> int | None:
+    """Which of a table's other columns holds the sample ids, if any does."""
+    if id_column is not None:
+        folded = [title.casefold() for title in titles]
+        if id_column.casefold() in folded:
+            return folded.index(id_column.casefold())
+        if id_column == "none":
+            return None
+        raise unknown("id column", id_column, [*titles, "none"])
+    filled = [place for place, column in enumerate(columns) if (as_labels(column) != "").any()]
+    if not filled:
+        return None
+    place = max(filled, key=lambda place: id_likeness(titles[place]))
+    if not id_likeness(titles[place]):
+        labels = as_labels(columns[place])
+        numbers, distinct = as_numbers(labels), len(set(labels))
+        is_text = np.isnan(numbers[labels != ""]).mean() > 0.5
+        if titles[place] and not names_an_axis(titles[place]):
+            # Ids repeat only as replicates do; a column with few values holds classes.
+            if not (is_text and (distinct == len(labels) or distinct > max(10, len(labels) / 10))):
+                return None
+        elif not (is_text or (numbers == numbers.round()).all()):
+            return None
+    guessed(
+        f"the sample ids are in {repr(titles[place]) if titles[place] else 'the untitled column'}",
+        "id_column",
+    )
+    return place
+
+
+def distinct_names(titles: Sequence[str]) -> list[str]:
+    """Titles as names of properties: a repeated or reserved one gets `_2`."""
+    taken = {"sample", "wavelength"}
+    names = []
+    for title in titles:
+        name, count = title, 1
+        while name in taken:
+            count += 1
+            name = f"{title}_{count}"
+        taken.add(name)
+        names.append(name)
+    return names

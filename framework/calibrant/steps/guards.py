@@ -1,0 +1,172 @@
+"""Calling a step and checking what it returns. Built-in and third-party steps get the same treatment."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, mask_of, ranking, varying
+from calibrant.base.errors import CalibrantError, StepFaultError, at, warn
+from calibrant.base.registry import registry
+from calibrant.steps.data import Data, Standards
+from calibrant.steps.fitted import Corrector, Predictor, Selection, Transformer
+from calibrant.steps.groups import Groups
+from calibrant.steps.kinds import Estimator, Link, Selector, Split, Splitter, Step, Transfer
+
+
+@contextmanager
+def running(step: Step) -> Iterator[None]:
+    """Name the step in its errors, and its package too where the fault is not the user's."""
+    try:
+        with at(step.name):
+            yield
+    except CalibrantError:
+        raise
+    except Exception as error:
+        entry = registry().entry_of(type(step))
+        origin = entry.package if entry else type(step).__module__
+        raise StepFaultError(
+            f"the step {step.name!r} from {origin} failed: {type(error).__name__}: {error}"
+        ) from error
+
+
+def splits(splitter: Splitter, data: Data, rng: np.random.Generator) -> Iterator[Split]:
+    """The splitter's splits, checked, one at a time. A group that it parted follows its first row."""
+    with running(splitter):
+        if splitter.needs_target:
+            data.require_target()
+        groups = Groups.of(data)
+        if not splitter.as_written:
+            groups.require_several()
+        split = None
+        for split in splitter.split(data, rng):
+            if not isinstance(split, Split):
+                raise TypeError(f"split must yield Split objects, not {type(split).__name__}")
+            yield _checked_split(split, groups, splitter.as_written)
+        if split is None:
+            raise ValueError("it made no split")
+
+
+def _checked_split(split: Split, groups: Groups, as_written: bool) -> Split:
+    parts = [split.train, split.test, split.holdout]
+    n_rows = len(groups.of_row)
+    uses = np.bincount(np.concatenate(parts))
+    if len(uses) > n_rows or uses.max(initial=0) > 1:
+        raise ValueError("a split must use each row at most once, and only rows that exist")
+    if len(groups) < n_rows:
+        side = np.full(n_rows, -1)
+        for number, rows in enumerate(parts):
+            side[rows] = number
+        used = np.flatnonzero(side >= 0)
+        first_used = np.full(len(groups), n_rows)
+        np.minimum.at(first_used, groups.of_row[used], used)
+        parted = used[side[used] != side[first_used[groups.of_row[used]]]]
+        if parted.size and as_written:
+            warn(
+                f"The split as written parts {parted.size} row(s) from their replicates or identical "
+                "spectra, so its test error may be too low."
+            )
+        elif parted.size:
+            side[parted] = side[first_used[groups.of_row[parted]]]
+            order = np.concatenate(parts)
+            split = Split(*(order[side[order] == number] for number in range(3)))
+    if not (split.train.size and split.test.size):
+        raise CalibrantError(f"too few rows ({n_rows}): one side of the split is empty")
+    return split
+
+
+def step_rng(seed: int, label: str) -> np.random.Generator:
+    """Seeded by name, so that adding or removing one step leaves the draws of the others alone."""
+    return np.random.default_rng([seed, zlib.crc32(label.encode())])
+
+
+def fit_step(step: Link, data: Data, rng: np.random.Generator) -> Any:
+    """`step.fit`, checked. A selection never holds a constant column, and never comes back empty."""
+    with running(step):
+        if isinstance(step, Estimator) or (isinstance(step, Selector) and step.needs_target):
+            data.require_target()
+        fitted = step.fit(data, rng)
+        if isinstance(step, Selector):
+            return _checked_selection(fitted, data)
+        needed = Predictor if isinstance(step, Estimator) else Transformer
+        if not isinstance(fitted, needed):
+            method = "predict" if needed is Predictor else "transform"
+            raise TypeError(f"fit must return an object with a {method} method, not {type(fitted).__name__}")
+        return fitted
+
+
+def _checked_selection(fitted: Any, data: Data) -> Selection:
+    if not isinstance(fitted, Selection):
+        raise TypeError(f"fit must return a Selection, not {type(fitted).__name__}")
+    usable = varying(fitted.candidates(data).x)
+    selected, score = np.asarray(fitted.selected), np.asarray(fitted.score, dtype=np.float64)
+    if selected.dtype != bool or selected.shape != usable.shape or score.shape != usable.shape:
+        raise ValueError(f"`selected` (true or false) and `score` must each have {usable.size} values")
+    if np.isnan(score[usable]).any():
+        raise ValueError("`score` holds NaN")
+    if not usable.any():
+        raise CalibrantError("every wavelength is constant, so there is nothing to select")
+    selected, score = selected & usable, np.where(usable, score, 0.0)
+    if not selected.any():
+        best = ranking(np.where(usable, np.abs(score), -1))[: max(2, usable.size // 100)]
+        selected = mask_of(best, usable.size) & usable
+        warn(f"no wavelength passed, so the {selected.sum()} with the best scores were kept.")
+    return attrs.evolve(fitted, selected=selected, score=score)
+
+
+def transform_step(step: Step, fitted: Transformer, data: Data) -> Data:
+    # Silent division, because the finite check that follows can name the sample and NumPy cannot.
+    with running(step), np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        changed = fitted.transform(data)
+        if not isinstance(changed, Data) or changed.x.shape != (len(data), len(changed.wavelength)):
+            raise ValueError("transform must return Data with the same rows and a column for each wavelength")
+        if not changed.wavelength.size:
+            raise CalibrantError(f"no wavelength is left of {data.axis}")
+        if changed.axis is not data.axis and not (np.diff(changed.wavelength) > 0).all():
+            raise ValueError("the wavelengths that transform returns must ascend")
+        if not isinstance(fitted, Selection) and not getattr(fitted, "only_drops_channels", False):
+            changed.require_finite(
+                "This step cannot treat that spectrum: exclude it, or crop that range first"
+            )
+        return changed
+
+
+def predict_step(step: Step, fitted: Predictor, data: Data, n_targets: int) -> Floats:
+    with running(step):
+        predicted = np.asarray(fitted.predict(data), dtype=np.float64)
+        if predicted.shape != (len(data), n_targets):
+            raise ValueError(f"predict must return the shape {len(data), n_targets}, not {predicted.shape}")
+        if not np.isfinite(predicted).all():
+            sample = data.samples[np.isfinite(predicted).all(axis=1).argmin()]
+            raise ValueError(f"its prediction for sample {str(sample)!r} is not a finite number")
+        return predicted
+
+
+def fit_transfer(step: Transfer, standards: Standards, rng: np.random.Generator) -> Any:
+    with running(step):
+        fitted = step.fit(standards, rng)
+        if not isinstance(fitted, Transformer | Corrector):
+            raise TypeError(
+                f"fit must return an object that can transform or correct, not {type(fitted).__name__}"
+            )
+        return fitted
+
+
+def map_step(step: Transfer, fitted: Any, data: Data) -> Data:
+    """The spectra after a transfer, which may leave them alone."""
+    mapped = transform_step(step, fitted, data) if isinstance(fitted, Transformer) else data
+    with running(step):
+        if not np.array_equal(mapped.wavelength, data.wavelength):
+            raise ValueError("the transform of a transfer must keep the axis")
+    return mapped
+
+
+def correct_step(step: Transfer, fitted: Any, outputs: Floats) -> Floats:
+    with running(step):
+        corrected = np.asarray(fitted.correct(outputs), float) if isinstance(fitted, Corrector) else outputs
+        if corrected.shape != outputs.shape or not np.isfinite(corrected).all():
+            raise ValueError(f"correct must return finite numbers in the shape {outputs.shape}")
+        return corrected

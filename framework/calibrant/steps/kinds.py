@@ -1,0 +1,209 @@
+"""The kinds of step. A step is a frozen attrs class of settings; `fit` returns what it learned."""
+
+import abc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import attrs
+import numpy as np
+import xarray as xr
+
+from calibrant.base.arrays import Floats, Ints
+from calibrant.base.errors import CalibrantError, at
+from calibrant.base.registry import STEP_KINDS, registry
+from calibrant.base.settings import Settings, build, plain_fields
+from calibrant.plots.drawing import Figure
+from calibrant.plots.lines import lines
+from calibrant.steps.data import Data, Standards
+from calibrant.steps.fitted import Corrector, Predictor, Selection, Transformer
+
+Task = Literal["regression", "classification"]
+
+
+@attrs.frozen(kw_only=True)
+class Step(Settings, abc.ABC):
+    """Base of all steps. The docstring's `Attributes:` section documents the parameters."""
+
+    kind: ClassVar[str] = "step"
+    name: ClassVar[str]
+    why_unsavable: ClassVar[str] = ""
+    """Set it on a step whose fitted state cannot be held as arrays, numbers and text."""
+
+    @classmethod
+    def from_plain(cls, spec: Any) -> Self:
+        """The step that a recipe writes as `name` or `{name: {parameters}}`."""
+        if isinstance(spec, Step):
+            step = spec
+        else:
+            if isinstance(spec, Mapping) and "one_of" in spec:
+                raise CalibrantError("one_of can stand only among `steps`, and in their parameters")
+            name, parameters = name_and_parameters(spec)
+            step_class = registry().find(name, "step", *STEP_KINDS).item
+            with at(name):
+                step = build(step_class, parameters)
+        if not isinstance(step, cls):
+            raise CalibrantError(f"{step.name!r} is a {step.kind}, but a {cls.kind} is needed here")
+        return step
+
+    def to_plain(self) -> Any:
+        parameters = plain_fields(self)
+        return {self.name: parameters} if parameters else self.name
+
+
+def nested_steps(value: Any) -> Iterator[Step]:
+    """A step and all those among its parameters."""
+    if isinstance(value, Step):
+        yield value
+        value = attrs.astuple(value, recurse=False)
+    if isinstance(value, tuple):
+        for item in value:
+            yield from nested_steps(item)
+
+
+def name_and_parameters(spec: Any) -> tuple[str, Mapping[str, Any]]:
+    if isinstance(spec, str):
+        return spec, {}
+    if isinstance(spec, Mapping) and len(spec) == 1:
+        [(name, parameters)] = spec.items()
+        if parameters is None or isinstance(parameters, Mapping):
+            return name, parameters or {}
+    hint = "; indent its parameters under its name" if isinstance(spec, Mapping) and len(spec) > 1 else ""
+    raise CalibrantError(f"a step is `name` or `{{name: {{parameter: value}}}}`, got {spec!r:.200}{hint}")
+
+
+def _positions(rows: Any) -> Ints:
+    positions = np.asarray(rows)
+    if positions.ndim != 1 or (positions.size and positions.dtype.kind not in "iu"):
+        raise TypeError("the parts of a Split must be lists of row positions")
+    return positions.astype(np.intp, copy=False)
+
+
+@attrs.frozen(eq=False)
+class Split:
+    """Row positions, in the order chosen. Splits that share a `holdout` are folds that never touch it."""
+
+    train: Ints = attrs.field(converter=_positions)
+    test: Ints = attrs.field(converter=_positions)
+    holdout: Ints = attrs.field(converter=_positions, default=())
+
+
+@attrs.frozen(kw_only=True)
+class Splitter(Step):
+    """Divides rows into training and test rows, once or many times."""
+
+    kind = "splitter"
+    needs_target: ClassVar[bool] = False
+    by_distance: ClassVar[bool] = False
+    """It picks a hold-out by distance, so the test rows are the easy ones."""
+    as_written: ClassVar[bool] = False
+    """It repeats a division that the user made, which stands even where it parts a group."""
+
+    @abc.abstractmethod
+    def split(self, data: Data, rng: np.random.Generator) -> Iterable[Split]: ...
+
+    def coordinates(self, data: Data) -> Floats:
+        """The form of the spectra in which it measures distances."""
+        return data.x
+
+
+@attrs.frozen(kw_only=True)
+class Link(Step):
+    """A step of a chain: a preprocessor, a selector or a model."""
+
+    kind = "preprocessor, selector or model"
+
+    @abc.abstractmethod
+    def fit(self, data: Data, rng: np.random.Generator) -> Any: ...
+
+    def plot(self, details: xr.Dataset) -> Iterable[Figure]:
+        """Its own figures for the report, from its `details`: plotly figures, as `cb.lines` makes."""
+        return ()
+
+
+@attrs.frozen(kw_only=True)
+class Preprocessor(Link):
+    """Changes spectra by something learned from the calibration rows."""
+
+    kind = "preprocessor"
+
+    @abc.abstractmethod
+    def fit(self, data: Data, rng: np.random.Generator) -> Transformer: ...
+
+
+@attrs.frozen(kw_only=True)
+class Rowwise(Preprocessor):
+    """A preprocessor that treats each spectrum alone, and so has nothing to learn."""
+
+    only_drops_channels: ClassVar[bool] = False
+    """It never reads a value, so at the head of a chain it may drop channels that are missing."""
+
+    def fit(self, data: Data, rng: np.random.Generator) -> Self:
+        return self
+
+    @abc.abstractmethod
+    def transform(self, data: Data) -> Data: ...
+
+
+@attrs.frozen(kw_only=True)
+class Selector(Link):
+    """Chooses wavelengths."""
+
+    kind = "selector"
+    needs_target: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def fit(self, data: Data, rng: np.random.Generator) -> Selection: ...
+
+    def plot(self, details: xr.Dataset) -> Iterable[Figure]:
+        threshold = [details["threshold"]] if "threshold" in details else []
+        mirrored = [-each for each in threshold] if (details["score"] < 0).any() else []
+        caption = "The further a score is from 0, the better." + " Dashed: the threshold." * len(threshold)
+        yield lines(
+            details["score"], "Scores", kept=details["selected"], at_y=threshold + mirrored, caption=caption
+        )
+
+
+@attrs.frozen(kw_only=True)
+class Estimator(Link):
+    """A model: the last step of a chain. A classifier predicts a score for each class; the highest wins."""
+
+    kind = "model"
+    task: ClassVar[Task] = "regression"
+
+    @abc.abstractmethod
+    def fit(self, data: Data, rng: np.random.Generator) -> Predictor: ...
+
+    def plot(self, details: xr.Dataset) -> Iterable[Figure]:
+        if "coef" in details and details["coef"].dims[:1] == ("wavelength",):
+            caption = "They apply to the spectra as they reach the model."
+            yield lines(
+                details["coef"], "Regression coefficients", y="Coefficient", at_y=[0], caption=caption
+            )
+
+    @classmethod
+    def sweep(cls, variants: Sequence[Self], data: Data, splits: Sequence[Split]) -> Iterable[Floats] | None:
+        """A short cut for searches, which otherwise call `fit` in every fold.
+
+        For each variant, predicted - reference as (setting, held-out row, target): at every setting that
+        `fit` would choose among, for the test rows of one split after another, each in ascending order.
+        """
+        return None
+
+    def for_full_spectrum(self) -> "Estimator":
+        """The model for the baseline. One that is unfit for a full spectrum names a fair stand-in."""
+        return self
+
+
+@attrs.frozen(kw_only=True)
+class Transfer(Step):
+    """Carries a model to another instrument."""
+
+    kind = "transfer"
+
+    @abc.abstractmethod
+    def fit(self, standards: Standards, rng: np.random.Generator) -> Transformer | Corrector:
+        """An object that can `transform` the new instrument's spectra, `correct` the outputs, or both."""
+
+    def variants(self) -> Iterable[Self]:
+        """The settings that cross-validation over the standards chooses among, simplest first."""
+        return [self]

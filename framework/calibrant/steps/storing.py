@@ -1,0 +1,49 @@
+"""A fitted step as a model file holds it: by its registered name, never by that of a class or module."""
+
+import typing
+from typing import Any
+
+import attrs
+
+from calibrant.base.errors import CalibrantError
+from calibrant.base.registry import UNPACKAGED, registry
+from calibrant.base.settings import build, plain, plain_fields
+from calibrant.steps.kinds import Step
+
+
+def _fitted_class(step: Any) -> Any:
+    return typing.get_type_hints(type(step).fit).get("return")
+
+
+def stored(step: Step, fitted: Any) -> dict[str, Any]:
+    if step.why_unsavable:
+        raise CalibrantError(f"the step {step.name!r} cannot be saved: {step.why_unsavable}")
+    if (entry := registry().entry_of(type(step))) is None:
+        raise CalibrantError(
+            f"the step {step.name!r} is not registered, so no file could name it: use cb.register"
+        )
+    if fitted is not step and not (attrs.has(type(fitted)) and type(fitted) is _fitted_class(step)):
+        raise CalibrantError(
+            f"the step {step.name!r} from {entry.package} cannot be saved: annotate its fit as returning "
+            f"{type(fitted).__name__}, which must be an attrs class"
+        )
+    return {
+        "step": plain(step),
+        "package": entry.package,
+        "fitted": None if fitted is step else plain_fields(fitted),
+    }
+
+
+def restored(kind: Any, saved: dict[str, Any]) -> tuple[Any, Any]:
+    """The step, which must be of this kind, and what it learned."""
+    name = saved["step"] if isinstance(saved["step"], str) else next(iter(saved["step"]))
+    if not any(entry.name == name for entry in registry().entries):
+        package = saved["package"]
+        remedy = (
+            "give its class to cb.register" if package == UNPACKAGED else f"install the package {package}"
+        )
+        raise CalibrantError(
+            ". ".join([f"the model uses the step {name!r}; {remedy} to load it", *registry().broken])
+        )
+    step = kind.from_plain(saved["step"])
+    return step, step if saved["fitted"] is None else build(_fitted_class(step), saved["fitted"], "field")

@@ -1,0 +1,70 @@
+"""Pairing the standards of a transfer, and finding the channels of the new instrument that a chain needs."""
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Mask, mask_of
+from calibrant.base.axis import Axis, conform
+from calibrant.base.errors import CalibrantError, at, listing, warn
+from calibrant.chains.chain import Chain
+from calibrant.chains.targets import data_of
+from calibrant.spectra.container import Spectra
+from calibrant.steps.data import Data, Standards
+from calibrant.steps.groups import find_groups
+
+MIN_STANDARDS = 5
+
+
+def paired(source: Spectra, destination: Spectra) -> tuple[Data, Data]:
+    """Row by row. Replicates on the source are averaged; those on the destination each keep their row."""
+    ours, theirs = data_of(source), data_of(destination)
+    alone = {
+        "source": np.setdiff1d(ours.samples, theirs.samples),
+        "destination": np.setdiff1d(theirs.samples, ours.samples),
+    }
+    if found := [f"only in the {side}: {listing(ids, 6)}" for side, ids in alone.items() if ids.size]:
+        raise CalibrantError(f"the standards pair by id, but some are unpaired ({'; '.join(found)})")
+    if not (source.has_ids and destination.has_ids):
+        warn("The standards have no ids, so they were paired by their row numbers.")
+    ids = np.unique(ours.samples)
+    means = np.array([ours.x[ours.samples == sample].mean(axis=0) for sample in ids])
+    theirs = theirs.rows(np.argsort(theirs.samples, kind="stable"))
+    ours = Data(x=means[np.searchsorted(ids, theirs.samples)], axis=ours.axis, samples=theirs.samples)
+    groups = find_groups(ours, None)
+    if (count := len(np.unique(groups))) < MIN_STANDARDS:
+        raise CalibrantError(
+            f"too few standards: {count}, where at least {MIN_STANDARDS} distinct samples are needed; "
+            "20 to 30 are usual"
+        )
+    return attrs.evolve(ours, groups=groups), attrs.evolve(theirs, groups=groups)
+
+
+def standards_for(chain: Chain, source: Data, destination: Data, *, resample: bool) -> tuple[Standards, Axis]:
+    """The pairs on the chain's axis, and the part of the destination's axis that it is interpolated from."""
+    axis = chain.input_axis
+    with at("source"):
+        ours = _onto(axis, source, resample=resample)
+    with at("destination"):
+        needed = destination.columns(_spanning(destination.axis, axis))
+        needed.require_finite("Mend the value or leave that standard out")
+        theirs = _onto(axis, needed, resample=True)
+    return Standards(ours, theirs, chain.outputs_for), needed.axis
+
+
+def _onto(axis: Axis, data: Data, *, resample: bool) -> Data:
+    x = conform(data.x, data.axis, axis, resample=resample)
+    moved = Data(x=x, axis=axis, samples=data.samples, groups=data.groups)
+    moved.require_finite("Mend the value or leave that standard out")
+    return moved
+
+
+def _spanning(have: Axis, want: Axis) -> Mask:
+    """The channels of `have` that are those of `want`; or else all from just below it to just above it."""
+    nearest, same = have.locate(want)
+    if have.agrees_with(want) and same.all():
+        return mask_of(nearest, len(have.values))
+    conform(np.zeros((1, len(have.values))), have, want, resample=True)  # its error describes both axes
+    ends = np.sort(want.converted(have.unit)[[0, -1]])
+    first, last = np.searchsorted(have.values, ends[0], "right") - 1, np.searchsorted(have.values, ends[1])
+    places = np.arange(len(have.values))
+    return np.asarray((first <= places) & (places <= last))

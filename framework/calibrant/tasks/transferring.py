@@ -1,0 +1,173 @@
+"""`cb.transfer`: carrying a model to another instrument."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Mask, first_minimum
+from calibrant.base.axis import Axis
+from calibrant.base.errors import CalibrantError, at, collect_warnings, warn
+from calibrant.base.files import PathLike
+from calibrant.base.manual import parameters
+from calibrant.base.registry import registry
+from calibrant.base.settings import coerce
+from calibrant.base.threads import one_thread
+from calibrant.chains.bridge import Bridge
+from calibrant.chains.chain import Chain
+from calibrant.chains.domain import Domain
+from calibrant.chains.model import Model, load
+from calibrant.chains.trust import Trust, conformal_reach, thinned
+from calibrant.recipes.recipe import Seed
+from calibrant.spectra.reading import Readable, read
+from calibrant.steps.data import Data, Standards
+from calibrant.steps.groups import Groups
+from calibrant.steps.guards import correct_step, fit_transfer, map_step, running, step_rng
+from calibrant.steps.kinds import Transfer
+from calibrant.tasks.pairing import paired, standards_for
+
+FEW_STANDARDS = 10
+_FOLDS = 15
+
+
+def transfer(
+    model: Model | PathLike,
+    source: Readable,
+    destination: Readable,
+    method: str | Mapping[str, Any] | Transfer | None = None,
+    seed: int = 0,
+    *,
+    resample: bool = False,
+) -> Model:
+    """A model for the destination's spectra, from standards measured on both instruments and paired by id.
+
+    Cross-validation over the standards picks the `method`, if none is given, and any settings left open.
+    No laboratory values are needed. `details["transfer"]` of the new model holds the errors.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    with at("method"):
+        variants = list(_variants(method))
+    with at("seed"):
+        seed = coerce(Seed, seed)
+    ours, theirs = paired(read(source), read(destination))
+    if (count := len(Groups.of(ours))) < FEW_STANDARDS:
+        warn(
+            f"With only {count} standards, the transfer and its error figures are rough; 20 to 30 are usual."
+        )
+    with one_thread():
+        chains = [
+            _moved(chain, *standards_for(chain, ours, theirs, resample=resample), variants, seed)
+            for chain in model.chains
+        ]
+    return attrs.evolve(model, chains=tuple(chains))
+
+
+def _variants(method: Any) -> Iterator[Transfer]:
+    usable = [
+        e.name for e in registry().of("transfer") if not any(each.required for each in parameters(e.item))
+    ]
+    for step in map(Transfer.from_plain, usable if method is None else [method]):
+        with running(step):
+            yield from step.variants()
+
+
+def _moved(chain: Chain, standards: Standards, axis: Axis, variants: list[Transfer], seed: int) -> Chain:
+    groups = Groups.of(standards.source)
+    fold_of_row = np.random.default_rng(seed).permutation(len(groups))[groups.of_row] % _FOLDS
+    folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+    with at("source"):
+        wanted = chain.outputs_for(standards.source)
+    with at("destination"):
+        untreated = chain.outputs_for(standards.destination)
+    losses = _losses(variants, standards, folds, wanted, seed)
+    # Each fold gets the method that the other folds prefer, so that the choice does not flatter the figures.
+    x, outputs = np.empty(standards.source.x.shape), np.empty(wanted.shape)
+    for fold in folds:
+        choice = variants[first_minimum(losses[:, ~fold].sum(axis=1))]
+        x[fold], outputs[fold] = _held_out(choice, standards, fold, seed)
+    best = variants[first_minimum(losses.sum(axis=1))]
+    figures = _figures(chain, wanted, untreated, outputs)
+    bridge = Bridge(best, fit_transfer(best, standards, step_rng(seed, best.name)), axis, figures)
+    moved = attrs.evolve(chain, bridges=(*chain.bridges, bridge))
+    if chain.trust is None:
+        return moved
+    before, after = (
+        chain.preprocess(chain.accept(each)).x for each in (standards.source, standards.source.with_x(x))
+    )
+    trust = attrs.evolve(
+        chain.trust if chain.classes else _widened(chain.trust, outputs - wanted, len(groups)),
+        domain=_shifted(chain.trust.domain, before, after),
+        figures={
+            name: {} if chain.classes else {"rmsecv": each["expected"]} for name, each in figures.items()
+        },
+    )
+    return attrs.evolve(moved, trust=trust)
+
+
+def _held_out(step: Transfer, standards: Standards, fold: Mask, seed: int) -> tuple[Floats, Floats]:
+    """The spectra and outputs of one fold's standards, transferred by the others."""
+    with collect_warnings():
+        fitted = fit_transfer(step, standards.rows(~fold), step_rng(seed, step.name))
+    mapped: Data = map_step(step, fitted, standards.destination.rows(fold).spectra_only())
+    return mapped.x, correct_step(step, fitted, standards.predict(mapped))
+
+
+def _losses(
+    variants: list[Transfer], standards: Standards, folds: list[Mask], wanted: Floats, seed: int
+) -> Floats:
+    """(variant, standard): the squared difference from the source's outputs; infinite for one that fails."""
+    losses, failures = np.full((len(variants), len(wanted)), np.inf), {}
+    for row, step in zip(losses, variants, strict=True):
+        try:
+            for fold in folds:
+                row[fold] = np.mean((_held_out(step, standards, fold, seed)[1] - wanted[fold]) ** 2, axis=1)
+        except CalibrantError as error:
+            row[:], failures[step.name] = np.inf, error
+    if np.isinf(losses).all():
+        raise next(iter(failures.values()), CalibrantError("there is no method to try"))
+    for name in failures.keys() - {
+        step.name for step, row in zip(variants, losses, strict=True) if row[0] < np.inf
+    }:
+        warn(f"A method was passed over: {failures[name]}")
+    return losses
+
+
+def _figures(
+    chain: Chain, wanted: Floats, untreated: Floats, transferred: Floats
+) -> dict[str, dict[str, Any]]:
+    """How far the destination's predictions lie from the source's: an RMS, or the share of other labels."""
+    source, figures = chain.decide(wanted), {}
+    before, after = (
+        np.mean(each != source, axis=0) if chain.classes else np.sqrt(np.mean((each - source) ** 2, axis=0))
+        for each in (chain.decide(untreated), chain.decide(transferred))
+    )
+    for column, name in enumerate(chain.targets):
+        own = chain.trust.figures[name].get("rmsecv") if chain.trust else None
+        figures[name] = {
+            "before": float(before[column]),
+            "after": float(after[column]),
+            "rmsecv": own,
+            "expected": None if own is None else float(np.hypot(own, after[column])),
+        }
+    return figures
+
+
+def _widened(trust: Trust, differences: Floats, n_standards: int) -> Trust:
+    """The model has usually seen the standards, which flatters their errors but not their differences."""
+    # A spread that is known from few samples may be larger than it looks, as in Student's t.
+    widening = np.sqrt((n_standards + 1) / (n_standards - 2))
+    sums = (trust.residuals[:, None] + widening * differences).reshape(-1, differences.shape[1])
+    reach = np.maximum(conformal_reach(sums, len(trust.residuals)), trust.reach)
+    return attrs.evolve(trust, residuals=thinned(sums), reach=reach)
+
+
+def _shifted(domain: Domain, source: Floats, transferred: Floats) -> Domain:
+    """Centred on the transferred spectra, with limits that allow for what the transfer adds to T2 and Q."""
+    difference, n = transferred - source, len(source)
+    shift = difference.mean(axis=0)
+    unseen = source + (difference - shift) * n / (n - 1)  # as if each had had no part in the mean
+    added = (domain.subspace.distances(unseen) - domain.subspace.distances(source)).clip(0)
+    pooled = (domain.held_out[:, None] + added).reshape(-1, 2)
+    subspace = attrs.evolve(domain.subspace, mean=domain.subspace.mean + shift)
+    return Domain.of(subspace, thinned(pooled), pooled)

@@ -1,0 +1,1 @@
+"""Refitting on folds, and the figures and findings that come of it."""
