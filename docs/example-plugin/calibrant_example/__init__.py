@@ -1,0 +1,27 @@
+"""An example of a calibrant plugin."""
+
+import calibrant as cb
+from calibrant_example.covsel import CovSel
+from calibrant_example.every_nth import EveryNth
+from calibrant_example.neighbours import Neighbours
+from calibrant_example.pqn import PQN
+
+
+@cb.hookimpl
+def calibrant_splitters() -> list[type]:
+    return [EveryNth]
+
+
+@cb.hookimpl
+def calibrant_preprocessors() -> list[type]:
+    return [PQN]
+
+
+@cb.hookimpl
+def calibrant_selectors() -> list[type]:
+    return [CovSel]
+
+
+@cb.hookimpl
+def calibrant_models() -> list[type]:
+    return [Neighbours]

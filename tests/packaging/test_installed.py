@@ -1,0 +1,123 @@
+"""Real packages, built and installed by pip, and used from a new process."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+import calibrant as cb
+from calibrant.base.yamltext import parse_yaml
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "docs/example-plugin"
+
+HOOK = "import calibrant as cb\nfrom calibrant_plugins.preprocessors import SNV\n@cb.hookimpl\n"
+FAULTY = {
+    "crashing": "import a_module_that_is_absent",
+    "misspelt": HOOK + "def calibrant_preprocesors(): return []",
+    "usurping": HOOK + "def calibrant_preprocessors(): return [type('Mine', (SNV,), {})]",
+}
+
+
+def pip(*arguments):
+    options = ["-q", "--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    subprocess.run([sys.executable, "-m", "pip", *map(str, arguments), *options], check=True)
+
+
+def python(site, *arguments, fails=False):
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], env=environment, capture_output=True, text=True
+    )
+    assert (done.returncode != 0) == fails, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    site = tmp_path_factory.mktemp("site")
+    pip("install", EXAMPLE, "--target", site)
+    return site
+
+
+def test_the_example_keeps_the_contract(example):
+    script = """
+from calibrant.testing import check_step
+from calibrant_example import PQN, CovSel, EveryNth, Neighbours
+print(len([check_step(step) for step in (PQN, CovSel, EveryNth, Neighbours)]))
+"""
+    assert python(example, "-c", script).stdout == "4\n"
+    assert len((EXAMPLE / "calibrant_example/covsel.py").read_text().splitlines()) <= 25
+
+
+def test_the_example_works_wherever_a_built_in_step_does(example, tmp_path):
+    def calibrant(*arguments):
+        return python(example, "-m", "calibrant", *arguments).stdout
+
+    [recipe] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
+    assert "from calibrant-example 1.0" in calibrant("steps", "covsel")
+    jsonschema.validate(parse_yaml(recipe), json.loads(calibrant("steps", "--schema")))
+    (tmp_path / "r.yaml").write_text(recipe.replace("[pls, neighbours]", "[neighbours]"))
+    calibrant("run", tmp_path / "r.yaml", "tecator", "--target", "fat", "--jobs", 2, "--out", tmp_path)
+    assert json.loads((tmp_path / "result.json").read_text())["targets"]["fat"]["search"]["n_tried"] == 4
+    assert "neighbours: What sets the distances" in (tmp_path / "report.html").read_text()
+    again = calibrant("predict", tmp_path / "model.calibrant", "tecator").splitlines()
+    first = (tmp_path / "predictions.csv").read_text().splitlines()
+    assert [line.split(",")[:3] for line in again] == [line.split(",")[:3] for line in first]
+    with pytest.raises(cb.CalibrantError, match="install the package calibrant-example"):
+        cb.load(tmp_path / "model.calibrant")
+
+
+def test_faulty_packages_break_no_other_step_and_replace_none(tmp_path):
+    for name, source in FAULTY.items():
+        (folder := tmp_path / name / f"calibrant_{name}").mkdir(parents=True)
+        (folder / "__init__.py").write_text(source)
+        (folder.parent / "pyproject.toml").write_text(
+            (EXAMPLE / "pyproject.toml").read_text().replace("example", name)
+        )
+    pip("install", *(tmp_path / name for name in FAULTY), "--target", site := tmp_path / "site")
+    run = [
+        "-m",
+        "calibrant",
+        "run",
+        recipe := tmp_path / "r.yaml",
+        "tecator",
+        "--target",
+        "fat",
+        "--out",
+        tmp_path / "out",
+    ]
+    recipe.write_text("steps: [msc, pls]")
+    done = python(site, *run)
+    assert "RMSECV" in done.stdout
+    assert re.search("calibrant-crashing was skipped.*a_module_that_is_absent", done.stderr)
+    assert re.search("calibrant-misspelt was skipped.*calibrant_preprocesors", done.stderr)
+    recipe.write_text("steps: [snv, pls]")
+    assert re.search("'snv' is claimed by .*calibrant-usurping", python(site, *run, fails=True).stderr)
+
+
+def test_the_wheel_is_typed_and_runs_where_no_cache_can_be_written_beside_it(tmp_path):
+    pip("wheel", ROOT, "--wheel-dir", tmp_path)
+    [wheel], site = tmp_path.glob("*.whl"), tmp_path / "site"
+    with zipfile.ZipFile(wheel) as archive:
+        assert {"calibrant/py.typed", "calibrant_plugins/py.typed"} <= set(archive.namelist())
+        archive.extractall(site)
+    shutil.rmtree(next(site.glob("*.dist-info")))
+    (site / "calibrant/kernels/__pycache__").touch()  # unlike permissions, this holds for root too
+    script = f"""
+import os; os.environ["XDG_CACHE_HOME"] = {str(tmp_path / "cache")!r}
+import calibrant as cb
+print(cb.__file__, len(cb.split("tecator", {{"kennard_stone": {{"train_size": 10}}}}, group=False)[0].train))
+"""
+    first, second = (python(site, "-c", script) for _ in range(2))
+    assert first.stdout == second.stdout == f"{site / 'calibrant/__init__.py'} 10\n"
+    assert "compiling" in first.stderr
+    assert "compiling" not in second.stderr

@@ -1,0 +1,55 @@
+"""The manual's examples run as written: its `sh` and `python` blocks, after any files that a page gives."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import calibrant as cb
+
+DOCS = Path(__file__).parents[2] / "docs"
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    return [each for each in BLOCK.findall(page.read_text("utf-8")) if each[0] in ("sh", "python") or each[1]]
+
+
+@pytest.fixture
+def users_files(cli, tecator):
+    """The files that the pages suppose the reader to have."""
+    some = tecator.isel(sample=slice(30))
+    some.to_csv("here.csv")
+    cb.Spectra(some.data * 1.1).to_csv("there.csv")
+    cb.Spectra(some.data + 1e-4).with_samples([f"new{i}" for i in range(30)]).to_csv("new.csv")
+    some.data.values.astype("<f8").tofile("cube.raw")
+    Path("cube.hdr").write_text(
+        "ENVI\nlines = 5\nsamples = 6\nbands = 100\ndata type = 5\ninterleave = bip\nbyte order = 0\n"
+        f"wavelength = {{{', '.join(map(str, np.arange(850, 1050, 2)))}}}\n"
+    )
+
+
+@pytest.mark.parametrize("page", [page.name for page in sorted(DOCS.glob("*.md")) if examples(page)])
+def test_the_examples_run(page, users_files, cli, register):
+    names = {"__name__": "__main__"}
+    for language, title, text in examples(DOCS / page):
+        if title:
+            Path(title).write_text(text)
+        elif language == "python":
+            exec(text, names)
+        else:
+            for line in text.splitlines():
+                command, _, file = line.partition(" > ")
+                program, *arguments = shlex.split(command)
+                assert program == "calibrant"
+                printed = cli(*arguments).stdout
+                if file:
+                    Path(file).write_text(printed)
+
+
+def test_both_readmes_give_the_same_commands():
+    english, chinese = (examples(DOCS.parent / name) for name in ("README.md", "README.zh-CN.md"))
+    assert english == chinese
+    assert len(english) == 2
