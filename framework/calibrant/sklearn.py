@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
+import pandas as pd
+import xarray as xr
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import _safe_indexing, check_array, indexable
@@ -13,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from calibrant.base.arrays import Floats, Ints
-from calibrant.base.columns import as_labels
+from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import CalibrantError, unknown
 from calibrant.base.settings import build, plain_fields
 from calibrant.chains.chain import labels_of
@@ -40,13 +42,27 @@ def _as_value_errors() -> Iterator[None]:
 
 def _labelled(x: Any, wavelength: Any, y: Any = None, groups: Any = None) -> tuple[Spectra, dict[str, Any]]:
     """Arrays as spectra, and the `target` and `group` that name their columns."""
-    columns: Any = [] if y is None else np.asarray(y).reshape(len(x), -1).T
+    columns = np.empty(0) if y is None else np.asarray(y).reshape(len(x), -1).T
+    if pd.isna(columns).any():
+        raise CalibrantError("y has missing values; leave those rows out first")
     targets = {f"y{number}": column for number, column in enumerate(columns)}
     axis = np.arange(1, x.shape[1] + 1) if wavelength is None else wavelength
     spectra = Spectra.from_arrays(
         x, axis, None, None, targets | ({} if groups is None else {"group": groups})
     )
     return spectra, {"target": list(targets), "group": None if groups is None else "group"}
+
+
+def _wavelengths_of(x: Any) -> Floats | None:
+    """The labels of a DataArray's or DataFrame's columns, if they are wavelengths."""
+    if isinstance(x, xr.DataArray) and x.ndim == 2 and x.dims[1] in x.coords:
+        labels = x[x.dims[1]].to_numpy()
+    elif isinstance(x, pd.DataFrame) and not x.columns.equals(pd.RangeIndex(x.shape[1])):
+        labels = x.columns.to_numpy()
+    else:
+        return None
+    numbers = as_numbers(as_labels(labels))
+    return numbers if np.isfinite(numbers).all() else None
 
 
 class _Chain(BaseEstimator):  # type: ignore[misc]
@@ -85,27 +101,39 @@ class _Chain(BaseEstimator):  # type: ignore[misc]
         steps = parse_steps(self.steps if isinstance(self.steps, list | tuple) else [self.steps])
         return dict(zip(labels_of(steps), steps, strict=True))
 
-    def _fit(self, x: Floats, y: Any, groups: Any, task: Task | None, *, has_model: bool) -> Self:
+    def _fit(self, given: Any, x: Floats, y: Any, groups: Any, task: Task | None, *, has_model: bool) -> Self:
+        labels = _wavelengths_of(given)
+        self._labels, self._axis = labels, labels if self.wavelength is None else np.asarray(self.wavelength)
         with _as_value_errors():
             steps = list(self._named().values())
             if bool(models_in(steps)) != has_model:
                 raise CalibrantError(
                     f"a {type(self).__name__} must end {'in' if has_model else 'without'} a model"
                 )
-            spectra, names = _labelled(x, self.wavelength, y, groups)
+            spectra, names = _labelled(x, self._axis, y, groups)
             self.model_ = fit(steps, spectra, seed=self.seed, task=task, joint=not has_model, **names)
         return self
 
     def _spectra(self, x: Any) -> Spectra:
         check_is_fitted(self)
-        return _labelled(validate_data(self, x, reset=False, dtype=np.float64), self.wavelength)[0]
+        values, labels = validate_data(self, x, reset=False, dtype=np.float64), _wavelengths_of(x)
+        expected = self._axis if self._labels is None else self._labels
+        if (
+            labels is not None
+            and expected is not None
+            and not np.allclose(labels, expected, rtol=1e-6, atol=0)
+        ):
+            raise _InputError(
+                "the columns of X are not the wavelengths that it was fitted on, in their order"
+            )
+        return _labelled(values, self._axis)[0]
 
 
 class Transformer(TransformerMixin, _Chain):  # type: ignore[misc]
-    """Preprocessors and selectors. `wavelength` labels the columns, which otherwise count from 1.
+    """Preprocessors and selectors. `wavelength` labels the columns, if X does not; else they count from 1.
 
-    The columns that come out ascend in wavelength. Whole numbers in `y` are amounts, unless `task` says
-    that they are classes. The fitted `model_` is a `calibrant.Model`.
+    The columns come out sorted, descending if they went in so. Whole numbers in `y` are amounts, unless
+    `task` says that they are classes. The fitted `model_` is a `calibrant.Model`.
     """
 
     def __init__(
@@ -116,16 +144,21 @@ class Transformer(TransformerMixin, _Chain):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         x = validate_data(self, X, dtype=np.float64, ensure_min_samples=1 if y is None else 3)
-        return self._fit(x, y, groups, self.task, has_model=False)
+        return self._fit(X, x, y, groups, self.task, has_model=False)
 
     def transform(self, X: Any) -> Floats:
         spectra = self._spectra(X)
         with _as_value_errors():
-            return self.model_.transform(spectra).data.to_numpy()
+            return self.model_.transform(spectra).data.to_numpy()[:, self._direction]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)
-        return as_labels(self.model_.selected).astype(object)
+        return as_labels(self.model_.selected[self._direction]).astype(object)
+
+    @property
+    def _direction(self) -> slice:
+        descends = self._axis is not None and self._axis[0] > self._axis[-1]
+        return slice(None, None, -1 if descends else 1)
 
 
 class Regressor(RegressorMixin, _Chain):  # type: ignore[misc]
@@ -144,7 +177,7 @@ class Regressor(RegressorMixin, _Chain):  # type: ignore[misc]
             self, X, y, dtype=np.float64, y_numeric=True, multi_output=True, ensure_min_samples=3
         )
         self._shape = y.shape[1:]
-        return self._fit(x, y, groups, "regression", has_model=True)
+        return self._fit(X, x, y, groups, "regression", has_model=True)
 
     def predict(self, X: Any) -> Floats:
         spectra = self._spectra(X)
@@ -164,7 +197,7 @@ class Classifier(ClassifierMixin, _Chain):  # type: ignore[misc]
         self.classes_, numbers = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise _InputError("y holds only one class")
-        return self._fit(x, numbers, groups, "classification", has_model=True)
+        return self._fit(X, x, numbers, groups, "classification", has_model=True)
 
     def decision_function(self, X: Any) -> Floats:
         """Each class's score; for two classes, the second's lead over the first."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from calibrant.base.errors import CalibrantError, StepFaultError, collect_warnings
 from calibrant.base.manual import parameters, summary
-from calibrant.base.registry import register, registry
+from calibrant.base.registry import check_class, register, registry
 from calibrant.base.settings import plain
 from calibrant.chains.model import Model, load
 from calibrant.recipes.splitting import split
@@ -33,7 +33,16 @@ def check_step(step: Step | type[Step]) -> None:
     )
     _require(isinstance(getattr(cls, "name", None), str), "give the class a `name`")
     _require("__attrs_attrs__" in vars(cls), "decorate the class with @attrs.frozen(kw_only=True)")
-    instance = step() if isinstance(step, type) else step
+    try:
+        check_class(cls)
+        instance = step() if isinstance(step, type) else step
+    except CalibrantError as error:
+        raise AssertionError(str(error)) from error
+    except (AttributeError, TypeError) as error:
+        raise AssertionError(
+            f"{cls.__name__}() failed ({error!r}). Declare parameters as annotated fields, with no __init__; "
+            "if one has no default, give check_step an instance"
+        ) from error
     with _registered(cls), collect_warnings():
         _check_settings(instance)
         for case, spectra in _cases():
@@ -46,6 +55,8 @@ def check_step(step: Step | type[Step]) -> None:
                 )
                 if not may_refuse:
                     raise AssertionError(f"{cls.name}, on {case}: {error}") from error
+        if isinstance(instance, Splitter | Selector):
+            _check_without_target(instance, next(_cases())[1])
 
 
 def _require(condition: Any, remedy: str) -> None:
@@ -94,6 +105,15 @@ def _cases() -> Iterator[tuple[str, Spectra]]:
     yield "tiny values", case(x * 1e-20)
     yield "huge values", case(x * 1e20)
     yield "a large offset", case(x + 1e6)
+
+
+def _check_without_target(step: Step, spectra: Spectra) -> None:
+    try:
+        split(spectra, step) if isinstance(step, Splitter) else fit(step, spectra)
+    except StepFaultError as error:
+        raise AssertionError(f"{error}. If it reads `data.y`, set `needs_target = True`") from error
+    except CalibrantError:
+        return  # it says for itself that it needs one
 
 
 def _targets(step: Step) -> list[str]:

@@ -70,4 +70,4 @@ def test_a_registered_step_works_by_name_and_saves(register, spectra, tmp_path):
 
 def test_registering_cannot_replace_a_built_in(register):
     with pytest.raises(cb.CalibrantError, match="taken by calibrant"):
-        register(type("Mine", (cb.Rowwise,), {"name": "snv"}))
+        register(type("Mine", (cb.Rowwise,), {"name": "snv", "transform": lambda self, data: data}))

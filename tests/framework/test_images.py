@@ -134,3 +134,16 @@ def test_maps_of_classes_and_a_failure_that_leaves_them_whole(cube, cli):
         *model.predict(spectra_of(cube.values.reshape(-1, 60)[1:]))["predicted"].values[:, 0],
     ]
     assert not list(Path().glob(".*part"))
+
+
+def test_a_scale_factor_is_divided_out_and_saturation_is_still_seen(model, cube, cli):
+    stored = cube * 10
+    stored[1, 1, 3] = 65535
+    write_envi(stored, "bip")
+    Path("cube.hdr").write_text(
+        Path("cube.hdr").read_text() + "reflectance scale factor = 10\nbbl = {1, 0}\n"
+    )
+    with pytest.warns(cb.CalibrantWarning, match="`bbl` was not applied"):
+        scaled = cb.open_image("cube.hdr")
+    assert (scaled[0].values == cube[0].values).all()
+    assert np.argwhere(model.predict(scaled)["masked"].values).tolist() == [[1, 1]]

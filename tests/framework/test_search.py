@@ -247,3 +247,8 @@ def test_an_average_is_the_mean_of_its_members_and_is_saved_and_exported(tmp_pat
     assert len(model.selected) == 40
     linear = model.coefficients().isel(target=0)
     assert rel_diff(new.data.values @ linear["coef"].values + linear["intercept"].item(), expected) < 1e-9
+
+
+def test_one_wild_miss_does_not_shield_plain_pls(tecator):
+    model = cb.fit(cb.Recipe.load("auto").steps, tecator.isel(sample=slice(60)), "fat")
+    assert "pls" not in model.details["one_of"]["chosen"].to_series().loc[lambda chosen: chosen]

@@ -5,8 +5,8 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.feature_selection import SelectKBest, f_regression
-from sklearn.linear_model import Ridge
+from sklearn.feature_selection import RFE, SelectKBest, f_regression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -99,3 +99,28 @@ def test_saving_says_that_it_would_take_pickle(tmp_path):
         result.model.save(tmp_path / "m")
     assert not list(tmp_path.iterdir())
     assert "report.html" in result.save(tmp_path, model=False)
+
+
+def test_an_estimator_sees_the_users_own_labels():
+    labels = np.digitize(Y, [4, 7]) + 1
+    weighted = LogisticRegression(class_weight={1: 1000, 2: 1, 3: 1})
+    ours = predicted(cb.fit(weighted, spectra_of(X, kind=labels), "kind"), spectra_of(X))
+    assert ours.tolist() == [str(label) for label in weighted.fit(X, labels).predict(X)]
+
+
+def test_an_estimator_that_could_predict_transforms_if_it_is_not_last():
+    rfe = RFE(Ridge(), n_features_to_select=5, step=20)
+    assert (
+        cb.fit([rfe, "pls"], spectra_of(X, Y), "y").selected.tolist()
+        == (1000 + 2 * rfe.fit(X, Y).get_support(True)).tolist()
+    )
+
+
+def test_labelled_columns_are_used_and_checked_and_keep_their_direction():
+    frame = pd.DataFrame(X, columns=2000 - 2 * np.arange(60))
+    crop = Transformer({"crop": {"keep": [1996, 2000]}}).fit(frame)
+    assert (crop.transform(frame) == X[:, :3]).all()
+    with pytest.raises(ValueError, match="not the wavelengths"):
+        crop.transform(frame.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="missing values"):
+        train_test_split(X, np.r_[np.nan, Y[1:]])

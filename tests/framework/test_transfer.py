@@ -120,6 +120,7 @@ def test_classes_and_several_targets(recipe):
     ("source", "destination", "message"),
     [
         (measured(12, 1), measured(11, 1), r"unpaired \(only in the source: s1-11\)"),
+        (measured(12, 1, **OTHER), measured(12, 1), "swapped"),
         (measured(3, 1), measured(3, 1), "too few standards: 3"),
         (measured(12, 1), measured(12, 1, axis=AXIS[5:]), "destination: the spectra do not cover 1000 nm"),
         (measured(12, 1, axis=AXIS + 1), measured(12, 1), "source: the spectra lack"),
@@ -162,5 +163,16 @@ def test_the_command(model, cli, tmp_path):
     command = ["transfer", "m.calibrant", "--source", "a.csv", "--destination", "b.csv", "--out"]
     said = cli(*command, "n.calibrant").stdout
     assert f"{cb.load('n.calibrant').details['transfer']['after'].item():.4g}" in said
+    measured(30, 2, **OTHER).to_csv("new.csv")
+    assert "RMSEP" in cli("validate", "n.calibrant", "new.csv").stdout
     assert "transfers" in cli("inspect", "n.calibrant").stdout
     assert "overwritten" in cli(*command, "m.calibrant", fails=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("order", "message"), [(np.roll(np.arange(25), 1), "ids match"), ([1, 0, *range(2, 25)], "s1-0, s1-1")]
+)
+def test_mislabelled_standards_get_a_warning(model, order, message):
+    ours = measured(25, 1)
+    with pytest.warns(cb.CalibrantWarning, match=message):
+        cb.transfer(model, ours, measured(25, 1, gain=1.1).with_samples(ours.samples[order]), "slope_bias")

@@ -80,7 +80,7 @@ def dask(*arguments):
 
 @pytest.fixture
 def cluster(tmp_path):
-    """Starts a scheduler with some workers, and gives its address and their processes."""
+    """Starts a scheduler with some workers, and gives its address and all the processes, its own first."""
     from distributed import Client
 
     with contextlib.ExitStack() as stack:
@@ -88,20 +88,20 @@ def cluster(tmp_path):
         def start(n_workers):
             file = tmp_path / "scheduler.json"
             ports = ["--port", 0, "--dashboard-address", "127.0.0.1:0"]
-            stack.enter_context(dask("scheduler", "--scheduler-file", file, *ports))
+            scheduler = stack.enter_context(dask("scheduler", "--scheduler-file", file, *ports))
             worker = ["worker", "--scheduler-file", file, "--nthreads", 1, "--no-nanny", *ports[2:]]
             workers = [stack.enter_context(dask(*worker)) for _ in range(n_workers)]
             with Client(scheduler_file=file, timeout=60, set_as_default=False) as client:
                 while len(client.nthreads()) < n_workers:
                     assert all(each.poll() is None for each in workers)
                     time.sleep(0.1)
-            return json.loads(file.read_text())["address"], workers
+            return json.loads(file.read_text())["address"], [scheduler, *workers]
 
         yield start
 
 
 def test_a_cluster_gives_the_serial_result_even_if_a_worker_is_killed(cluster, serial):
-    address, workers = cluster(2)
+    address, (_, *workers) = cluster(2)
     assert everything(cb.run(RECIPE, SPECTRA, scheduler=address)) == serial
 
     def kill_midway(done, total):
@@ -130,7 +130,8 @@ def test_a_worker_without_a_plugin_is_named_and_errors_come_back(cluster, regist
         cb.run(RECIPE | {"steps": ["spa", "savgol", "pls"]}, SPECTRA, scheduler=address)
 
 
-def test_a_scheduler_without_workers_is_an_error(cluster):
+def test_a_scheduler_without_workers_is_an_error(cluster, monkeypatch):
+    monkeypatch.setattr("calibrant.validation.cluster.PATIENCE", 2)
     with pytest.raises(cb.CalibrantError, match="no workers"):
         cb.run(RECIPE, SPECTRA, scheduler=cluster(0)[0])
 
@@ -141,3 +142,12 @@ def test_an_unreachable_scheduler_is_an_error(cli):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         result = cli("run", "pls", "tecator", "--target", "fat", "--scheduler", address, fails=True)
     assert f"scheduler {address}: it cannot be reached" in result.stderr
+
+
+@pytest.mark.parametrize(("lost", "message"), [(1, "no worker is left"), (0, "the cluster failed")])
+def test_losing_the_last_worker_or_the_scheduler_is_an_error(cluster, monkeypatch, lost, message):
+    monkeypatch.setattr("calibrant.validation.cluster.RESTART_PATIENCE", 1)
+    address, processes = cluster(1)
+    recipe = RECIPE | {"validate": {"monte_carlo": {"n_splits": 150}}}
+    with pytest.raises(cb.CalibrantError, match=message):
+        cb.run(recipe, SPECTRA, scheduler=address, progress=lambda done, _: done and processes[lost].kill())

@@ -1,6 +1,7 @@
 """What is installed, and from which package."""
 
 import functools
+import inspect
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
@@ -73,6 +74,7 @@ def register(cls: _Class) -> _Class:
     kind, entries = getattr(cls, "kind", None), registry().entries
     if kind not in _KINDS or not isinstance(name := getattr(cls, "name", None), str):
         raise CalibrantError(f"{cls!r} is not a step or reader class with a `name`")
+    check_class(cls)
     if registry().entry_of(cls):
         return cls
     rivals = [
@@ -88,11 +90,32 @@ def register(cls: _Class) -> _Class:
     return cls
 
 
+def check_class(cls: Any) -> None:
+    """Refuse the slips that would otherwise show only when the class is used."""
+    if missing := sorted(getattr(cls, "__abstractmethods__", ())):
+        raise CalibrantError(f"{cls.__name__} must define {' and '.join(missing)}")
+    if (
+        attrs.has(cls)
+        and "__attrs_attrs__" not in vars(cls)
+        and inspect.get_annotations(cls).keys() - {"name"}
+    ):
+        raise CalibrantError(f"decorate {cls.__name__} with @attrs.frozen(kw_only=True)")
+    if cls.kind == "model" and cls.task not in ("regression", "classification"):
+        raise CalibrantError(f"the task of {cls.__name__} must be regression or classification")
+
+
 def _claims(plugin: object) -> Iterator[tuple[str, str, Any]]:
     manager = pluggy.PluginManager("calibrant")
     manager.add_hookspecs(hooks)
     manager.register(plugin)
     manager.check_pending()
+    for name in dir(hooks):
+        if (
+            name.startswith("calibrant_")
+            and hasattr(plugin, name)
+            and not getattr(manager.hook, name).get_hookimpls()
+        ):
+            raise TypeError(f"{name} is not marked with @cb.hookimpl")
     for kind in _KINDS:
         for items in getattr(manager.hook, f"calibrant_{kind}s")():
             for item in items:
@@ -106,4 +129,5 @@ def _name_of(item: Any, kind: str) -> str:
         raise TypeError(f"calibrant_{kind}s returned {item!r}, which is not a {kind} class")
     if not isinstance(name := getattr(item, "name", None), str):
         raise TypeError(f"{item.__name__} has no name")
+    check_class(item)
     return name

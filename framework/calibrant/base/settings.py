@@ -133,6 +133,10 @@ def coerce(kind: Any, value: Any) -> Any:
             return value
     elif kind in _WORDS:
         return _scalar(kind, value)
+    elif origin is not None:
+        raise CalibrantError(
+            f"the type {kind} cannot be checked or saved; for a list, use tuple[int, ...] or the like"
+        )
     elif isinstance(value, kind):
         return value
     elif value is not None and hasattr(kind, "from_plain"):
@@ -174,7 +178,7 @@ def _scalar(kind: type, value: Any) -> Any:
     raise _WrongTypeError(kind, value)
 
 
-def build(cls: type, values: Mapping[str, Any], noun: str = "parameter") -> Any:
+def build(cls: Any, values: Mapping[str, Any], noun: str = "parameter") -> Any:
     """An attrs class from a mapping of its fields."""
     kinds = field_types(cls)
     for name in values:
@@ -185,7 +189,8 @@ def build(cls: type, values: Mapping[str, Any], noun: str = "parameter") -> Any:
             raise CalibrantError(f"the {noun} {field.name!r} is required")
     if issubclass(cls, Settings):
         return cls(**values)
-    return cls(**{name: _within(name, kinds[name], value) for name, value in values.items()})
+    arguments = {field.name: field.alias for field in attrs.fields(cls)}
+    return cls(**{arguments[name]: _within(name, kinds[name], value) for name, value in values.items()})
 
 
 def plain(value: Any) -> Any:

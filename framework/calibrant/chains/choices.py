@@ -88,7 +88,7 @@ def parse_steps(specs: Any) -> Any:
                 f"the search has {count:,} candidates, which is past the limit of {MAX_CANDIDATES:,}; "
                 "offer fewer options"
             )
-        return _sequence(specs, _parse)
+        return tuple(_in_sequence(specs, _parse, is_last=True))
 
 
 def _count_written(spec: Any) -> int:
@@ -106,23 +106,25 @@ def _offered(choice: Mapping[str, Any]) -> list[Any]:
     return list(options)
 
 
-def _sequence(specs: Sequence[Any], parse: Callable[[Any], Any], noun: str = "item") -> tuple[Any, ...]:
-    parsed = []
+def _in_sequence(specs: Sequence[Any], parse: Callable[..., Any], *, is_last: bool) -> Iterator[Any]:
     for number, spec in enumerate(specs, 1):
-        with at(f"{noun} {number}"):
-            parsed.append(parse(spec))
-    return tuple(parsed)
+        with at(f"item {number}"):
+            parsed = parse(spec, is_last=is_last and number == len(specs))
+        yield parsed
 
 
-def _parse(spec: Any) -> Link:
+def _parse(spec: Any, *, is_last: bool) -> Link:
     if is_foreign(spec):
-        return as_step(spec)
+        return as_step(spec, is_last=is_last)
     if isinstance(spec, Mapping) and KEY in spec:
         settings = {key: value for key, value in spec.items() if key != KEY}
         for key in settings.keys() - set(SETTINGS):
             raise unknown(f"key beside {KEY}", key, SETTINGS)
-        with at(KEY):
-            return OneOf(options=_usable(_sequence(_offered(spec), _option, "option")), **settings)
+        offered = []
+        for number, option in enumerate(_offered(spec), 1):
+            with at(f"option {number}"):
+                offered.append(_option(option, is_last=is_last))
+        return OneOf(options=_usable(tuple(offered)), **settings)
     if not _has_choice(spec):
         return Link.from_plain(spec)
     name, parameters = name_and_parameters(spec)
@@ -131,12 +133,12 @@ def _parse(spec: Any) -> Link:
     return OneOf(options=options, written={name: plain_fields(first) | plain(parameters)})
 
 
-def _option(spec: Any) -> Steps:
+def _option(spec: Any, *, is_last: bool) -> Steps:
     if isinstance(spec, list | tuple):
-        return tuple(itertools.chain.from_iterable(_sequence(spec, _option)))
-    return (
-        () if spec is None else (_parse(spec) if _has_choice(spec) or is_foreign(spec) else _lenient(spec),)
-    )
+        return tuple(itertools.chain.from_iterable(_in_sequence(spec, _option, is_last=is_last)))
+    if _has_choice(spec) or is_foreign(spec):
+        return (_parse(spec, is_last=is_last),)
+    return () if spec is None else (_lenient(spec),)
 
 
 def _lenient(spec: Any) -> Link:
@@ -240,6 +242,9 @@ def check_order(steps: Sequence[Link]) -> None:
     if not steps:
         raise CalibrantError("steps: give at least one step")
     is_search = any(choices_in(steps))
+    for name, default in {"average": 1, "cv": None}.items():
+        if len({getattr(choice, name) for choice in choices_in(steps)} - {default}) > 1:
+            raise CalibrantError(f"steps: {name} holds for the whole search, so give it once")
     for candidate in candidates(steps):
         for place, step in enumerate(candidate.steps[:-1]):
             if isinstance(step, Estimator):

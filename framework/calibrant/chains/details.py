@@ -10,6 +10,7 @@ import xarray as xr
 
 from calibrant.base.manual import brief
 from calibrant.chains.chain import Chain, Stage, labels_of
+from calibrant.steps.guards import running
 
 
 def details_of(chain: Chain) -> dict[str, xr.Dataset]:
@@ -37,7 +38,17 @@ def _dataset(stage: Stage, chain: Chain) -> xr.Dataset:
         "sample": chain.samples,
         "target": list(chain.classes or chain.targets),
     }
-    dataset = xr.Dataset(variables)
+    with running(stage.step):
+        for name, (dims, values) in variables.items():
+            sizes = [
+                len(known[dim]) if dim in known and dim not in variables else size
+                for dim, size in zip(dims, values.shape, strict=False)
+            ]
+            if values.ndim != len(dims) or list(values.shape) != sizes:
+                raise ValueError(
+                    f"its field {name!r} has the shape {values.shape}, which does not suit cb.dims{dims}"
+                )
+        dataset = xr.Dataset(variables)
     for dim, size in dataset.sizes.items():
         if dim not in dataset.coords:
             dataset.coords[dim] = known.get(str(dim), np.arange(1, size + 1))

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -26,7 +27,12 @@ def is_image(spectra: object) -> bool:
     """Anything but a plain table in memory."""
     if not isinstance(spectra, xr.DataArray):
         return False
-    return spectra.chunks is not None or not set(with_wavelength(spectra).dims) <= {"sample", "wavelength"}
+    is_stacked = isinstance(spectra.indexes.get("sample"), pd.MultiIndex)
+    return (
+        is_stacked
+        or spectra.chunks is not None
+        or not set(with_wavelength(spectra).dims) <= {"sample", "wavelength"}
+    )
 
 
 def predict_image(
@@ -71,6 +77,7 @@ class _Mapper:
     columns: Ints
     resample: bool
     saturation: float | None
+    ceiling: float
 
     @classmethod
     def of(
@@ -87,7 +94,9 @@ class _Mapper:
             else np.unique(used).astype(int)
         )
         columns = positions.data.to_numpy()[0, kept].astype(np.intp)
-        return cls(chains, Axis(axis.values[kept], axis.unit), columns, resample, saturation)
+        # A reader that had to turn whole numbers into floats says where they ended.
+        ceiling = cube.attrs.get("saturation", np.inf) if cube.dtype.kind == "f" else np.iinfo(cube.dtype).max
+        return cls(chains, Axis(axis.values[kept], axis.unit), columns, resample, saturation, ceiling)
 
     @functools.cached_property
     def layout(self) -> dict[str, tuple[list[str], Any]]:
@@ -128,7 +137,7 @@ class _Mapper:
         """The rows that can be predicted, and their predictions."""
         if not np.array_equal(self.columns, np.arange(pixels.shape[1])):
             pixels = pixels.take(self.columns, axis=1)
-        rows = np.flatnonzero(~_is_dead_or_saturated(pixels, self.saturation))
+        rows = np.flatnonzero(~_is_dead_or_saturated(pixels, self.saturation, self.ceiling))
         while rows.size:
             data = Data(
                 x=pixels if len(rows) == len(pixels) else pixels[rows],
@@ -144,14 +153,13 @@ class _Mapper:
         return rows, {}
 
 
-def _is_dead_or_saturated(pixels: NDArray[Any], saturation: float | None) -> Mask:
+def _is_dead_or_saturated(pixels: NDArray[Any], saturation: float | None, ceiling: float) -> Mask:
     high, low = pixels.max(axis=1), pixels.min(axis=1)
     n_channels = pixels.shape[1]
     bad = ~(np.isfinite(high) & np.isfinite(low)) | ((high == low) & (n_channels > 2))
     if saturation is not None:
         return np.asarray(bad | (high >= saturation))
-    if pixels.dtype.kind != "f":
-        bad |= high == np.iinfo(pixels.dtype).max
+    bad |= high >= ceiling
     # A clipped peak is flat on top: briefly at a detector's usual limit, or for long at any other value.
     on_top = np.count_nonzero(pixels == high[:, None], axis=1)
     return np.asarray(

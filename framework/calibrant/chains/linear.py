@@ -4,7 +4,7 @@ import numpy as np
 
 from calibrant.base.arrays import Floats
 from calibrant.base.axis import Axis
-from calibrant.base.errors import BadSpectraError, CalibrantError
+from calibrant.base.errors import BadSpectraError, CalibrantError, listing
 from calibrant.chains.chain import Chain, labels_of
 from calibrant.steps.data import Data
 from calibrant.steps.fitted import LinearModel
@@ -20,7 +20,9 @@ def raw_coefficients(chain: Chain, axis: Axis) -> tuple[Floats, Floats]:
         )
     for last in (member.stages[-1] for member in chain.members):
         if getattr(type(last.fitted), "predict", None) is not LinearModel.predict:
-            raise CalibrantError(f"the chain does not end in a linear model, but in {last.step.name}")
+            raise CalibrantError(
+                f"the chain does not end in one of the linear models, but in {last.step.name}"
+            )
     p, rng = len(axis.values), np.random.default_rng(0)
 
     def outputs(x: Floats) -> Floats:
@@ -37,7 +39,8 @@ def raw_coefficients(chain: Chain, axis: Axis) -> tuple[Floats, Floats]:
                 return coef, intercept
     except BadSpectraError:
         pass  # a linear step treats any spectrum
+    names = listing(dict.fromkeys(" > ".join(labels_of(member.steps)) for member in chain.members))
     raise CalibrantError(
-        f"the chain {' > '.join(labels_of(chain.steps))} is not linear in the raw spectra, as any with snv "
-        "or msc is not. `model.details` has its coefficients for the preprocessed spectra"
+        f"the {'average of' if chain.companions else 'chain'} {names} is not linear in the raw spectra: "
+        "a step such as snv or msc is not. `model.details` has coefficients for the preprocessed spectra"
     )

@@ -142,5 +142,7 @@ class Model:
 def load(path: PathLike) -> Model:
     """A model that `Model.save` or `calibrant run` wrote."""
     with at(path):
+        if Path(path, "model.calibrant").is_file():
+            raise CalibrantError(f"this is a folder of results; its model is {Path(path, 'model.calibrant')}")
         model: Model = unpack(Model, Path(path))
         return model

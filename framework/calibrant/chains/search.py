@@ -129,13 +129,16 @@ class _Search:
         for choice in reversed(self.choices):
             plain = [number for number in pool if not self.offered[number].departs_at(choice)]
             if choice.margin and plain:
-                ours, theirs = (
-                    self._losses(np.mean([self.errors[i] for i in each[:count]], axis=0))
-                    for each in (plain, pool)
-                )
-                gain, spread = self._mean(ours - theirs)
-                pool = plain if gain <= choice.margin * spread else pool
+                pool = pool if self._is_clearly_better(pool[:count], plain[:count], choice.margin) else plain
         return pool[:count]
+
+    def _is_clearly_better(self, rivals: list[int], plain: list[int], margin: float) -> bool:
+        """In squared errors or in absolute ones: a single wild miss makes the first too uncertain to tell."""
+        theirs, ours = (
+            self._row_losses(np.mean([self.errors[i] for i in each], axis=0)) for each in (rivals, plain)
+        )
+        gains = (self._mean(self._by_group(ours**power - theirs**power)) for power in (1, 0.5))
+        return theirs.sum() < ours.sum() and any(gain > margin * spread for gain, spread in gains)
 
     def fail(self, number: int, error: CalibrantError) -> None:
         self.losses.pop(number, None)
@@ -187,10 +190,10 @@ class _Search:
                 self.fail(number, errors)
             else:
                 self.errors[number] = errors[first_minimum(np.einsum("srk,srk->s", errors, errors))].copy()
-                self.losses[number] = self._losses(self.errors[number])
+                self.losses[number] = self._by_group(self._row_losses(self.errors[number]))
 
-    def _losses(self, errors: Floats) -> Floats:
-        return np.asarray(np.bincount(self._group, self._row_losses(errors)), dtype=float)
+    def _by_group(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self._group, values), dtype=float)
 
     def _row_losses(self, errors: Floats) -> Floats:
         """The squared error in the original units, or 1 for a wrong class."""

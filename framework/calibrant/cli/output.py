@@ -43,6 +43,20 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def write_csv(header: Sequence[Any], rows: Iterable[Iterable[Any]], out: Path | None) -> None:
+    if out and out.suffix.lower() in (
+        ".xlsx",
+        ".xls",
+        ".ods",
+        ".png",
+        ".json",
+        ".html",
+        ".mat",
+        ".nc",
+        ".calibrant",
+    ):
+        raise cb.CalibrantError(
+            f"{out}: this output is CSV, so end its name in .csv; an image's maps go to .nc"
+        )
     text = csv_text(header, rows)
     if out is None:
         click.echo(text.encode(), nl=False)

@@ -71,6 +71,8 @@ def _predict_image(
     n_pixels = cube.shape[0] * cube.shape[1]
     click.echo(f"{counts['masked']} of {n_pixels} pixels were masked as dead or saturated.", err=True)
     _sum_up(model, n_pixels - counts["masked"], counts)
+    if model.has_limits and counts["outlier"].max() > 0.9 * (n_pixels - counts["masked"]):
+        cb.warn("Nearly all pixels are unlike the calibration. Is the cube in the same units as that was?")
     click.echo(f"Saved {out} and {out.with_suffix('.png')}")
 
 

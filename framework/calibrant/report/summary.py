@@ -125,23 +125,27 @@ def search_table(evaluation: Evaluation, most: int) -> tuple[str, list[str], lis
         + ". These errors chose the winner, so they flatter it; the validation repeats the whole search in "
         f"each of its {search['n_folds']} folds, and Wins counts those that a candidate won."
     )
+    if search["chosen"][0] != search["candidates"][0]["candidate"]:
+        caption += " The better ones did not win by the recipe's margin, so a simpler one stands."
     error = "Error rate" if evaluation.data.classes else "Inner RMSECV"
     return caption, ["Rank", "Candidate", error, "SE", "Wins", ""], rows
 
 
 def transfer_table(chains: Sequence[Chain]) -> tuple[str, list[str], list[list[str]]]:
-    rows = [
-        [
-            name,
-            brief(chain.bridges[-1].step),
-            *(number(each[key]) for key in ("before", "after", "rmsecv", "expected")),
-        ]
+    columns = {"before": "Before", "after": "After", "rmsecv": "Model's RMSECV", "expected": "Expected"}
+    figures = [
+        (name, chain.bridges[-1].step, each)
         for chain in chains
         for name, each in chain.bridges[-1].figures.items()
     ]
-    measure = "share of other labels than" if chains[0].classes else "RMS difference from"
-    caption = (
-        f"Before and After are the {measure} the source's predictions of the standards; After is "
-        "cross-validated. Expected joins it with the model's own RMSECV: the error on the new instrument."
+    keys = [key for key in columns if any(each[key] is not None for *_, each in figures)]
+    rows = [[name, brief(step), *(number(each[key]) for key in keys)] for name, step, each in figures]
+    measure = (
+        "share of the standards that get another label"
+        if chains[0].classes
+        else "RMS difference in the standards' predictions"
     )
-    return caption, ["Target", "Method", "Before", "After", "Model's RMSECV", "Expected"], rows
+    caption = f"Before and After are the {measure} on the new instrument; After is cross-validated."
+    if "expected" in keys:
+        caption += " Expected joins it with the model's own RMSECV: the error on new samples there."
+    return caption, ["Target", "Method", *(columns[key] for key in keys)], rows

@@ -79,6 +79,11 @@ def read(
     """
     if isinstance(source, Spectra) and references is None and not options:
         return source
+    if isinstance(source, np.ndarray | xr.Dataset):
+        raise CalibrantError(
+            "spectra need their wavelengths: give one DataArray or DataFrame, or label an array with "
+            "cb.Spectra.from_arrays(x, wavelength, properties={...})"
+        )
     in_memory = isinstance(source, Spectra | pd.DataFrame | xr.DataArray)
     given = Source() if in_memory else coerce(Source, source)
     given = build(Source, {"path": given.path} | given.options | options, "option")

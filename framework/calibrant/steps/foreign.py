@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats
-from calibrant.base.errors import CalibrantError
+from calibrant.base.columns import as_labels
+from calibrant.base.errors import CalibrantError, warn
 from calibrant.steps.data import Data
 from calibrant.steps.fitted import Selection
 from calibrant.steps.kinds import Estimator, Link, Preprocessor, Selector
@@ -16,15 +17,16 @@ def is_foreign(spec: object) -> bool:
     return hasattr(spec, "get_params") and hasattr(spec, "fit")
 
 
-def as_step(estimator: Any) -> Link:
+def as_step(estimator: Any, *, is_last: bool) -> Link:
+    """One that can both predict and transform, such as RFE, predicts only as the last step."""
     from sklearn.base import is_classifier, is_regressor
 
     if isinstance(estimator, type):
         raise CalibrantError(f"give an instance, as in {estimator.__name__}()")
-    if is_classifier(estimator):
-        return _Classifier(estimator=estimator)
-    if is_regressor(estimator):
-        return _Regressor(estimator=estimator)
+    if (is_last or not hasattr(estimator, "transform")) and (
+        is_classifier(estimator) or is_regressor(estimator)
+    ):
+        return (_Classifier if is_classifier(estimator) else _Regressor)(estimator=estimator)
     if hasattr(estimator, "get_support"):
         return _Selector(estimator=estimator)
     if hasattr(estimator, "transform"):
@@ -52,32 +54,36 @@ class _Foreign(Link):
             key for key, value in copy.get_params().items() if key.endswith("random_state") and value is None
         ]
         copy.set_params(**{key: int(rng.integers(2**31)) for key in unseeded})
-        y = data.y.argmax(axis=1) if data.classes else data.y[:, 0] if len(data.targets) == 1 else data.y
+        y = data.y[:, 0] if len(data.targets) == 1 else data.y
+        if data.classes:  # the user's own labels, which settings such as class_weight refer to
+            y = data.properties[data.targets[0]]
         return copy.fit(data.x.copy(), y.copy() if data.targets else None)
 
 
 @attrs.frozen
 class _Predictor:
     estimator: Any
-    n_classes: int
+    classes: tuple[str, ...]
 
     def predict(self, data: Data) -> Floats:
-        if not self.n_classes:
+        if not self.classes:
             return np.asarray(self.estimator.predict(data.x.copy()), dtype=float).reshape(len(data), -1)
         # Its own decision stands, which for an SVC is not always the most probable class.
-        scores = np.eye(self.n_classes)[self.estimator.predict(data.x.copy())]
+        scores = self._indicators(self.estimator.predict(data.x.copy()))
         if hasattr(self.estimator, "predict_proba"):
-            chances = np.zeros(scores.shape)
-            chances[:, self.estimator.classes_] = self.estimator.predict_proba(data.x.copy())
+            chances = self.estimator.predict_proba(data.x.copy()) @ self._indicators(self.estimator.classes_)
             agrees = chances.argmax(axis=1) == scores.argmax(axis=1)
             scores[agrees] = chances[agrees]
-        return np.asarray(scores)
+        return scores
+
+    def _indicators(self, labels: Any) -> Floats:
+        return np.asarray(as_labels(labels)[:, None] == np.array(self.classes), dtype=float)
 
 
 @attrs.frozen(kw_only=True)
 class _Regressor(_Foreign, Estimator):
     def fit(self, data: Data, rng: np.random.Generator) -> _Predictor:
-        return _Predictor(self.fitted_copy(data, rng), len(data.classes))
+        return _Predictor(self.fitted_copy(data, rng), data.classes)
 
 
 @attrs.frozen(kw_only=True)
@@ -106,4 +112,9 @@ class _Transformed:
 @attrs.frozen(kw_only=True)
 class _Transformer(_Foreign, Preprocessor):
     def fit(self, data: Data, rng: np.random.Generator) -> _Transformed:
-        return _Transformed(self.fitted_copy(data, rng))
+        fitted = _Transformed(self.fitted_copy(data, rng))
+        if fitted.transform(data.rows(np.arange(1))).x.shape[1] != data.x.shape[1]:
+            warn(
+                "it changes the number of columns, so from here on they are numbered, and are no wavelengths."
+            )
+        return fitted

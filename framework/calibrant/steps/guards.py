@@ -122,7 +122,10 @@ def transform_step(step: Step, fitted: Transformer, data: Data) -> Data:
     with running(step), np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         changed = fitted.transform(data)
         if not isinstance(changed, Data) or changed.x.shape != (len(data), len(changed.wavelength)):
-            raise ValueError("transform must return Data with the same rows and a column for each wavelength")
+            raise ValueError(
+                "transform must return Data with the same rows and a column for each wavelength; "
+                "if the axis changes, use data.with_x(x, wavelength)"
+            )
         if not changed.wavelength.size:
             raise CalibrantError(f"no wavelength is left of {data.axis}")
         if changed.axis is not data.axis and not (np.diff(changed.wavelength) > 0).all():

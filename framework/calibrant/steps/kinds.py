@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from calibrant.base.arrays import Floats, Ints
-from calibrant.base.errors import CalibrantError, at
+from calibrant.base.errors import CalibrantError, UnknownNameError, at
 from calibrant.base.registry import STEP_KINDS, registry
 from calibrant.base.settings import Settings, build, plain_fields
 from calibrant.plots.drawing import Figure
@@ -38,7 +38,11 @@ class Step(Settings, abc.ABC):
             if isinstance(spec, Mapping) and "one_of" in spec:
                 raise CalibrantError("one_of can stand only among `steps`, and in their parameters")
             name, parameters = name_and_parameters(spec)
-            step_class = registry().find(name, "step", *STEP_KINDS).item
+            if name in ("none", "None"):
+                raise UnknownNameError(f"unknown step {name!r}; for no step, write null")
+            known = any(entry.name == name for entry in registry().entries)
+            kinds = STEP_KINDS if known or cls.kind not in STEP_KINDS else [cls.kind]
+            step_class = registry().find(name, "step", *kinds).item
             with at(name):
                 step = build(step_class, parameters)
         if not isinstance(step, cls):
@@ -63,10 +67,14 @@ def nested_steps(value: Any) -> Iterator[Step]:
 def name_and_parameters(spec: Any) -> tuple[str, Mapping[str, Any]]:
     if isinstance(spec, str):
         return spec, {}
+    if isinstance(spec, type):
+        raise CalibrantError(f"give an instance, as in {spec.__name__}()")
     if isinstance(spec, Mapping) and len(spec) == 1:
         [(name, parameters)] = spec.items()
         if parameters is None or isinstance(parameters, Mapping):
             return name, parameters or {}
+        if isinstance(parameters, list):
+            raise CalibrantError(f"{name!r} is followed by a list; did you mean one_of?")
     hint = "; indent its parameters under its name" if isinstance(spec, Mapping) and len(spec) > 1 else ""
     raise CalibrantError(f"a step is `name` or `{{name: {{parameter: value}}}}`, got {spec!r:.200}{hint}")
 

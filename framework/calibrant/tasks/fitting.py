@@ -31,6 +31,7 @@ def fit(
 
     Nothing is validated, so no error figure in the model's `details` is one to quote: use `run` for that.
     """
+    spectra = read(spectra)
     recipe = Recipe.load(
         {
             "steps": steps if isinstance(steps, list | tuple) else [steps],
@@ -43,7 +44,7 @@ def fit(
         }
     )
     chains = []
-    for data in prepare(recipe, read(spectra)):
+    for data in prepare(recipe, spectra):
         rows = rows_with_targets(data)
         calibration = data if len(rows) == len(data) else data.rows(rows)
         require_spread(calibration, 3 if data.targets else 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.base.arrays import Floats, Mask, first_minimum
 from calibrant.base.axis import Axis
-from calibrant.base.errors import CalibrantError, at, collect_warnings, warn
+from calibrant.base.errors import CalibrantError, at, collect_warnings, listing, warn
 from calibrant.base.files import PathLike
 from calibrant.base.manual import parameters
 from calibrant.base.registry import registry
@@ -18,6 +18,7 @@ from calibrant.chains.bridge import Bridge
 from calibrant.chains.chain import Chain
 from calibrant.chains.domain import Domain
 from calibrant.chains.model import Model, load
+from calibrant.chains.predicting import predict_arrays
 from calibrant.chains.trust import Trust, conformal_reach, thinned
 from calibrant.recipes.recipe import Seed
 from calibrant.spectra.reading import Readable, read
@@ -80,12 +81,14 @@ def _moved(chain: Chain, standards: Standards, axis: Axis, variants: list[Transf
         wanted = chain.outputs_for(standards.source)
     with at("destination"):
         untreated = chain.outputs_for(standards.destination)
+    _check_source(chain, standards)
     losses = _losses(variants, standards, folds, wanted, seed)
     # Each fold gets the method that the other folds prefer, so that the choice does not flatter the figures.
     x, outputs = np.empty(standards.source.x.shape), np.empty(wanted.shape)
     for fold in folds:
         choice = variants[first_minimum(losses[:, ~fold].sum(axis=1))]
         x[fold], outputs[fold] = _held_out(choice, standards, fold, seed)
+    _check_pairs(standards, wanted, outputs)
     best = variants[first_minimum(losses.sum(axis=1))]
     figures = _figures(chain, wanted, untreated, outputs)
     bridge = Bridge(best, fit_transfer(best, standards, step_rng(seed, best.name)), axis, figures)
@@ -103,6 +106,34 @@ def _moved(chain: Chain, standards: Standards, axis: Axis, variants: list[Transf
         },
     )
     return attrs.evolve(moved, trust=trust)
+
+
+def _check_source(chain: Chain, standards: Standards) -> None:
+    if chain.trust is None:
+        return
+    ours, theirs = (
+        predict_arrays([chain], each)["outlier"].mean() for each in (standards.source, standards.destination)
+    )
+    if ours > 0.5 > theirs:
+        raise CalibrantError(
+            "the model knows the destination's spectra, and not the source's; are the two swapped? "
+            "The source is the instrument that the model was made for"
+        )
+    if ours > 0.5:
+        warn(
+            f"{ours:.0%} of the source's spectra are unlike the model's calibration. If they are not from its "
+            "instrument, the transfer and its figures are wrong."
+        )
+
+
+def _check_pairs(standards: Standards, wanted: Floats, transferred: Floats) -> None:
+    misses = np.linalg.norm(transferred - wanted, axis=1)
+    spread = np.sqrt(wanted.var(axis=0).sum())
+    if np.sqrt(np.mean(misses**2)) > 0.8 * spread:
+        warn("The standards agree hardly better than by chance; check that the ids match.")
+    elif (wild := misses > max(6 * np.median(misses), 0.1 * spread)).any():
+        names = listing(dict.fromkeys(standards.source.samples[wild]))
+        warn(f"Check the ids and spectra of the standards {names}: they differ far more than the others.")
 
 
 def _held_out(step: Transfer, standards: Standards, fold: Mask, seed: int) -> tuple[Floats, Floats]:
@@ -170,4 +201,4 @@ def _shifted(domain: Domain, source: Floats, transferred: Floats) -> Domain:
     added = (domain.subspace.distances(unseen) - domain.subspace.distances(source)).clip(0)
     pooled = (domain.held_out[:, None] + added).reshape(-1, 2)
     subspace = attrs.evolve(domain.subspace, mean=domain.subspace.mean + shift)
-    return Domain.of(subspace, thinned(pooled), pooled)
+    return Domain.of(subspace, domain.held_out + np.resize(added, domain.held_out.shape), pooled)

@@ -1,7 +1,9 @@
 """Jobs on a Dask cluster, through joblib's back end for it."""
 
 import asyncio
+import contextlib
 import pickle
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -16,7 +18,7 @@ from calibrant.base.errors import CalibrantError, at
 from calibrant.base.registry import registry
 from calibrant.steps.kinds import Step, nested_steps
 
-PATIENCE = 5  # seconds
+PATIENCE, RESTART_PATIENCE = 5, 20  # seconds
 
 
 class _Backend(DaskDistributedBackend):  # type: ignore[misc]
@@ -36,22 +38,43 @@ def on_cluster(
 ) -> Iterator[Any]:
     """`call(shared)` for each call, in order."""
     with at(f"scheduler {address}"), _connect(address) as client, warnings.catch_warnings(action="ignore"):
+        finished, deserted = threading.Event(), threading.Event()
         try:
             _check_workers(client, steps)
             # As a task, the data stays with the scheduler; scattered, it could die with a worker.
             data = client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
+            threading.Thread(target=_watch, args=(client, data, finished, deserted), daemon=True).start()
             backend = _Backend(client=client)
             parallel = joblib.Parallel(-1, backend, batch_size=1, pre_dispatch="all", return_as="generator")
             yield from parallel(joblib.delayed(_call)(cloudpickle.dumps(call), data) for call in calls)
         except CalibrantError:
             raise
         except (Exception, asyncio.CancelledError) as error:
-            raise CalibrantError(f"the cluster failed: {type(error).__name__}: {error}") from error
+            cause = "no worker is left" if deserted.is_set() else f"{type(error).__name__}: {error}"
+            raise CalibrantError(f"the cluster failed: {cause}") from error
+        finally:
+            finished.set()
+
+
+def _watch(client: Any, data: Any, finished: threading.Event, deserted: threading.Event) -> None:
+    """Dask would wait for ever for a new worker. Cancelling the data fails every job that is left."""
+    idle = 0
+    with contextlib.suppress(Exception):  # the client may close at any time, and reports its own faults
+        while not finished.wait(1):
+            idle = 0 if client.nthreads() else idle + 1
+            if idle > RESTART_PATIENCE:
+                deserted.set()
+                client.cancel(data)
+                return
 
 
 def _call(pickled: bytes, shared: Any) -> Any:
     # Passed as bytes, so that the scheduler needs none of the plugins.
-    return pickle.loads(pickled)(shared)
+    try:
+        call = pickle.loads(pickled)
+    except ImportError as error:  # it joined after the check, or the step is in no package
+        return CalibrantError(f"the worker {distributed.get_worker().address} lacks a plugin: {error}")
+    return call(shared)
 
 
 def _connect(address: str) -> Any:

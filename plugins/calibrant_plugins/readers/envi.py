@@ -46,17 +46,20 @@ class ENVI(cb.Reader):
         axis, unit = _axis(header, cube.shape[2])
         coords = {"row": np.arange(cube.shape[0]), "column": np.arange(cube.shape[1])}
         values = xr.Variable(("row", "column", "wavelength"), indexing.LazilyIndexedArray(cube))
-        return xr.DataArray(values, {**coords, "wavelength": ("wavelength", axis, {"units": unit})})
+        return xr.DataArray(
+            values, {**coords, "wavelength": ("wavelength", axis, {"units": unit})}, attrs=cube.attrs
+        )
 
 
 class _Cube(xr.backends.BackendArray):
     """The values as (line, sample, band). The file is mapped anew for each read, so no pages pile up."""
 
-    def __init__(self, mapping: tuple[Any, ...], axes: list[int], ignored: str | None) -> None:
-        self.mapping, self.axes, self.ignored = mapping, axes, ignored
+    def __init__(self, mapping: tuple[Any, ...], axes: list[int], ignored: str | None, scale: float) -> None:
+        self.mapping, self.axes, self.ignored, self.scale = mapping, axes, ignored, scale
         _, stored, _, _, shape = mapping
         self.shape = tuple(shape[axis] for axis in axes)
-        self.dtype = stored.newbyteorder("=") if ignored is None else np.result_type(stored, np.float32)
+        self.dtype = stored.newbyteorder("=") if ignored is None and scale == 1 else np.dtype(float)
+        self.attrs = {} if stored.kind == "f" else {"saturation": np.iinfo(stored).max / scale}
 
     def __getitem__(self, key: Any) -> Any:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self.read)
@@ -66,7 +69,7 @@ class _Cube(xr.backends.BackendArray):
         values = np.array(stored, self.dtype, order="C")
         if self.ignored is not None:
             values[stored == np.array(self.ignored, float).astype(stored.dtype)] = np.nan
-        return values
+        return values if self.scale == 1 else values / self.scale
 
 
 def _open(path: Path) -> tuple[dict[str, str], _Cube]:
@@ -131,4 +134,9 @@ def _cube(header: dict[str, str], data: Path) -> _Cube:
     if promised > present:
         cb.require_size(promised, present)
     axes = [order.index(key) for key in _ORDERS["bip"]]
-    return _Cube((data.absolute(), dtype, "r", offset, shape), axes, header.get("data ignore value"))
+    if not (scale := float(header.get("reflectance scale factor") or 1)) > 0:
+        raise cb.CalibrantError("the reflectance scale factor must be above 0")
+    for key, neutral in {"data gain values": 1, "data offset values": 0, "bbl": 1}.items():
+        if any(float(item) != neutral for item in _items(header.get(key, ""))):
+            cb.warn(f"{data.name}: the header's `{key}` was not applied; the values are as stored.")
+    return _Cube((data.absolute(), dtype, "r", offset, shape), axes, header.get("data ignore value"), scale)

@@ -59,7 +59,7 @@ def interleave(strata: Sequence[cb.Ints]) -> cb.Ints:
 
 def capped_folds(n_splits: int, n_groups: int) -> int:
     if n_splits > n_groups:
-        cb.warn(f"n_splits was capped at {n_groups}, the number of distinct samples.")
+        cb.warn(f"n_splits was capped at {n_groups}, the number of distinct samples or groups.")
     return min(n_splits, n_groups)
 
 
