@@ -2,6 +2,7 @@
 
 import functools
 import time
+from unittest import mock
 
 import attrs
 import numpy as np
@@ -11,6 +12,7 @@ from measuring import best_time, published, seconds, simulated, table
 from n4m.feature_selection.wrapper import CARS, RandomFrog
 
 import calibrant as cb
+from calibrant.kernels import pls_loops
 from calibrant_plugins.splitters import MonteCarlo
 
 PATIENCE = 6  # seconds; a peer that would take longer is timed on a part of the work
@@ -189,16 +191,29 @@ def agrees_on_a_part(task, spectra):
     return agrees(ours(), rivals[0].call(rivals[0].units))
 
 
-def row(task, spectra):
+def operations_in_products(call):
+    """The floating-point operations of the PLS kernel's two matrix products for each component."""
+    with mock.patch.object(pls_loops, "advance", wraps=pls_loops.advance) as spy:
+        call()
+    calls = (each.args for each in spy.call_args_list)
+    return sum(
+        4 * len(train) * count * sum(map(np.size, pls_loops._panels(xt)))
+        for _, xt, _, _, train, count, *_ in calls
+    )
+
+
+def row(task, spectra, rate):
     ours, rivals, agrees = task(spectra)
     our_time, answer = best_time(ours)
     timed = sorted(((*peer.time(), peer.name) for peer in rivals), key=lambda each: each[0])
     checks = [agrees(answer, theirs) for _, theirs, _ in timed if theirs is not None]
     their_time, theirs, name = timed[0]
+    share = operations_in_products(ours) / our_time / rate
     return [
         seconds(our_time),
         f"{name} {seconds(their_time)}{'*' * (theirs is None)}",
         f"{their_time / our_time:.1f}x",
+        f"{share:.0%}" if share > 0.15 else "",
         "NO" if not all(checks or [agrees_on_a_part(task, spectra)]) else "yes" + "*" * (not checks),
     ]
 
@@ -207,12 +222,13 @@ def main(data, only):
     sets = {"corn": published(data, "corn_m5", "protein"), "tablets": published(data, "tablets_1", "assay")}
     sets["simulated"] = simulated(5000, 1000)
     a = np.random.default_rng(0).random((1500, 1500))
-    print(f"\nMatrix multiplication: {2 * len(a) ** 3 / best_time(lambda: a @ a)[0] / 1e9:.0f} GFLOP/s")
+    rate = 2 * len(a) ** 3 / best_time(lambda: a @ a)[0]
+    print(f"\nMatrix multiplication: {rate / 1e9:.0f} GFLOP/s")
     rows = (
-        [task, name, *row(TASKS[task], spectra)]
+        [task, name, *row(TASKS[task], spectra, rate)]
         for task in TASKS
         for name, spectra in sets.items()
         if all(word in f"{task} {name}" for word in only)
     )
-    table(["Task", "Data", "calibrant", "Fastest peer", "Ratio", "Agrees"], rows)
+    table(["Task", "Data", "calibrant", "Fastest peer", "Ratio", "Share of that rate", "Agrees"], rows)
     print("\n* timed on a part of the folds or starts and extrapolated; compared on a part of the data")

@@ -30,7 +30,7 @@ def opened(browser, tmp_path):
     page, trouble = browser.new_page(), []
     page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
     for event in ("console", "pageerror", "dialog"):
-        page.on(event, trouble.append)
+        page.on(event, lambda what: trouble.append(what))
 
     def open_report(result, **options):
         result.save(tmp_path, **options)

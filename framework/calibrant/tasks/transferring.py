@@ -121,8 +121,8 @@ def _check_source(chain: Chain, standards: Standards) -> None:
         )
     if ours > 0.5:
         warn(
-            f"{ours:.0%} of the source's spectra are unlike the model's calibration. If they are not from its "
-            "instrument, the transfer and its figures are wrong."
+            f"{ours:.0%} of the source's spectra are unlike the model's calibration. If they are not from "
+            "its instrument, the transfer and its figures are wrong."
         )
 
 
