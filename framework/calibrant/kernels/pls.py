@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats, Ints, Mask, first_minimum
+from calibrant.kernels import pls_loops
 from calibrant.kernels.pls_batches import (
     Batch,
     RowBasis,
@@ -51,11 +52,10 @@ class PLSErrors:
     @property
     def pooled(self) -> Floats:
         """The RMSE over all targets, from 1 component up to the rank."""
-        return np.asarray(np.hypot.reduce(self._curves, axis=1) / np.sqrt(self.rmse.shape[1]))
-
-    @property
-    def _curves(self) -> Floats:
-        return self.rmse[1 : max(self.rank, 1) + 1]
+        curves, n_targets = self.rmse[1 : max(self.rank, 1) + 1], self.rmse.shape[1]
+        return (
+            curves[:, 0] if n_targets == 1 else np.asarray(np.hypot.reduce(curves, axis=1) / n_targets**0.5)
+        )
 
     def up_to(self, n_components: int) -> Floats:
         """`pooled` at exactly this length; past the rank, its last value is repeated."""
@@ -162,15 +162,16 @@ class PLSProblem:
             intercept=self.y.mean - self.x.mean @ coef,
             weights=batch.weights[-1, used].T.copy(),
             scores=scores * lengths * x_unit,
-            loadings=self.x.t @ scores / lengths,
+            loadings=(scores.T @ self.x.t.T).T / lengths,
             y_loadings=batch.y_loadings[-1, used].T / lengths / x_unit * self.y.unit[:, None],
         )
 
     def _pool(self, parts: Iterable[tuple[Floats, int]]) -> PLSErrors:
-        squares = total = np.zeros(())
+        squares: Any = 0.0
+        total: Any = 0.0
         count = rank = 0
         for errors, supported in parts:
-            squares = squares + np.einsum("cak,cak->ak", errors, errors)
-            total = total + errors.sum(axis=0)
+            sums = pls_loops.sums_and_squares(errors)
+            total, squares = total + sums[0], squares + sums[1]
             count, rank = count + len(errors), max(rank, supported)
         return PLSErrors(np.sqrt(squares / count) * self.y.unit, total / count * self.y.unit, count, rank)

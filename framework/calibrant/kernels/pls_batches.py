@@ -1,7 +1,8 @@
 """Cutting folds into batches, each in the basis that makes it cheapest. PLS is the same in all of them."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
 
 import attrs
@@ -16,6 +17,9 @@ BATCH_BYTES = 12 * 2**20
 _FEW_ROWS = 8
 _SINGULAR_BATCH = 8  # folds; their scores then stay in the cache
 _TRUSTED_SCORE = 1e3  # taking away a row whose unit score is s costs a factor of s^2 in precision
+
+Rotation = Callable[[Floats], Floats]
+"""From rows of coordinates to rows on the wavelengths. Cross-validation never needs it, so it is lazy."""
 
 
 @attrs.frozen(eq=False)
@@ -34,7 +38,7 @@ class Batch:
     yt: Floats
     test: Mask
     rows: Ints
-    rotation: Floats | None = None
+    rotation: Rotation | None = None
 
     def errors(self) -> Floats:
         return pls_loops.held_out_errors(self.scores, self.y_loadings, self.yt, self.test)
@@ -45,7 +49,7 @@ class Batch:
         coef = pls_loops.coefficients(self.y_loadings[folds], self.weights[folds], self.triangle[folds], rank)
         if self.rotation is None:
             return coef
-        return (coef.reshape(-1, coef.shape[2]) @ self.rotation.T).reshape(*coef.shape[:2], -1)
+        return self.rotation(coef.reshape(-1, coef.shape[2])).reshape(*coef.shape[:2], -1)
 
 
 def masks(splits: Sequence[Split], n_rows: int) -> tuple[Floats, Mask]:
@@ -65,12 +69,20 @@ class RowBasis:
     yt: Floats
     scale: bool
     floor: float
-    rotation: Floats | None = None
+    rotation: Rotation | None = None
 
     def compressed(self) -> Self:
-        from scipy.linalg import qr
+        from scipy.linalg import lapack
 
-        rotation, triangle = qr(self.xt, mode="economic", check_finite=False)
+        p, size = len(self.xt), min(self.xt.shape)
+        factored, blocks, _ = lapack.dgeqrt(min(32, size), self.xt)
+        triangle = np.triu(factored[:size])
+
+        def rotation(rows: Floats) -> Floats:
+            padded = np.zeros((len(rows), p))
+            padded[:, :size] = rows
+            return np.asarray(lapack.dgemqrt(factored[:, :size], blocks, padded.T, overwrite_c=True)[0].T)
+
         return attrs.evolve(self, xt=np.ascontiguousarray(triangle), rotation=rotation)
 
     def fit(self, train: Floats, test: Mask, count: int) -> Batch:
@@ -91,7 +103,7 @@ class SingularBasis:
     rows: RowBasis
     u: Floats
     s: Floats
-    v: Floats
+    rotation: Rotation
     outside: Floats
 
     @classmethod
@@ -103,8 +115,8 @@ class SingularBasis:
         u, others = np.ascontiguousarray(ut[:rank].T), np.vstack([np.ones(ut.shape[1]), rows.yt]).T
         inside = u.T @ others
         outside = np.vstack([inside, np.linalg.qr(others - u @ inside, mode="r")]).T
-        rotation = v[:, :rank] if rows.rotation is None else rows.rotation @ v[:, :rank]
-        return cls(rows, u, s[:rank], rotation, outside)
+        directions = functools.cache(lambda: rows.rotation(v.T[:rank]) if rows.rotation else v.T[:rank])
+        return cls(rows, u, s[:rank], lambda coordinates: coordinates @ directions(), outside)
 
     def fit(self, splits: Sequence[Split], count: int) -> Batch:
         n, size = len(self.u), self.outside.shape[1]
@@ -124,7 +136,7 @@ class SingularBasis:
         )
         xt, yt, possible = np.ascontiguousarray(xt), np.ascontiguousarray(yt), min(count, len(self.s))
         fitted = pls_loops.advance(self.s, xt, yt, ones, train, count, False, self.rows.floor)
-        batch = Batch(*fitted, yt, test, np.r_[np.full(size, -1), rows], self.v)
+        batch = Batch(*fitted, yt, test, np.r_[np.full(size, -1), rows], self.rotation)
         # Subtracting a row that dwarfs the rest, or that alone holds a direction, would leave only rounding.
         if batch.rank.min() < possible or np.abs(batch.scores[:, :, size:]).max(initial=0) > _TRUSTED_SCORE:
             return self.rows.fit(*masks(splits, n), count)

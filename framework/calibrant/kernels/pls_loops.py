@@ -229,6 +229,18 @@ def held_out_errors(scores: Floats, y_loadings: Floats, yt: Floats, test: Mask) 
 
 
 @compiled
+def sums_and_squares(errors: Floats) -> Floats:
+    """Of `held_out_errors` over its cells: (2, component, target)."""
+    cells = errors.reshape(len(errors), errors.shape[1] * errors.shape[2])
+    sums = np.zeros((2, cells.shape[1]))
+    for cell in range(len(cells)):
+        for i in range(cells.shape[1]):
+            sums[0, i] += cells[cell, i]
+            sums[1, i] += cells[cell, i] ** 2
+    return sums.reshape(2, errors.shape[1], errors.shape[2])
+
+
+@compiled
 def coefficients(y_loadings: Floats, weights: Floats, triangle: Floats, rank: Ints) -> Floats:
     """Regression coefficients (fold, target, wavelength), with `rank` components in each fold."""
     coef = np.zeros((len(weights), y_loadings.shape[2], weights.shape[2]))

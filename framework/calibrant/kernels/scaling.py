@@ -25,14 +25,15 @@ class Centred:
     @classmethod
     def of(cls, x: Floats, *, scale: bool = False) -> Self:
         """With `scale`, each column gets an SD of 1; otherwise all share one unit."""
-        high, low, mean = x.max(axis=0), x.min(axis=0), x.mean(axis=0)
+        x = read_only(np.ascontiguousarray(x, dtype=np.float64))
+        high, low, mean = _extremes_and_mean(x)
         varies = varying(np.array([high, low]))
         # A power of two, so that dividing by it rounds nothing.
         unit = np.full(
             len(mean), np.ldexp(1.0, np.frexp(np.max(np.maximum(high - mean, mean - low) * varies))[1])
         )
         t = np.empty(x.shape[::-1])
-        _transpose(read_only(np.ascontiguousarray(x, dtype=np.float64)), mean, varies / unit, t)
+        _transpose(x, mean, varies / unit, t)
         squares = np.einsum("ij,ij->i", t, t)
         if scale:
             sd = np.where(varies, np.sqrt(squares / max(len(x) - 1, 1)), 1.0)
@@ -53,6 +54,16 @@ class Centred:
 
     def columns(self, kept: Ints) -> Self:
         return type(self)(self.t[kept], self.mean[kept], self.unit[kept], self.varies[kept], self.noise[kept])
+
+
+@compiled
+def _extremes_and_mean(x: Floats) -> tuple[Floats, Floats, Floats]:
+    high, low, total = np.full(x.shape[1], -np.inf), np.full(x.shape[1], np.inf), np.zeros(x.shape[1])
+    for i in range(len(x)):
+        for j in range(x.shape[1]):
+            high[j], low[j] = max(high[j], x[i, j]), min(low[j], x[i, j])
+            total[j] += x[i, j]
+    return high, low, total / len(x)
 
 
 @compiled
