@@ -89,3 +89,8 @@ def test_standard_recipes_fit_the_schema_as_written_and_filled_in(entry):
 )
 def test_the_schema_rejects_mistakes(step):
     assert not jsonschema.Draft202012Validator(recipe_schema()).is_valid({"steps": [step]})
+
+
+def test_spaces_pasted_from_a_web_page_are_spaces(tmp_path):
+    (tmp_path / "r.yaml").write_text("target: fat\nsteps:\n  - pls".replace(" ", "\u00a0"), encoding="utf-8")
+    assert cb.Recipe.load(tmp_path / "r.yaml") == cb.Recipe.load({"target": "fat", "steps": ["pls"]})

@@ -35,6 +35,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 
 
 def parse_yaml(text: str) -> Any:
+    text = text.replace("\u00a0", " ")  # as pasted from a web page
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:

@@ -69,8 +69,7 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
         unit = (
             channels.unit if channels.unit != "unknown" else _unit_of([titles[place] for place in others[:1]])
         )
-        kinds = {grid.head[start].at(place) for place in places}
-        if len(kinds) == 1 and is_text(min(kinds)):
+        if _holds_units(grid.head[start], places):
             cb.guessed(f"row {grid.head[start].number} holds types or units, not a sample", None)
             start += 1
     else:
@@ -89,6 +88,14 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
     x = np.frombuffer(values).reshape(len(labels), -1)
     names = [(titles[place], f"column_{place + 1}") for place in others]
     return _labelled(grid, x, wavelength, unit, names, list(zip(*labels, strict=True)), source.id_column)
+
+
+def _holds_units(row: Row, channels: cb.Ints) -> bool:
+    """One word under every wavelength; or nothing there, no id, and only words under the properties."""
+    kinds = {row.at(place) for place in channels}
+    if kinds == {""}:
+        return not row.at(0) and not any(map(is_number, row.cells))
+    return len(kinds) == 1 and is_text(min(kinds))
 
 
 def _titles(grid: Grid, reading: Reading, source: cb.Source) -> list[str]:
