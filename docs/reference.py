@@ -26,7 +26,7 @@ def _family(kind: str) -> str:
 def _table(cls: type) -> str:
     rows = [
         [
-            f"`{each.name}`",
+            f"**{each.name}**",
             "required" if each.required else f"`{json.dumps(each.default)}`".replace('"', ""),
             describe(each.kind),
             html.escape(each.meaning, quote=False).replace("|", "&#124;"),

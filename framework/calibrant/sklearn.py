@@ -18,8 +18,9 @@ from calibrant.base.arrays import Floats, Ints
 from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import CalibrantError, unknown
 from calibrant.base.settings import build, plain_fields
+from calibrant.chains.candidates import models_in
 from calibrant.chains.chain import labels_of
-from calibrant.chains.choices import OneOf, models_in, parse_steps
+from calibrant.chains.choices import OneOf, parse_steps
 from calibrant.recipes.splitting import split
 from calibrant.spectra.container import Spectra
 from calibrant.steps.kinds import Link, Splitter, Task

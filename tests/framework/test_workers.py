@@ -12,6 +12,7 @@ import time
 import attrs
 import numpy as np
 import pytest
+import xarray as xr
 
 import calibrant as cb
 from calibrant.base.registry import Entry, registry
@@ -151,3 +152,15 @@ def test_losing_the_last_worker_or_the_scheduler_is_an_error(cluster, monkeypatc
     recipe = RECIPE | {"validate": {"monte_carlo": {"n_splits": 150}}}
     with pytest.raises(cb.CalibrantError, match=message):
         cb.run(recipe, SPECTRA, scheduler=address, progress=lambda done, _: done and processes[lost].kill())
+
+
+def test_a_lazy_map_is_computed_on_the_cluster(cluster):
+    from distributed import Client
+
+    model = cb.run({"target": "y", "steps": ["snv", "pls"]}, SPECTRA).model
+    cube = xr.DataArray(
+        SPECTRA.data.values.reshape(8, 10, -1), {"wavelength": SPECTRA.axis.values}, ("y", "x", "wavelength")
+    )
+    with Client(cluster(1)[0], set_as_default=False) as client:
+        maps = client.compute(model.predict(cube.chunk(y=3))).result()
+    np.testing.assert_allclose(maps["predicted"].values.reshape(80, 1), model.predict(SPECTRA)["predicted"])

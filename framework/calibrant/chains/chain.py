@@ -66,6 +66,10 @@ class Chain:
     companions: tuple["Chain", ...] = ()
     bridges: tuple[Bridge, ...] = ()
 
+    def __str__(self) -> str:
+        steps = " > ".join(labels_of(self.steps))
+        return f"a mean of {len(self.members)} chains, led by {steps}" if self.companions else steps
+
     @property
     def steps(self) -> list[Link]:
         return [stage.step for stage in self.stages]

@@ -13,7 +13,7 @@ from calibrant.base.columns import find_column
 from calibrant.base.errors import CalibrantError, at, listing, warn
 from calibrant.base.files import PathLike, write_files
 from calibrant.base.markup import facts_html
-from calibrant.chains.chain import Chain, labels_of
+from calibrant.chains.chain import Chain
 from calibrant.chains.details import details_by_target, details_of
 from calibrant.chains.images import is_image, predict_image
 from calibrant.chains.linear import raw_coefficients
@@ -126,15 +126,13 @@ class Model:
         write_files({Path(path): pack(self)})
 
     def __repr__(self) -> str:
-        steps = " > ".join(labels_of(self.chains[0].steps))
-        steps += f", averaged with {len(others)} more" if (others := self.chains[0].companions) else ""
-        return f"<Model for {listing(self.targets)}: {steps}; needs {self.axis}; uses {len(self.selected)}>"
+        return f"<Model for {listing(self.targets)}: {self.chains[0]}; needs {self.axis}; uses {len(self.selected)}>"
 
     def _repr_html_(self) -> str:
         facts = [("Needs", str(self.axis))]
         for chain in self.chains:
-            sizes = f"{len(chain.samples)} samples, {len(chain.selected)} wavelengths"
-            facts.append((listing(chain.targets), f"{' > '.join(labels_of(chain.steps))} ({sizes})"))
+            sizes = f"{len(chain.samples)} samples, {len(chain.used)} wavelengths"
+            facts.append((listing(chain.targets), f"{chain} ({sizes})"))
         limits = "yes" if self.has_limits else "no; cb.run makes them"
         return facts_html("Model", [*facts, ("Intervals and outlier flags", limits)])
 

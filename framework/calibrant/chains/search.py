@@ -8,8 +8,9 @@ import numpy as np
 
 from calibrant.base.arrays import Floats, Ints, first_minimum
 from calibrant.base.errors import CalibrantError, at, collect_warnings
+from calibrant.chains.candidates import Candidate, candidates, choices_in, rewritten
 from calibrant.chains.chain import Chain, count_leading_crops, cropped, fit_chain
-from calibrant.chains.choices import KEY, Candidate, OneOf, Steps, candidates, choices_in, rewritten
+from calibrant.chains.choices import KEY, OneOf, Steps
 from calibrant.chains.scoring import Scorer
 from calibrant.chains.standings import Standings
 from calibrant.chains.targets import TargetTransform, for_fitting, in_original_units

@@ -12,7 +12,8 @@ from calibrant.base.files import PathLike, read_text
 from calibrant.base.registry import registry
 from calibrant.base.settings import Bounds, Label, Settings, build, coerce, plain_fields
 from calibrant.base.yamltext import format_yaml, parse_yaml
-from calibrant.chains.choices import check_order, models_in, parse_steps
+from calibrant.chains.candidates import check_order, models_in
+from calibrant.chains.choices import parse_steps
 from calibrant.chains.targets import Names, TargetTransform
 from calibrant.spectra.source import Source
 from calibrant.steps.kinds import Link, Splitter, Task

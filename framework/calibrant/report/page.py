@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from calibrant.base.errors import CalibrantError, listing, warn
-from calibrant.chains.chain import Chain, labels_of
+from calibrant.chains.chain import Chain
 from calibrant.chains.origin import versions
 from calibrant.plots.drawing import less_detail
 from calibrant.report.figures.chains import preprocessing_of, step_figures
@@ -82,12 +82,7 @@ def _samples(result: Findings, plot: ResultPlots, tsne: bool) -> Iterator[Part]:
 
 
 def _steps(chain: Chain, evaluation: Evaluation, plot: ResultPlots) -> Iterator[Part]:
-    yield Text(
-        " > ".join(labels_of(chain.steps)),
-        f"The best of the {len(chain.members)} chains that are averaged:"
-        if chain.companions
-        else "The final chain:",
-    )
+    yield Text(str(chain), "The final model:")
     if evaluation.search:
         caption, header, rows = search_table(evaluation, 50)
         yield Table(header, rows, caption + " result.json lists them all.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from calibrant.base.errors import listing
 from calibrant.base.manual import brief
-from calibrant.chains.chain import Chain, labels_of
+from calibrant.chains.chain import Chain
 from calibrant.validation.evaluation import Evaluation
 from calibrant.validation.metrics import class_figures
 from calibrant.validation.verdicts import selection_verdict
@@ -40,12 +40,11 @@ def number(value: Any) -> str:
 
 
 def headline(evaluation: Evaluation) -> str:
-    steps = " > ".join(labels_of(evaluation.chain.steps))
     sizes = f"{len(evaluation.chain.samples)} calibration and {len(evaluation.test)} test samples"
     components = getattr(evaluation.chain.stages[-1].fitted, "n_components", None)
-    steps += f" ({components} components)" if components else ""
-    steps += f", averaged with {len(others)} more" if (others := evaluation.chain.companions) else ""
-    return f"{evaluation.name}: {steps}; {sizes}"
+    return (
+        f"{evaluation.name}: {evaluation.chain}{f' ({components} components)' if components else ''}; {sizes}"
+    )
 
 
 def figure_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:

@@ -11,8 +11,8 @@ import numpy as np
 from calibrant.base.arrays import Ints
 from calibrant.base.errors import CalibrantError, at, collect_warnings, warn
 from calibrant.base.files import PathLike
+from calibrant.chains.candidates import models_in
 from calibrant.chains.chain import cropped
-from calibrant.chains.choices import models_in
 from calibrant.chains.targets import reference_values, require_spread, rows_with_targets
 from calibrant.recipes.preparing import excluded_ids, measured, prepare
 from calibrant.recipes.recipe import Recipe

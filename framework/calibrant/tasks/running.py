@@ -13,8 +13,8 @@ import xarray as xr
 
 from calibrant.base.errors import CalibrantError, at, collect_warnings, listing, warn
 from calibrant.base.files import PathLike
+from calibrant.chains.candidates import candidates, models_in, rewritten
 from calibrant.chains.chain import cropped
-from calibrant.chains.choices import candidates, models_in, rewritten
 from calibrant.chains.model import Model
 from calibrant.chains.origin import Origin, data_hash, file_hashes, versions
 from calibrant.chains.targets import for_fitting, require_spread, rows_with_targets

@@ -281,7 +281,7 @@ def test_long_lines_give_the_same_numbers_and_errors_as_short_ones(tmp_path, sep
 
 
 def test_a_row_of_units_under_the_properties_is_no_sample(tmp_path):
-    (tmp_path / "t.csv").write_text("id,fat,900,902,904\n,%,,,\na,1.5,0.1,0.2,0.3\nb,2.5,0.4,0.5,0.6\n")
+    (tmp_path / "t.csv").write_text("id,fat,900,902,904\n,%,-,,\na,1.5,0.1,0.2,0.3\nb,2.5,0.4,0.5,0.6\n")
     spectra = cb.read(tmp_path / "t.csv")
     assert spectra.samples.tolist() == ["a", "b"]
     assert spectra.properties["fat"].tolist() == [1.5, 2.5]

@@ -93,7 +93,7 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
 def _holds_units(row: Row, channels: cb.Ints) -> bool:
     """One word under every wavelength; or nothing there, no id, and only words under the properties."""
     kinds = {row.at(place) for place in channels}
-    if kinds == {""}:
+    if kinds <= {"", "-"}:
         return not row.at(0) and not any(map(is_number, row.cells))
     return len(kinds) == 1 and is_text(min(kinds))
 
