@@ -126,7 +126,8 @@ class Model:
         write_files({Path(path): pack(self)})
 
     def __repr__(self) -> str:
-        return f"<Model for {listing(self.targets)}: {self.chains[0]}; needs {self.axis}; uses {len(self.selected)}>"
+        sizes = f"needs {self.axis}; uses {len(self.selected)}"
+        return f"<Model for {listing(self.targets)}: {self.chains[0]}; {sizes}>"
 
     def _repr_html_(self) -> str:
         facts = [("Needs", str(self.axis))]

@@ -34,7 +34,7 @@ class ENVI(cb.Reader):
         header, cube = _open(path)
         cb.require_size(math.prod(cube.shape))
         is_library = "library" in header.get("file type", "").lower()
-        x = cube.read(...).reshape(-1, cube.shape[1 if is_library else 2])
+        x = cube.read(np.s_[:, :, :]).reshape(-1, cube.shape[1 if is_library else 2])
         axis, unit = _axis(header, x.shape[1])
         if is_library:
             return cb.Spectra.from_arrays(x, axis, unit, _items(header.get("spectra names", "")) or None)
@@ -64,8 +64,16 @@ class _Cube(xr.backends.BackendArray):
     def __getitem__(self, key: Any) -> Any:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self.read)
 
+    def _mapped(self) -> Any:
+        return np.memmap(*self.mapping).transpose(self.axes)
+
     def read(self, key: Any) -> Any:
-        stored = np.memmap(*self.mapping).transpose(self.axes)[key]
+        *pixels, bands = key
+        # Where each band lies apart, the system maps megabytes around every one, so they are taken singly.
+        if self.axes[2] == 0 and isinstance(bands, slice) and (some := range(self.shape[2])[bands]):
+            stored = np.moveaxis(np.array([np.array(self._mapped()[*pixels, band]) for band in some]), 0, -1)
+        else:
+            stored = self._mapped()[key]
         values = np.array(stored, self.dtype, order="C")
         if self.ignored is not None:
             values[stored == np.array(self.ignored, float).astype(stored.dtype)] = np.nan
