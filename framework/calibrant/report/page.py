@@ -84,7 +84,7 @@ def _samples(result: Findings, plot: ResultPlots, tsne: bool) -> Iterator[Part]:
 def _steps(chain: Chain, evaluation: Evaluation, plot: ResultPlots) -> Iterator[Part]:
     yield Text(str(chain), "The final model:")
     if evaluation.search:
-        caption, header, rows = search_table(evaluation, 50)
+        caption, header, rows = search_table(evaluation, 20)
         yield Table(header, rows, caption + " result.json lists them all.")
     if evaluation.bands:
         yield Text(selection_lines(evaluation)[0] + ".")
