@@ -31,7 +31,7 @@ from calibrant.validation.evaluating import evaluate
 from calibrant.validation.evaluation import Evaluation
 from calibrant.validation.refits import Refit, perform
 from calibrant.validation.split_checks import check_split
-from calibrant.validation.verdicts import cautions
+from calibrant.validation.verdicts import cautions, warn_of
 from calibrant.validation.workers import Progress, Workers
 
 
@@ -82,9 +82,7 @@ def run(
         model = Model(tuple(dict.fromkeys(evaluation.chain for evaluation in evaluations)), origin)
         for remark in model.warnings:
             warn(remark)
-        for evaluation in evaluations:
-            for remark in cautions(evaluation):
-                warn(f"{evaluation.name}: {remark}" if len(evaluations) > 1 else remark)
+        warn_of(evaluations, cautions)
     return Result(
         recipe=recipe,
         model=model,

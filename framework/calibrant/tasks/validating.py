@@ -23,7 +23,7 @@ from calibrant.steps.data import Data
 from calibrant.tasks.result import Result
 from calibrant.validation.evaluation import Evaluation
 from calibrant.validation.metrics import Scored
-from calibrant.validation.verdicts import validation_cautions
+from calibrant.validation.verdicts import validation_cautions, warn_of
 
 
 def validate(model: Model | PathLike, spectra: Readable, *, resample: bool = False, **options: Any) -> Result:
@@ -56,12 +56,9 @@ def validate(model: Model | PathLike, spectra: Readable, *, resample: bool = Fal
         if not all(sample.isdigit() for sample in shared):
             warn(
                 f"{len(shared)} samples have the id of a calibration sample ({listing(shared, 5)}). If they "
-                "are the "
-                "same samples measured again, this set is not independent and its error is too low."
+                "are the same samples measured again, this set is not independent and its error is too low."
             )
-        for each in evaluations:
-            for remark in validation_cautions(each):
-                warn(f"{each.name}: {remark}" if len(evaluations) > 1 else remark)
+        warn_of(evaluations, validation_cautions)
     return Result(
         recipe=None,
         model=model,

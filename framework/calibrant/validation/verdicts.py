@@ -1,9 +1,10 @@
 """What a run's figures mean, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from calibrant.base.errors import warn
 from calibrant.validation.evaluation import Evaluation
 from calibrant.validation.split_checks import FEW_TEST_SAMPLES
 
@@ -73,3 +74,10 @@ def _flagged(evaluation: Evaluation) -> Iterator[str]:
             f"{flags.sum()} of {len(flags)} test spectra are unlike those of the calibration (T2 or Q past "
             "its limit), so the model's intervals do not hold for them."
         )
+
+
+def warn_of(evaluations: Sequence[Evaluation], findings: Callable[[Evaluation], Iterator[str]]) -> None:
+    """Each target's findings, under its name if there are several."""
+    for each in evaluations:
+        for remark in findings(each):
+            warn(f"{each.name}: {remark}" if len(evaluations) > 1 else remark)

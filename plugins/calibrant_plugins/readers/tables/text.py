@@ -9,12 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 import calibrant as cb
+from calibrant_plugins.readers.common import MAX_BYTES
 from calibrant_plugins.readers.tables.cells import Grid, Row, is_number
 from calibrant_plugins.readers.tables.long_lines import LongLine
 from calibrant_plugins.readers.tables.references import read_references
 from calibrant_plugins.readers.tables.samples import OPTIONS, read_grid
-
-MAX_BYTES = 2**31
 
 _SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".dpt", ".prn", ".asc", ".xy"}
 _SEPARATORS = ("\t", ";", ",", "|", " ")
