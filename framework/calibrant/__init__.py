@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from calibrant.base.errors import BadSpectraError as BadSpectraError
     from calibrant.base.errors import CalibrantError as CalibrantError
     from calibrant.base.errors import CalibrantWarning as CalibrantWarning
+    from calibrant.base.errors import DecimalMarkError as DecimalMarkError
     from calibrant.base.errors import NoSpectraError as NoSpectraError
     from calibrant.base.errors import at as at
     from calibrant.base.errors import collect_guesses as collect_guesses
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
     from calibrant.base.files import read_text as read_text
     from calibrant.base.files import unguarded as unguarded
     from calibrant.base.hooks import hookimpl as hookimpl
+    from calibrant.base.quantity import Quantity as Quantity
+    from calibrant.base.quantity import in_one_quantity as in_one_quantity
+    from calibrant.base.quantity import quantity_in as quantity_in
     from calibrant.base.registry import register as register
     from calibrant.base.settings import Bounds as Bounds
     from calibrant.base.settings import Count as Count
@@ -47,9 +51,12 @@ if TYPE_CHECKING:
     from calibrant.plots.lines import lines as lines
     from calibrant.recipes.recipe import Recipe as Recipe
     from calibrant.recipes.splitting import split as split
-    from calibrant.spectra.combining import as_ids as as_ids
-    from calibrant.spectra.combining import join_references as join_references
     from calibrant.spectra.container import Spectra as Spectra
+    from calibrant.spectra.ids import as_ids as as_ids
+    from calibrant.spectra.ids import id_likeness as id_likeness
+    from calibrant.spectra.ids import id_position as id_position
+    from calibrant.spectra.ids import ids_of_scans as ids_of_scans
+    from calibrant.spectra.joining import join_references as join_references
     from calibrant.spectra.reading import Reader as Reader
     from calibrant.spectra.reading import open_image as open_image
     from calibrant.spectra.reading import read as read
@@ -57,8 +64,6 @@ if TYPE_CHECKING:
     from calibrant.spectra.source import Source as Source
     from calibrant.spectra.titles import Channels as Channels
     from calibrant.spectra.titles import distinct_names as distinct_names
-    from calibrant.spectra.titles import id_likeness as id_likeness
-    from calibrant.spectra.titles import id_position as id_position
     from calibrant.spectra.titles import names_an_axis as names_an_axis
     from calibrant.spectra.titles import unit_in as unit_in
     from calibrant.steps.data import Data as Data

@@ -1,6 +1,7 @@
 import attrs
 import numpy as np
 import pytest
+from scipy import stats
 
 import calibrant as cb
 from calibrant_plugins.models import PLS
@@ -96,8 +97,11 @@ def test_pca_distances(case, rows):
     for ours, theirs in {
         "t2": "t2",
         "q": "q",
-        "t2_limit": "t2_limit_f",
         "q_limit": "q_limit_jm",
         "eigenvalues": "eigenvalues",
     }.items():
         assert rel_diff(found[ours], case["expected"][theirs]) < 1e-6, ours
+    # The reference's F limit is for new samples. These are in the PCA (Tracy, Young and Mason 1992).
+    n_rows, n, a = len(rows()), len(np.unique(rows().data.values, axis=0)), params["n_components"]
+    beta = stats.beta.ppf(1 - params["alpha"], a / 2, (n - a - 1) / 2)
+    assert found["t2_limit"] == pytest.approx((n_rows - 1) / n_rows * (n - 1) * beta)

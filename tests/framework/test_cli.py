@@ -87,7 +87,7 @@ def test_inspect_describes_data_and_models(cli, data):
     facts = json.loads(cli("inspect", "tecator", "--json").stdout)
     assert (facts["n_samples"], facts["wavelength_range"], facts["replicates"]) == (215, [850, 1048], 22)
     cb.fit(["snv", "pls"], data, "y").save("m")
-    assert "max_components: 20" in cli("inspect", "m").stdout
+    assert "rule: min" in cli("inspect", "m").stdout
 
 
 def test_steps_and_recipes_describe_themselves(cli):

@@ -40,6 +40,8 @@ def test_each_figure_follows_its_definition():
             "slope": scipy.stats.linregress(fitted[30:], y[30:]).slope,
             "rpd": y[30:].std(ddof=1) / rms(e),
             "rpiq": scipy.stats.iqr(y[30:]) / rms(e),
+            "repeatability": None,
+            "laboratory_sd": None,
         }
     )
 

@@ -60,7 +60,7 @@ def test_the_seed_decides_the_draw(spectra):
 def test_by_column_is_followed_as_written_and_says_when_it_parts_copies():
     x = noise(5, 2)[0][[0, 1, 2, 0, 4]]
     spectra = spectra_of(x, Set=["cal", "val", "Cal", "test", "spare"])
-    with pytest.warns(cb.CalibrantWarning, match="parts 1 row"):
+    with pytest.warns(cb.CalibrantWarning, match="1 sample.*: 1 with 4"):
         [split] = cb.split(spectra, {"by_column": {"column": "set", "train": ["cal", "val"], "test": "test"}})
     assert (split.train.tolist(), split.test.tolist()) == ([0, 1, 2], [3])
     with pytest.raises(cb.CalibrantError, match=r"'tset'.*spare, test, val"):

@@ -42,13 +42,15 @@ def _label(value: Any) -> str:
 
 
 def as_numbers(values: NDArray[Any]) -> Floats:
-    """Values as numbers, with NaN for whatever is not one."""
+    """Values as numbers, with NaN for whatever is not one. 7% is 7."""
     if values.dtype.kind in "fiub":
         return values.astype(np.float64)
     return np.array([_number(value) for value in values], dtype=np.float64)
 
 
 def _number(value: Any) -> float:
+    if isinstance(value, str):
+        value = value.strip().removesuffix("%")
     try:
         return np.nan if "_" in str(value) else float(value)  # Python reads 1_2 as twelve
     except (TypeError, ValueError):

@@ -1,6 +1,7 @@
 """How calibrant tells a user that something is wrong, or worth a look."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +15,10 @@ class CalibrantError(Exception):
 
 class NoSpectraError(CalibrantError):
     """A file or a sheet holds something else; in a folder or a workbook it is passed over."""
+
+
+class DecimalMarkError(CalibrantError):
+    """A number can be read in two ways until the option `decimal` is given."""
 
 
 class UnknownNameError(CalibrantError):
@@ -36,6 +41,8 @@ class CalibrantWarning(UserWarning):
     """The work was done, but not quite as it was asked for."""
 
 
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
 _collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
 _guesses: ContextVar[list[str] | None] = ContextVar("collected_guesses", default=None)
 
@@ -44,7 +51,7 @@ def warn(message: str) -> None:
     """Add a remark to the result being made, or else raise it as a `CalibrantWarning`."""
     collected = _collected.get()
     if collected is None:
-        warnings.warn(message, CalibrantWarning, stacklevel=3)
+        warnings.warn(printable(message), CalibrantWarning, stacklevel=3)
     elif message not in collected:
         collected.append(message)
 
@@ -84,6 +91,19 @@ def at(place: object) -> Iterator[None]:
         if place is not None:
             error.args = (f"{place}: {error}",)
         raise
+
+
+def pass_on_interrupt(error: BaseException | None) -> None:
+    """Ctrl-C inside compiled code arrives as the cause of another error, which must not pass for a fault."""
+    for _ in range(100):  # a chain of causes may be a loop
+        if isinstance(error, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        error = error and (error.__cause__ or error.__context__)
+
+
+def printable(text: str) -> str:
+    """With control characters written out, so that a label cannot steer the terminal that shows it."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -1,23 +1,22 @@
-"""Reading text, and writing files so that nothing is lost."""
+"""Reading text, and tables as CSV."""
 
 import csv
 import io
 import os
 import re
-import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 import numpy as np
 
-from calibrant.base.errors import CalibrantError, listing
+from calibrant.base.errors import CalibrantError
 
 PathLike = str | os.PathLike[str]
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_OTHER_FORMATS = (".xlsx", ".xlsm", ".xls", ".ods", ".png", ".json", ".html", ".mat", ".nc", ".calibrant")
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 
@@ -69,38 +68,6 @@ def csv_bytes(text: str) -> bytes:
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> None:
-    existing = [file for path in map(Path, inputs) for file in (path, *path.glob("*")) if file.exists()]
-    for output in outputs:
-        if output.exists() and any(output.samefile(path) for path in existing):
-            raise CalibrantError(f"{output} is an input and would be overwritten; choose another --out")
-
-
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    with written_aside(*contents) as parts:
-        for part, content in zip(parts, contents.values(), strict=True):
-            part.write_bytes(content)
-
-
-@contextmanager
-def written_aside(*paths: Path) -> Iterator[list[Path]]:
-    """Names to write to, which become `paths` once all are whole, so a failure spoils no earlier file."""
-    aside: dict[Path, Path] = {}
-    try:
-        for path in paths:
-            if path.is_dir():
-                raise CalibrantError(f"cannot write {path}: it is a folder")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            aside[path] = path.with_name(f".{uuid.uuid4().hex}.part")
-        yield list(aside.values())
-        for part in aside.values():
-            with part.open("r+b") as file:
-                os.fsync(file.fileno())
-        for path, part in aside.items():
-            part.replace(path)
-    except OSError as error:
-        raise CalibrantError(f"cannot write {listing(paths)}: {error.strerror or error}") from error
-    finally:
-        for part in aside.values():
-            if part.exists():
-                part.unlink()
+def require_csv_name(path: Path) -> None:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise CalibrantError(f"{path}: this output is CSV, not {path.suffix}, so end its name in .csv")

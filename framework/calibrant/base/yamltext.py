@@ -6,9 +6,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.events import AliasEvent
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from calibrant.base.errors import CalibrantError
+
+MAX_DEPTH = 50
 
 
 class _Int(int):
@@ -39,7 +41,13 @@ def parse_yaml(text: str) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
+        depth = 0
         for event in YAML(typ="safe", pure=True).parse(text):
+            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise CalibrantError(
+                    f"line {event.start_mark.line + 1} is nested past the limit of {MAX_DEPTH} levels"
+                )
             if isinstance(event, AliasEvent):
                 raise CalibrantError(f"line {event.start_mark.line + 1}: write the alias *{event.anchor} out")
         return yaml.load(text)

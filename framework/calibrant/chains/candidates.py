@@ -1,13 +1,17 @@
 """The chains that a recipe's choices make."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import attrs
+import numpy as np
 
 from calibrant.base.errors import CalibrantError
 from calibrant.base.manual import brief
+from calibrant.chains.chain import count_leading_crops, cropped
 from calibrant.chains.choices import KEY, OneOf, Steps, Unusable
+from calibrant.steps.data import Data
 from calibrant.steps.kinds import Estimator, Link
 
 
@@ -67,6 +71,20 @@ def rewritten(steps: Iterable[Link], change: Callable[[Link], Steps | None]) -> 
             return None
         result += replacement
     return result
+
+
+def needed_by(data: Data, steps: Sequence[Link]) -> Data:
+    """The channels that must be complete: those that the leading crops leave, in any workable candidate."""
+    needed = cropped(data, steps)
+    if not any(choices_in(steps)) or np.isfinite(needed.x).all():
+        return needed
+    crops = (each.steps[: count_leading_crops(each.steps)] for each in candidates(steps))
+    channels = []
+    for each in {repr(each): each for each in crops}.values():
+        with contextlib.suppress(CalibrantError):  # the search lists it as failed
+            kept = cropped(data, each)
+            channels += [kept.channel] if np.isfinite(kept.x).all() else []
+    return data.columns(np.isin(data.channel, np.concatenate(channels))) if channels else needed
 
 
 def check_order(steps: Sequence[Link]) -> None:

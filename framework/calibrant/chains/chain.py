@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from calibrant.base.arrays import Floats, Ints, Mask, Texts
 from calibrant.base.axis import Axis, conform
-from calibrant.base.errors import CalibrantError, collect_warnings
+from calibrant.base.errors import CalibrantError, at, collect_warnings, warn
+from calibrant.base.quantity import Quantity
 from calibrant.base.settings import coerce
 from calibrant.chains.bridge import Bridge
 from calibrant.chains.standings import Standings
@@ -46,6 +47,7 @@ class Chain:
 
     `axis` and `channel` describe the channels that it needs: those that its first `n_crops` steps leave.
     `selected` are the wavelengths that reach the model, or that come out if there is none.
+    `samples` has the id of each row that it was fitted on, and `n_samples` counts replicate scans as one.
     Only a chain that was validated has `trust`, and only one that won a search has `standings`.
     Its outputs are averaged with those of any `companions`.
     `bridges` lead to other instruments, one after another; the last is the one in use.
@@ -53,10 +55,12 @@ class Chain:
 
     stages: tuple[Stage, ...]
     axis: Axis
+    quantity: Quantity = Quantity()
     channel: Ints
     n_crops: int
     selected: Floats
     samples: Texts
+    n_samples: int = attrs.Factory(lambda self: len(set(self.samples.tolist())), takes_self=True)
     targets: tuple[str, ...]
     classes: tuple[str, ...]
     target_transform: TargetTransform | None
@@ -90,15 +94,29 @@ class Chain:
     def accept(self, data: Data, *, resample: bool = False) -> Data:
         """The channels of `data` that the steps need, checked, and after any transfer."""
         x = conform(data.x, data.axis, self.input_axis, resample=resample)
-        accepted = Data(x=x, axis=self.input_axis, samples=data.samples)
-        accepted.require_finite("Mend the value or leave that sample out")
+        accepted = self.in_own_quantity(
+            Data(x=x, axis=self.input_axis, samples=data.samples, quantity=data.quantity)
+        )
         earlier = [self.axis, *(bridge.axis for bridge in self.bridges)]
         for bridge, axis in reversed(list(zip(self.bridges, earlier, strict=False))):
             accepted = bridge.carry(accepted, axis)
-        return attrs.evolve(accepted, channel=self.channel)
+        return attrs.evolve(accepted, channel=self.channel, quantity=self.quantity)
+
+    def in_own_quantity(self, data: Data) -> Data:
+        """Spectra in the quantity of the calibration, and complete."""
+        data.require_finite("Mend the value or leave that sample out")
+        with at(f"the model is of {self.quantity.name}, but the spectra are of {data.quantity.name}"):
+            if not data.quantity.needs_converting_to(self.quantity):
+                return attrs.evolve(data, quantity=self.quantity)
+        warn(f"The spectra are {data.quantity}, and were converted to the model's {self.quantity}.")
+        converted = attrs.evolve(data, x=data.quantity.convert(data.x, self.quantity), quantity=self.quantity)
+        converted.require_finite("A transmittance of 0 or less has no absorbance; leave that sample out")
+        return converted
 
     def preprocess(self, accepted: Data) -> Data:
         """The spectra as they are before any selector: the form in which they are judged."""
+        if self.companions and self.n_crops:  # it accepted their channels too
+            accepted = accepted.columns(np.isin(accepted.wavelength, self.stages[self.n_crops].wavelength))
         return _through(self.stages[self.n_crops : count_preprocessors(self.steps)], accepted)
 
     def select(self, preprocessed: Data) -> Data:
@@ -108,22 +126,31 @@ class Chain:
     def transform(self, accepted: Data) -> Data:
         return self.select(self.preprocess(accepted))
 
-    def outputs(self, accepted: Data, preprocessed: Data) -> Floats:
+    def preprocess_each(self, accepted: Data) -> list[Data]:
+        """The spectra as each member has them before any selector."""
+        return [
+            self.preprocess(accepted),
+            *(other.preprocess(other.accept(accepted)) for other in self.companions),
+        ]
+
+    def outputs(self, preprocessed: Sequence[Data]) -> Floats:
         """What the model gives: class scores, or targets before any transform is undone."""
-        last = self.stages[-1]
-        if not isinstance(last.step, Estimator):
-            raise CalibrantError("this chain has no model to predict with; end it with one, such as pls")
-        outputs = predict_step(
-            last.step, last.fitted, self.select(preprocessed), len(self.classes or self.targets)
-        )
-        outputs = sum((other.outputs_for(accepted) for other in self.companions), outputs) / len(self.members)
+        own = [member._own_outputs(each) for member, each in zip(self.members, preprocessed, strict=True)]
+        outputs = sum(own[1:], own[0]) / len(own)
         for bridge in self.bridges:
             outputs = bridge.correct(outputs)
         return outputs
 
+    def _own_outputs(self, preprocessed: Data) -> Floats:
+        last = self.stages[-1]
+        if not isinstance(last.step, Estimator):
+            raise CalibrantError("this chain has no model to predict with; end it with one, such as pls")
+        return predict_step(
+            last.step, last.fitted, self.select(preprocessed), len(self.classes or self.targets)
+        )
+
     def outputs_for(self, data: Data) -> Floats:
-        accepted = self.accept(data)
-        return self.outputs(accepted, self.preprocess(accepted))
+        return self.outputs(self.preprocess_each(self.accept(data)))
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
         """Predictions (sample, target): numbers in the original units, or class labels."""
@@ -196,10 +223,12 @@ def fit_chain(
     return Chain(
         stages=tuple(stages),
         axis=needed.axis,
+        quantity=needed.quantity,
         channel=needed.channel,
         n_crops=count_leading_crops(steps),
         selected=data.wavelength,
         samples=data.samples,
+        n_samples=data.n_samples,
         targets=data.targets,
         classes=data.classes,
         target_transform=transform,

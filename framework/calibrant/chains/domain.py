@@ -22,11 +22,12 @@ class Subspace:
     sd: Floats
 
     @classmethod
-    def of(cls, x: Floats, n_components: int | None = None) -> Self:
-        """By default with ten components, or one for every five rows or two wavelengths if that is fewer."""
+    def of(cls, x: Floats, n_components: int | None = None, n_samples: int | None = None) -> Self:
+        """By default with ten components, or one for every five samples or two wavelengths if fewer."""
         from scipy.linalg import eigh
 
-        count = n_components or max(1, min(MAX_COMPONENTS, len(x) // 5, x.shape[1] // 2))
+        n_samples = n_samples or len(x)
+        count = n_components or max(1, min(MAX_COMPONENTS, n_samples // 5, x.shape[1] // 2))
         mean = x.mean(axis=0)
         centred = x[:: (len(x) - 1) // _MAX_ROWS + 1] - mean
         unit = np.abs(centred).max() or 1.0
@@ -36,7 +37,7 @@ class Subspace:
         squares, vectors = eigh(products, subset_by_index=[max(len(products) - count, 0), len(products) - 1])
         real = np.flatnonzero(squares > 1e-12 * squares[-1])[::-1]
         loadings = centred.T @ vectors[:, real] / np.sqrt(squares[real]) if is_wide else vectors[:, real]
-        sd = unit * np.sqrt(squares[real] / max(len(centred) - 1, 1))
+        sd = unit * np.sqrt(squares[real] / len(centred) * n_samples / max(n_samples - 1, 1))
         return cls(mean=mean, loadings=np.ascontiguousarray(loadings), sd=sd)
 
     def scores(self, x: Floats) -> Floats:
@@ -61,17 +62,25 @@ class Domain:
     limits: Floats
 
     @classmethod
-    def of(cls, subspace: Subspace, held_out: Floats, pooled: Floats | None = None) -> Self:
-        """The limits are fitted to `pooled`, if there is more to go by than `held_out`."""
-        limits = np.array([_limit(values) for values in (held_out if pooled is None else pooled).T])
+    def of(
+        cls, subspace: Subspace, held_out: Floats, pooled: Floats, n_samples: int, alpha: float = ALPHA
+    ) -> Self:
+        """The limits are fitted to the distances in `pooled`, which rest on this many samples."""
+        limits = np.array([_limit(values, n_samples, alpha) for values in pooled.T])
         rounding = 1e-12 * np.sum(subspace.sd**2) + 1e-28 * np.sum(subspace.mean**2)
         return cls(subspace=subspace, held_out=held_out, limits=np.maximum(limits, [0, rounding]))
 
     def is_outlier(self, distances: Floats) -> Mask:
         return np.asarray(~(distances <= self.limits).all(axis=1))
 
+    def on_scale_of(self, other: "Domain", distances: Floats) -> Floats:
+        """Distances in this domain, as the same multiples of the other's limits."""
+        return np.asarray(
+            distances * np.divide(other.limits, self.limits, out=np.ones(2), where=self.limits > 0)
+        )
 
-def _limit(values: Floats) -> float:
+
+def _limit(values: Floats, n_samples: int, alpha: float) -> float:
     """The upper quantile of the scaled chi-square distribution that has their mean and variance."""
     from scipy.special import chdtri
 
@@ -79,5 +88,6 @@ def _limit(values: Floats) -> float:
     if not usual:
         return float(values.max())
     values = values[values <= _GROSS * usual] / usual
-    freedom = 2 * values.mean() ** 2 / max(values.var(ddof=min(1, len(values) - 1)), 1e-12)
-    return float(usual * values.mean() * chdtri(freedom, ALPHA) / freedom)
+    variance = values.var() * n_samples / max(n_samples - 1, 1)
+    freedom = 2 * values.mean() ** 2 / max(variance, 1e-12)
+    return float(usual * values.mean() * chdtri(freedom, alpha) / freedom)

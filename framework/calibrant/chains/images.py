@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from calibrant.base.arrays import Ints, Mask
 from calibrant.base.axis import Axis, conform
-from calibrant.base.errors import BadSpectraError, CalibrantError
+from calibrant.base.errors import BadSpectraError, CalibrantError, at
+from calibrant.base.quantity import Quantity
 from calibrant.base.threads import one_thread
 from calibrant.chains.chain import Chain
 from calibrant.chains.predicting import COLUMNS, Predictions, predict_arrays
@@ -78,6 +79,7 @@ class _Mapper:
     resample: bool
     saturation: float | None
     ceiling: float
+    quantity: Quantity
 
     @classmethod
     def of(
@@ -96,7 +98,12 @@ class _Mapper:
         columns = positions.data.to_numpy()[0, kept].astype(np.intp)
         # A reader that had to turn whole numbers into floats says where they ended.
         ceiling = cube.attrs.get("saturation", np.inf) if cube.dtype.kind == "f" else np.iinfo(cube.dtype).max
-        return cls(chains, Axis(axis.values[kept], axis.unit), columns, resample, saturation, ceiling)
+        quantity = Quantity.of(cube.attrs, np.empty((0, 0)))
+        with at(f"the model is of {chains[0].quantity.name}, but the image is of {quantity.name}"):
+            quantity.needs_converting_to(chains[0].quantity)
+        return cls(
+            chains, Axis(axis.values[kept], axis.unit), columns, resample, saturation, ceiling, quantity
+        )
 
     @functools.cached_property
     def layout(self) -> dict[str, tuple[list[str], Any]]:
@@ -143,6 +150,7 @@ class _Mapper:
                 x=pixels if len(rows) == len(pixels) else pixels[rows],
                 axis=self.axis,
                 samples=np.full(len(rows), ""),
+                quantity=self.quantity,
             )
             try:
                 return rows, predict_arrays(self.chains, data, resample=self.resample)

@@ -1,6 +1,7 @@
 """A fitted model, with labels on what goes in and what comes out."""
 
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
@@ -11,8 +12,10 @@ from calibrant.base.arrays import Floats
 from calibrant.base.axis import Axis
 from calibrant.base.columns import find_column
 from calibrant.base.errors import CalibrantError, at, listing, warn
-from calibrant.base.files import PathLike, write_files
+from calibrant.base.files import PathLike
 from calibrant.base.markup import facts_html
+from calibrant.base.quantity import Quantity
+from calibrant.base.writing import write_files
 from calibrant.chains.chain import Chain
 from calibrant.chains.details import details_by_target, details_of
 from calibrant.chains.images import is_image, predict_image
@@ -43,6 +46,11 @@ class Model:
         return Axis(values, self.chains[0].input_axis.unit)
 
     @property
+    def quantity(self) -> Quantity:
+        """What the calibration spectra were. Others are converted to it, or refused."""
+        return self.chains[0].quantity
+
+    @property
     def has_limits(self) -> bool:
         """Whether predictions come with intervals and outlier flags, as those of a `run` model do."""
         return self.chains[0].trust is not None
@@ -67,13 +75,26 @@ class Model:
         name = find_column(str(target), self.targets)
         return attrs.evolve(self, chains=tuple(chain for chain in self.chains if name in chain.targets))
 
+    def __contains__(self, target: object) -> bool:
+        return str(target).strip().casefold() in (name.casefold() for name in self.targets)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.targets)
+
     def transform(self, spectra: Readable, *, resample: bool = False) -> Spectra:
         """The spectra after the preprocessors and selectors."""
         if len(self.chains) > 1:
             raise CalibrantError(f"each target has its own chain; pick one, as in model[{self.targets[0]!r}]")
         given, [chain] = data_of(read(spectra)), self.chains
         data = chain.transform(chain.accept(given, resample=resample))
-        return Spectra.from_arrays(data.x, data.wavelength, data.axis.unit, data.samples, given.properties)
+        return Spectra.from_arrays(
+            data.x,
+            data.wavelength,
+            data.axis.unit,
+            data.samples,
+            given.properties,
+            quantity=data.quantity.option,
+        )
 
     def predict(
         self, spectra: Readable, *, resample: bool = False, saturation: float | None = None
@@ -132,7 +153,7 @@ class Model:
     def _repr_html_(self) -> str:
         facts = [("Needs", str(self.axis))]
         for chain in self.chains:
-            sizes = f"{len(chain.samples)} samples, {len(chain.used)} wavelengths"
+            sizes = f"{chain.n_samples} samples, {len(chain.used)} wavelengths"
             facts.append((listing(chain.targets), f"{chain} ({sizes})"))
         limits = "yes" if self.has_limits else "no; cb.run makes them"
         return facts_html("Model", [*facts, ("Intervals and outlier flags", limits)])

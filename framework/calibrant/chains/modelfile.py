@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from calibrant import __version__
-from calibrant.base.errors import CalibrantError
+from calibrant.base.errors import CalibrantError, pass_on_interrupt
 from calibrant.base.files import read_bytes
 from calibrant.base.settings import build, plain_fields
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2 * 2**30
 _MANIFEST = "model.json"
 
@@ -70,6 +70,7 @@ def unpack(model_class: type, path: Path) -> Any:
     except CalibrantError:
         raise
     except Exception as error:  # zipfile, zlib, json and NumPy each have errors of their own
+        pass_on_interrupt(error)
         raise CalibrantError(
             f"this is not a calibrant model file, or it is damaged ({error!r:.200})"
         ) from error
@@ -82,5 +83,5 @@ def _check_version(manifest: dict[str, Any]) -> None:
             f"this model has format version {version}, which is newer than the version {FORMAT_VERSION} "
             f"that calibrant {__version__} reads; upgrade calibrant"
         )
-    if version != FORMAT_VERSION:
+    if version not in (1, 2):  # 2 only added fields, and they have defaults
         raise ValueError(f"format version {version!r}")

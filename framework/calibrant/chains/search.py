@@ -8,8 +8,8 @@ import numpy as np
 
 from calibrant.base.arrays import Floats, Ints, first_minimum
 from calibrant.base.errors import CalibrantError, at, collect_warnings
-from calibrant.chains.candidates import Candidate, candidates, choices_in, rewritten
-from calibrant.chains.chain import Chain, count_leading_crops, cropped, fit_chain
+from calibrant.chains.candidates import Candidate, candidates, choices_in, needed_by, rewritten
+from calibrant.chains.chain import Chain, cropped, fit_chain
 from calibrant.chains.choices import KEY, OneOf, Steps
 from calibrant.chains.scoring import Scorer
 from calibrant.chains.standings import Standings
@@ -25,7 +25,7 @@ def fit_best(steps: Sequence[Link], data: Data, seed: int, transform: TargetTran
         return fit_chain(steps, data, seed, transform)
     with at(KEY):
         data.require_target()
-        cropped(data, steps).require_finite()
+        needed_by(data, steps).require_finite()
         search = _Search.of(steps, for_fitting(data, transform), seed, transform)
         with collect_warnings():  # the winner makes its own again
             search.run()
@@ -34,7 +34,7 @@ def fit_best(steps: Sequence[Link], data: Data, seed: int, transform: TargetTran
             if (unfitted := next((number for number in chosen if number not in chains), None)) is None:
                 standings = search.standings(chosen)
                 members = [chains[number] for number in chosen]
-                return _joined(members, steps, data, standings, search.remarks())
+                return _joined(members, data, standings, search.remarks())
             try:
                 chains[unfitted] = fit_chain(search.offered[unfitted].steps, data, seed, transform)
             except CalibrantError as error:
@@ -42,20 +42,18 @@ def fit_best(steps: Sequence[Link], data: Data, seed: int, transform: TargetTran
         raise CalibrantError(f"every candidate failed. {search.first_failure()}")
 
 
-def _joined(
-    members: list[Chain], steps: Sequence[Link], data: Data, standings: Standings, remarks: list[str]
-) -> Chain:
+def _joined(members: list[Chain], data: Data, standings: Standings, remarks: list[str]) -> Chain:
     best, *others = members
     chain = attrs.evolve(best, standings=standings, warnings=(*remarks, *best.warnings))
     if not others:
         return chain
-    needed = cropped(data, steps)  # the others may need channels that the best one crops away
+    # The others may need channels that the best one crops away.
+    needed = data.columns(np.isin(data.channel, np.concatenate([member.channel for member in members])))
     return attrs.evolve(
         chain,
         companions=tuple(others),
         axis=needed.axis,
         channel=needed.channel,
-        n_crops=count_leading_crops(steps),
     )
 
 
@@ -93,7 +91,7 @@ class _Search:
             distinct[key] = attrs.evolve(first, picks=candidate.picks | first.picks)
         cv = next((choice.cv for choice in choices if choice.cv), None) or Splitter.from_plain("kfold")
         with collect_warnings():
-            parts = splits(cv, cropped(data, steps), step_rng(seed, KEY))
+            parts = splits(cv, needed_by(data, steps), step_rng(seed, KEY))
             folds = [Split(np.sort(part.train), np.sort(part.test)) for part in parts]
         return cls(choices, [*distinct.values()], data, folds, seed, transform)
 
@@ -186,12 +184,32 @@ class _Search:
 
     def _score(self, numbers: list[int]) -> None:
         chains = {number: self.offered[number].steps for number in numbers}
+        for number in [] if np.isfinite(self.data.x).all() else numbers:
+            try:
+                cropped(self.data, chains[number]).require_finite()
+            except CalibrantError as error:
+                self.fail(number, error)
+                del chains[number]
         for number, errors in Scorer(self.seed).errors(chains, self.data, self.folds):
             if isinstance(errors, CalibrantError):
                 self.fail(number, errors)
             else:
-                self.errors[number] = errors[first_minimum(np.einsum("srk,srk->s", errors, errors))].copy()
+                self.errors[number] = self._at_unseen_settings(errors)
                 self.losses[number] = self._by_group(self._row_losses(self.errors[number]))
+
+    def _at_unseen_settings(self, errors: Floats) -> Floats:
+        """Each fold's errors at the setting that the other folds prefer; the best on all would flatter."""
+        part, n_parts = self._parts, self._parts.max() + 1
+        losses = np.einsum("srk,srk->sr", errors, errors) @ (part[:, None] != np.arange(n_parts))
+        setting = np.array([first_minimum(each) for each in losses.T])
+        return np.asarray(errors[setting[part], np.arange(len(part))])
+
+    @functools.cached_property
+    def _parts(self) -> Ints:
+        """The fold of each held-out row. Where folds do not suit, as when rows recur, tenths of groups."""
+        if len(self.folds) == 1 or len(np.unique(self._rows)) < len(self._rows) or len(self.folds) > 100:
+            return self._group % 10
+        return np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
 
     def _by_group(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self._group, values), dtype=float)

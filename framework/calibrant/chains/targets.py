@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from calibrant.base.arrays import Floats, Ints, Texts, varying
 from calibrant.base.columns import as_labels, as_numbers, find_column
 from calibrant.base.errors import CalibrantError, at, listing, warn
+from calibrant.base.laboratory import missing_codes, tidy_classes
 from calibrant.spectra.container import Spectra
 from calibrant.steps.data import Data
 from calibrant.steps.kinds import Task
@@ -29,7 +30,12 @@ _TRANSFORMS: dict[str, tuple[Any, Any, str]] = {
 
 def data_of(spectra: Spectra) -> Data:
     return Data(
-        x=spectra.data.to_numpy(), axis=spectra.axis, samples=spectra.samples, properties=spectra.properties
+        x=spectra.data.to_numpy(),
+        axis=spectra.axis,
+        samples=spectra.samples,
+        properties=spectra.properties,
+        quantity=spectra.quantity,
+        laboratory_sd=spectra.laboratory_sd,
     )
 
 
@@ -40,8 +46,11 @@ def target_names(data: Data, target: Names) -> tuple[str, ...]:
         return tuple(dict.fromkeys(find_column(name, data.properties) for name in given))
 
 
-def with_targets(data: Data, names: Sequence[str], task: Task | None) -> Data:
-    """`data` with these columns as `y`, which is NaN where a row lacks one. Text means classes."""
+def with_targets(data: Data, names: Sequence[str], task: Task | None, known: Sequence[str] = ()) -> Data:
+    """`data` with these columns as `y`, which is NaN where a row lacks one. Text means classes.
+
+    Classes are spelled as in `known`, where they are among those.
+    """
     if not names:
         return data
     columns = [data.properties[name] for name in names]
@@ -51,7 +60,9 @@ def with_targets(data: Data, names: Sequence[str], task: Task | None) -> Data:
         return attrs.evolve(data, y=y, targets=tuple(names), classes=())
     if len(names) > 1:
         raise CalibrantError(f"a class target cannot be fitted together with others ({listing(names)})")
-    labels = as_labels(columns[0])
+    labels = tidy_classes(names[0], as_labels(columns[0]), known)
+    if columns[0].dtype.kind == "U":
+        data = attrs.evolve(data, properties={**data.properties, names[0]: labels})
     classes = _in_order(np.unique(labels[labels != ""]))
     if len(classes) > MAX_CLASSES:
         raise CalibrantError(
@@ -81,7 +92,15 @@ def _numbers(data: Data, name: str) -> Floats:
         row = wrong.argmax()
         raise CalibrantError(
             f"target {name!r}: sample {str(data.samples[row])!r} has {str(column[row])!r}, which is not a "
-            "finite number. Mend it or leave the cell empty; for classes, use a classifier such as plsda"
+            "finite number. Mend it, or name it with --missing if it means that nothing was measured; "
+            "for classes, use a classifier such as plsda"
+        )
+    if (codes := missing_codes(values)).any():
+        code, others = as_labels(values[codes])[0], values[~codes]
+        raise CalibrantError(
+            f"target {name!r}: {listing(data.samples[codes], 5)} have {code}, where the others run from "
+            f"{np.nanmin(others):g} to {np.nanmax(others):g}. If that is a code for a value that was not "
+            f"measured, say so with --missing {code} (`missing` under a recipe's `data`)"
         )
     return values
 

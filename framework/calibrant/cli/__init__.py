@@ -1,24 +1,40 @@
 """The command line. Commands import the framework when they run, so that `--help` is instant."""
 
+import io
+import sys
 from typing import Any
 
 import click
 
 from calibrant import __version__
-from calibrant.base.errors import CalibrantError, collect_warnings
+from calibrant.base.errors import CalibrantError, collect_warnings, printable
 from calibrant.cli import calibrate, catalogue, examine, use
+from calibrant.cli.interrupts import noting_interrupts
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")  # a Windows code page lacks most characters
+        try:
+            return super().main(*args, **kwargs)
+        except OSError as error:  # such as a full disk behind standard output
+            where = f"{error.filename}: " if error.filename else "cannot write the output: "
+            click.echo(printable(f"Error: {where}{error.strerror or error}"), err=True)
+            sys.stdout = None  # or Python would try once more, at exit, to write what is left
+            sys.exit(1)
+
     def invoke(self, ctx: click.Context) -> Any:
         with collect_warnings() as remarks:
             try:
-                return super().invoke(ctx)
+                with noting_interrupts():
+                    return super().invoke(ctx)
             except CalibrantError as error:
-                raise click.ClickException(str(error)) from error
+                raise click.ClickException(printable(str(error))) from error
             finally:
                 for remark in remarks:
-                    click.echo(f"Warning: {remark}", err=True)
+                    click.echo(printable(f"Warning: {remark}"), err=True)
 
 
 @click.group(

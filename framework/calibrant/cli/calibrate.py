@@ -13,6 +13,7 @@ from calibrant.cli import options
 @click.argument("recipe")
 @click.argument("data", nargs=-1)
 @options.target
+@options.group
 @options.out_folder
 @options.seed
 @options.jobs
@@ -23,6 +24,7 @@ def run(
     recipe: str,
     data: tuple[str, ...],
     target: tuple[str, ...],
+    group: str | bool | None,
     out: Path | None,
     seed: int | None,
     jobs: int,
@@ -34,23 +36,26 @@ def run(
 
     RECIPE is a file or the name of a standard recipe. DATA is a file, a folder, or the example `tecator`.
     """
-    from calibrant.base.files import refuse_overwriting
-    from calibrant.cli.output import progress_bar, save_and_show
+    import attrs
+
+    from calibrant.cli.output import output_folder, progress_bar, save_and_show
     from calibrant.tasks.result import FILES
 
     loaded = cb.Recipe.load(recipe).with_data(data, **reading)
-    if out:
-        refuse_overwriting([out / name for name in FILES], [recipe, *loaded.inputs])
-    with progress_bar("Fitting") as progress:
-        result = cb.run(
-            loaded, target=target or None, seed=seed, jobs=jobs, scheduler=scheduler, progress=progress
-        )
-    save_and_show(result, out, tsne=tsne)
+    if group is not None:
+        loaded = attrs.evolve(loaded, group=group)
+    with output_folder(out, FILES, [recipe, *loaded.inputs]) as folder:
+        with progress_bar("Fitting") as progress:
+            result = cb.run(
+                loaded, target=target or None, seed=seed, jobs=jobs, scheduler=scheduler, progress=progress
+            )
+        save_and_show(result, folder, tsne=tsne)
 
 
 @click.command()
 @click.argument("model_file", metavar="MODEL")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.group
 @options.out_folder
 @options.resample
 @options.tsne
@@ -58,21 +63,27 @@ def run(
 def validate(
     model_file: str,
     files: tuple[str, ...],
+    group: str | bool | None,
     out: Path | None,
     resample: bool,
     tsne: bool,
     reading: dict[str, Any],
 ) -> None:
     """Score a saved model on an independent set of spectra with laboratory values."""
-    from calibrant.cli.output import save_and_show
+    from calibrant.cli.output import output_folder, save_and_show
+    from calibrant.tasks.result import VALIDATION_FILES
 
-    save_and_show(cb.validate(model_file, files, resample=resample, **reading), out, tsne=tsne)
+    with output_folder(out, VALIDATION_FILES, [model_file, *files]) as folder:
+        save_and_show(
+            cb.validate(model_file, files, resample=resample, group=group, **reading), folder, tsne=tsne
+        )
 
 
 @click.command()
 @click.argument("recipes", nargs=-1, required=True, metavar="RECIPE...")
 @click.option("--data", metavar="DATA", help="A file, a folder, or the example `tecator`.")
 @click.option("--target", metavar="NAME", help="The column to predict.")
+@options.group
 @options.out_folder
 @options.seed
 @options.jobs
@@ -82,6 +93,7 @@ def compare(
     recipes: tuple[str, ...],
     data: str | None,
     target: str | None,
+    group: str | bool | None,
     out: Path | None,
     seed: int | None,
     jobs: int,
@@ -91,8 +103,7 @@ def compare(
     """Put recipes side by side on the same folds."""
     import attrs
 
-    from calibrant.base.files import refuse_overwriting
-    from calibrant.cli.output import new_folder, progress_bar, show, table
+    from calibrant.cli.output import output_folder, progress_bar, show, table
     from calibrant.report.compared import comparison_tables
     from calibrant.tasks.comparing import load_named
     from calibrant.tasks.comparison import FILES
@@ -105,15 +116,17 @@ def compare(
             name: attrs.evolve(each, data=first.data, references=first.references)
             for name, each in named.items()
         }
-    if out:
-        refuse_replacing_a_run(out)
-        refuse_overwriting([out / name for name in FILES], [*recipes, *first.inputs])
-    with progress_bar("Fitting") as progress:
-        found = cb.compare(named, None, target, seed, jobs=jobs, scheduler=scheduler, progress=progress)
-    names = found.save(out := out or new_folder())
+    if group is not None:
+        named = {name: attrs.evolve(each, group=group) for name, each in named.items()}
+    with output_folder(out, FILES, [*recipes, *first.inputs]) as folder:
+        refuse_replacing_a_run(folder)
+        with progress_bar("Fitting") as progress:
+            found = cb.compare(named, None, target, seed, jobs=jobs, scheduler=scheduler, progress=progress)
+        names = found.save(folder)
     summary = found.to_dict()
     for each in comparison_tables(summary):
         show(each.caption, "", table(each.header, each.rows), "")
-    show(*summary["conclusions"], "", f"Saved in {out}: {', '.join(names)}")
+    show(*summary["conclusions"], "", f"Saved in {folder}: {', '.join(names)}")
     for remark in found.warnings:
-        cb.warn(remark)
+        if remark not in summary["conclusions"]:
+            cb.warn(remark)

@@ -15,7 +15,7 @@ from calibrant.cli import options
 @click.option("--method", required=True, metavar="NAME", help="A splitter, or one as a recipe writes it.")
 @options.target
 @click.option("--train-size", type=float, metavar="N", help="A fraction of the rows, or a count.")
-@click.option("--group", metavar="NAME", help="A column whose equal values stay together.")
+@options.group
 @click.option("--classes", is_flag=True, help="The target holds classes, even if they are numbers.")
 @options.seed
 @options.out_file
@@ -25,19 +25,19 @@ def split(
     method: str,
     target: tuple[str, ...],
     train_size: float | None,
-    group: str | None,
+    group: str | bool | None,
     classes: bool,
     seed: int | None,
     out: Path | None,
     reading: dict[str, Any],
 ) -> None:
     """Divide samples into a calibration set and a test set, as CSV."""
-    from calibrant.base.files import refuse_overwriting
     from calibrant.base.settings import plain_fields
     from calibrant.base.yamltext import parse_yaml
-    from calibrant.cli.output import write_csv
+    from calibrant.cli.output import claim_file, write_csv
+    from calibrant.spectra.reading import paths_of
 
-    refuse_overwriting([out] if out else [], [data, reading.get("references", data)])
+    claim_file(out, [data, *paths_of(reading.get("references"))])
     splitter = cb.Splitter.from_plain(parse_yaml(method))
     if train_size is not None:
         splitter = cb.Splitter.from_plain(
@@ -45,9 +45,9 @@ def split(
         )
     spectra = cb.read(data, **reading)
     task: Literal["classification"] | None = "classification" if classes else None
-    parts = cb.split(spectra, splitter, target, seed or 0, False if group == "false" else group, task=task)
+    parts = cb.split(spectra, splitter, target, seed or 0, group, task=task)
     if len(parts) == 1 or parts[0].holdout.size:
-        _report_checks(splitter, spectra, target, task, parts[0])
+        _report_checks(splitter, spectra, target, group, task, parts[0])
     samples, several = spectra.samples, len(parts) > 1
     names = ("calibration", "validation" if parts[0].holdout.size else "test", "test")
     rows = sorted(
@@ -61,21 +61,22 @@ def split(
 
 
 def _report_checks(
-    splitter: "cb.Splitter", spectra: "cb.Spectra", target: Any, task: Any, part: "cb.Split"
+    splitter: "cb.Splitter", spectra: "cb.Spectra", target: Any, group: Any, task: Any, part: "cb.Split"
 ) -> None:
     import numpy as np
 
+    from calibrant.cli.output import say
     from calibrant.recipes.splitting import splitting_data
-    from calibrant.validation.split_checks import check_split
+    from calibrant.validation.split_checks import check_split, sizes_in_words
 
-    data = splitting_data(spectra, target, False, task)
+    data = splitting_data(spectra, target, group, task)
     train, test = (
         (np.r_[part.train, part.test], part.holdout) if part.holdout.size else (part.train, part.test)
     )
     checks = check_split(splitter, data, [data], train, test)
-    click.echo(f"{len(train)} calibration and {len(test)} test samples.", err=True)
+    say(sizes_in_words((data.rows(train).n_samples, checks.n_test), (len(train), len(test))) + ".", err=True)
     for name, each in checks.targets.items():
-        click.echo(f"{name}: {each.ks}.", err=True)
+        say(f"{name}: {each.ks}.", err=True)
     for remark in checks.findings():
         cb.warn(remark)
 
@@ -88,6 +89,7 @@ def _report_checks(
 @click.option(
     "--alpha", default=0.01, show_default=True, help="The share of ordinary samples past each limit."
 )
+@options.group
 @options.seed
 @options.reading
 def outliers(
@@ -96,26 +98,34 @@ def outliers(
     steps: str,
     components: int | None,
     alpha: float,
+    group: str | bool | None,
     seed: int | None,
     reading: dict[str, Any],
 ) -> None:
     """List suspect samples with the reason, ready to paste under `exclude`."""
     from calibrant.base.yamltext import parse_yaml
+    from calibrant.cli.output import say
 
     chain = parse_yaml(steps)
     chain = chain if isinstance(chain, list) else [chain]
     found = cb.outliers(
-        cb.read(data, **reading), target, steps=chain, n_components=components, alpha=alpha, seed=seed or 0
+        cb.read(data, **reading),
+        target,
+        steps=chain,
+        n_components=components,
+        alpha=alpha,
+        seed=seed or 0,
+        group=group,
     )
     suspects = found.isel(sample=found["suspect"].to_numpy())
     count, total = suspects.sizes["sample"], found.sizes["sample"]
     click.echo(
-        f"# {count} of {total} samples are suspect. Ordinary ones pass each limit {alpha:.1%} of the time,"
+        f"# {count} of {total} spectra are suspect. Ordinary ones pass each limit {alpha:.1%} of the time,"
     )
     click.echo("# so exclude a sample only once you know what went wrong with it.")
     click.echo("exclude:" if count else "exclude: []")
     for sample, reason in zip(suspects["sample"].to_numpy(), suspects["reason"].to_numpy(), strict=True):
-        click.echo(f"  - {json.dumps(str(sample), ensure_ascii=False)}  # {reason}")
+        say(f"  - {json.dumps(str(sample), ensure_ascii=False)}  # {reason}")
 
 
 @click.command()

@@ -23,6 +23,12 @@ out_folder = click.option(
 resample = click.option(
     "--resample", is_flag=True, help="Interpolate spectra that cover the model's range on another axis."
 )
+group = click.option(
+    "--group",
+    metavar="NAME",
+    callback=lambda _context, _option, name: False if str(name).lower() == "false" else name,
+    help="A column whose equal values stay together, or `false`. By default, replicates are found unaided.",
+)
 jobs = click.option("--jobs", default=1, metavar="N", help="Use N processes, or -1 for one on each core.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use the cluster of this Dask scheduler.")
 tsne = click.option("--tsne", is_flag=True, help="Add a t-SNE map of the samples to the report.")
@@ -36,7 +42,10 @@ _READING = {
     "id_column": "The title of the column of sample ids, or `none`.",
     "axis": "Which of several axes (1, 2); `none`; a MATLAB variable; or the wavelengths, as FIRST,LAST.",
     "decimal": "The decimal mark: . or ,",
-    "references": "A second table of laboratory values, joined by sample id.",
+    "id_pattern": "A regular expression whose first group is the sample's id within a scan's name.",
+    "quantity": "What was measured: absorbance, transmittance, reflectance, intensity or unknown.",
+    "missing": "A further value that means `not measured`, such as -999; repeat for several.",
+    "references": "A second table of laboratory values, joined by sample id; or `{path: FILE, sheet: ...}`.",
 }
 
 
@@ -45,13 +54,17 @@ def reading(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathering(**arguments: Any) -> None:
-        given = {name: value for name in _READING if (value := arguments.pop(name)) is not None}
+        given = {name: value for name in _READING if (value := arguments.pop(name)) not in (None, ())}
         if "axis" in given:
             given["axis"] = _axis(given["axis"])
+        if given.get("references", "").startswith("{") and not Path(given["references"]).exists():
+            from calibrant.base.yamltext import parse_yaml
+
+            given["references"] = parse_yaml(given["references"])
         command(**arguments, reading=given)
 
     for name, meaning in reversed(_READING.items()):
-        click.option(f"--{name.replace('_', '-')}", help=meaning)(gathering)
+        click.option(f"--{name.replace('_', '-')}", help=meaning, multiple=name == "missing")(gathering)
     return gathering
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,17 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 
 import calibrant as cb
-from calibrant.base.files import csv_bytes, csv_text, write_files
+from calibrant.base.errors import printable
+from calibrant.base.files import PathLike, csv_bytes, csv_text, require_csv_name
+from calibrant.base.writing import (
+    PATIENCE,
+    InUseError,
+    holds_files,
+    refuse_overwriting,
+    reserved,
+    write_files,
+)
+from calibrant.cli.interrupts import stop_if_interrupted
 
 
 def show(*things: Any) -> None:
@@ -21,15 +31,21 @@ def show(*things: Any) -> None:
     if not console.is_terminal:
         console.width = 120
     for thing in things:
-        console.print(thing, soft_wrap=isinstance(thing, str) and not console.is_terminal)
+        is_text = isinstance(thing, str)
+        console.print(printable(thing) if is_text else thing, soft_wrap=is_text and not console.is_terminal)
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """A line as it is, without wrapping."""
+    click.echo(printable(text), err=err)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, show_header=any(header), show_edge=False, pad_edge=False)
     for title in header:
-        grid.add_column(title, overflow="fold")
+        grid.add_column(printable(title), overflow="fold")
     for row in rows:
-        grid.add_row(*row)
+        grid.add_row(*map(printable, row))
     return grid
 
 
@@ -39,37 +55,55 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+        def advance(done: int, total: int) -> None:
+            stop_if_interrupted()
+            bar.update(task, completed=done, total=total)
+
+        yield advance
+    stop_if_interrupted()
 
 
 def write_csv(header: Sequence[Any], rows: Iterable[Iterable[Any]], out: Path | None) -> None:
-    if out and out.suffix.lower() in (
-        ".xlsx",
-        ".xls",
-        ".ods",
-        ".png",
-        ".json",
-        ".html",
-        ".mat",
-        ".nc",
-        ".calibrant",
-    ):
-        raise cb.CalibrantError(
-            f"{out}: this output is CSV, so end its name in .csv; an image's maps go to .nc"
-        )
     text = csv_text(header, rows)
     if out is None:
-        click.echo(text.encode(), nl=False)
+        click.echo(printable(text).encode(), nl=False)
     else:
         write_files({out: csv_bytes(text)})
 
 
-def new_folder() -> Path:
-    names = itertools.chain(["calibrant-results"], (f"calibrant-results-{n}" for n in itertools.count(2)))
-    return next(path for path in map(Path, names) if not path.exists())
+def claim_file(out: Path | None, inputs: Iterable[PathLike], *, is_csv: bool = True) -> None:
+    """Make sure of a command's output before the work starts, and keep it until the command ends."""
+    if out:
+        refuse_overwriting([out], inputs)
+        if is_csv:
+            require_csv_name(out)
+        click.get_current_context().with_resource(reserved(out, patience=PATIENCE))
 
 
-def save_and_show(result: "cb.Result", out: Path | None, *, tsne: bool) -> None:
+@contextmanager
+def output_folder(out: Path | None, names: Sequence[str], inputs: Iterable[PathLike]) -> Iterator[Path]:
+    """The same for a folder of results. By default it is the first that no other run has or is filling."""
+    if out:
+        refuse_overwriting([out / name for name in names], inputs)
+        with reserved(*(out / name for name in names)):
+            yield out
+        return
+    for number in itertools.count(1):
+        folder = Path("calibrant-results" if number == 1 else f"calibrant-results-{number}")
+        if holds_files(folder):
+            continue
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(reserved(*(folder / name for name in names)))
+            except InUseError:
+                continue
+            if not holds_files(folder):  # another run may have finished in between
+                yield folder
+                return
+
+
+def save_and_show(result: "cb.Result", out: Path, *, tsne: bool) -> None:
     from calibrant.report.summary import (
         confusion_rows,
         figure_table,
@@ -79,7 +113,6 @@ def save_and_show(result: "cb.Result", out: Path | None, *, tsne: bool) -> None:
         significance_table,
     )
 
-    out = out or new_folder()
     names = result.save(out, tsne=tsne)
     for evaluation in result.targets.values():
         show(headline(evaluation), "", table(*figure_table(evaluation)), "")
@@ -92,6 +125,6 @@ def save_and_show(result: "cb.Result", out: Path | None, *, tsne: bool) -> None:
             caption, header, cells = search_table(evaluation, 5)
             show(caption, "", table(header, cells), "")
         show(*selection_lines(evaluation))
-    show(f"Saved in {out}: {', '.join(names)}")
-    for remark in result.warnings:
+    show(str(result.replicates), f"Saved in {out}: {', '.join(names)}")
+    for remark in result.cautions:
         cb.warn(remark)

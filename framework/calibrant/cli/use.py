@@ -28,20 +28,23 @@ def predict(
     """Predict new spectra with a saved model, as CSV; or with --out NAME.nc, an image as maps."""
     import pandas as pd
 
-    from calibrant.base.files import refuse_overwriting
     from calibrant.chains.predicting import COLUMNS
-    from calibrant.cli.output import write_csv
+    from calibrant.cli.output import claim_file, write_csv
+    from calibrant.spectra.ids import names_of_files
 
-    refuse_overwriting([out] if out else [], [model_file, *files])
+    is_image = out is not None and out.suffix.lower() == ".nc"
+    claim_file(out, [model_file, *files], is_csv=not is_image)
     model = cb.load(model_file)
-    if out and out.suffix.lower() == ".nc":
+    if out and is_image:
         _predict_image(model, files, out, reading, resample=resample, saturation=saturation)
         return
     if saturation is not None:
         raise cb.CalibrantError("--saturation applies to maps; give --out a name that ends in .nc")
     tables = []
-    for file in files:
+    for file, name in zip(files, names_of_files([Path(file) for file in files]), strict=True):
         spectra = cb.read(file, **reading)
+        if spectra.samples.tolist() == [Path(file).stem]:
+            spectra = spectra.with_samples([name])
         with cb.at(file):
             tables.append(
                 model.predict(spectra, resample=resample)
@@ -58,12 +61,12 @@ def predict(
 def _predict_image(
     model: "cb.Model", files: tuple[str, ...], out: Path, reading: dict[str, Any], **options: Any
 ) -> None:
-    from calibrant.cli.output import progress_bar
+    from calibrant.cli.output import progress_bar, say
     from calibrant.tasks.mapfile import write_maps
 
     if len(files) > 1:
         raise cb.CalibrantError(f"{out} can hold the maps of one image, but {len(files)} were given")
-    if unused := sorted(reading.keys() - {"unit", "axis"}):
+    if unused := sorted(reading.keys() - {"unit", "axis", "quantity"}):
         raise cb.CalibrantError(f"the option {unused[0]} does not apply to an image")
     cube = cb.open_image(files[0], **reading)
     with cb.at(files[0]), progress_bar("Rows") as progress:
@@ -73,17 +76,19 @@ def _predict_image(
     _sum_up(model, n_pixels - counts["masked"], counts)
     if model.has_limits and counts["outlier"].max() > 0.9 * (n_pixels - counts["masked"]):
         cb.warn("Nearly all pixels are unlike the calibration. Is the cube in the same units as that was?")
-    click.echo(f"Saved {out} and {out.with_suffix('.png')}")
+    say(f"Saved {out} and {out.with_suffix('.png')}")
 
 
 def _sum_up(model: "cb.Model", n_predicted: int, counts: Mapping[Any, Any]) -> None:
     """`counts` has a number for each target under `outlier` and `out_of_range`."""
+    from calibrant.cli.output import say
+
     if not model.has_limits:
         cb.warn("This model was fitted without validation, so it has no intervals or outlier limits.")
         return
     for name, flagged, outside in zip(model.targets, counts["outlier"], counts["out_of_range"], strict=True):
         beyond = "" if model[name].chains[0].classes else f", {outside} outside the calibrated range"
-        click.echo(f"{name}: {n_predicted} predicted, {flagged} flagged as outliers{beyond}.", err=True)
+        say(f"{name}: {n_predicted} predicted, {flagged} flagged as outliers{beyond}.", err=True)
 
 
 @click.command()
@@ -108,12 +113,11 @@ def transfer(
     reading: dict[str, Any],
 ) -> None:
     """Carry a model to another instrument. By default, cross-validation picks the method."""
-    from calibrant.base.files import refuse_overwriting
     from calibrant.base.yamltext import parse_yaml
-    from calibrant.cli.output import show, table
+    from calibrant.cli.output import claim_file, show, table
     from calibrant.report.summary import transfer_table
 
-    refuse_overwriting([out], [model_file, source, destination])
+    claim_file(out, [model_file, source, destination], is_csv=False)
     ours, theirs = (cb.read(file, **reading) for file in (source, destination))
     moved = cb.transfer(model_file, ours, theirs, method and parse_yaml(method), seed or 0, resample=resample)
     moved.save(out)
@@ -126,10 +130,9 @@ def transfer(
 @options.out_file
 def export(model_file: str, out: Path | None) -> None:
     """Write a linear model's intercept and its coefficients on the raw axis, as CSV."""
-    from calibrant.base.files import refuse_overwriting
-    from calibrant.cli.output import write_csv
+    from calibrant.cli.output import claim_file, write_csv
 
-    refuse_overwriting([out] if out else [], [model_file])
+    claim_file(out, [model_file])
     linear = cb.load(model_file).coefficients()
     rows = zip(cb.as_labels(linear["wavelength"].to_numpy()), linear["coef"].to_numpy(), strict=True)
     write_csv(

@@ -66,12 +66,12 @@ class PLSErrors:
         """The number of components with the lowest error."""
         return first_minimum(self.pooled) + 1
 
-    def within_one_sigma(self) -> int:
+    def within_one_sigma(self, scans_per_sample: float = 1) -> int:
         """The fewest components whose error is within its standard error of the lowest."""
         pooled = self.pooled
         unit = pooled.max() or 1.0
         variance = (pooled / unit) ** 2 - np.mean((self.bias[1 : len(pooled) + 1] / unit) ** 2, axis=1)
-        standard_error = unit * np.sqrt(variance.clip(0) / max(self.count - 1, 1))
+        standard_error = unit * np.sqrt(variance.clip(0) / max(self.count / scans_per_sample - 1, 1))
         return int(np.argmax(pooled - standard_error <= pooled.min())) + 1
 
 

@@ -15,14 +15,14 @@ from calibrant.base.yamltext import format_yaml, parse_yaml
 from calibrant.chains.candidates import check_order, models_in
 from calibrant.chains.choices import parse_steps
 from calibrant.chains.targets import Names, TargetTransform
+from calibrant.replicates.finding import Group
 from calibrant.spectra.source import Source
 from calibrant.steps.kinds import Link, Splitter, Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2**20
 
 Seed = Annotated[int, Bounds(0)]
-Group = str | bool | None
 
 
 @attrs.frozen(kw_only=True)
@@ -38,14 +38,16 @@ class Recipe(Settings):
         split: sets test rows aside; without it, all rows calibrate.
         steps: preprocessors and selectors, then a model; `one_of` leaves a choice to cross-validation.
         validate: the folds of the calibration rows in which the whole chain is refitted.
-        group: a column whose equal values stay together; false lets even identical spectra part.
+        group: a column whose equal values stay together. Without it, replicates are found unaided; false
+            lets even identical spectra part.
+        replicates: `keep` each scan as a row, or calibrate on the `mean` of each sample's scans.
         exclude: ids of samples to leave out.
         target_transform: fit this function of the target; figures stay in the original units.
         task: by default the model's own.
         joint: fit one chain to all targets (PLS2).
     """
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     data: Source | None = None
     references: Source | None = None
     target: Names = None
@@ -54,6 +56,7 @@ class Recipe(Settings):
     steps: tuple[Link, ...] = attrs.field(converter=parse_steps)
     validate: Splitter = attrs.Factory(functools.partial(Splitter.from_plain, "kfold"))
     group: Group = None
+    replicates: Literal["keep", "mean"] = "keep"
     exclude: Label | tuple[Label, ...] | None = ()
     target_transform: TargetTransform | None = None
     task: Task | None = None
@@ -66,6 +69,8 @@ class Recipe(Settings):
                 f"validate: {self.validate.name} holds out samples by distance, and their error is too low. "
                 "Use it as `split`, and validate with kfold, monte_carlo or leave_one_out"
             )
+        if self.group is False and self.replicates == "mean":
+            raise CalibrantError("replicates: with `group: false` there are no replicates to average")
         models = models_in(self.steps)
         if self.task and models and all(model.task != self.task for model in models):
             raise CalibrantError(

@@ -10,8 +10,9 @@ from calibrant.base.arrays import Ints
 from calibrant.base.errors import CalibrantError, at, warn
 from calibrant.base.settings import coerce
 from calibrant.chains.targets import Names, data_of, rows_with_targets, target_names, with_targets
-from calibrant.recipes.preparing import grouped, measured
-from calibrant.recipes.recipe import Group, Recipe, Seed
+from calibrant.recipes.preparing import measured, with_replicates
+from calibrant.recipes.recipe import Recipe, Seed
+from calibrant.replicates.finding import Group
 from calibrant.spectra.container import Spectra
 from calibrant.spectra.reading import Readable, read
 from calibrant.steps.data import Data
@@ -37,8 +38,10 @@ def split(
 
 
 def splitting_data(spectra: Spectra, target: Any, group: Any, task: Any) -> Data:
-    data = grouped(data_of(spectra), coerce(Group, group))
-    return with_targets(data, target_names(data, coerce(Names, target)), coerce(Task | None, task))
+    data = data_of(spectra)
+    data = with_targets(data, target_names(data, coerce(Names, target)), coerce(Task | None, task))
+    [data], _ = with_replicates([data], coerce(Group, group))
+    return data
 
 
 def split_rows(splitter: Splitter, data: Data, rows: Ints, seed: int) -> list[Split]:

@@ -33,7 +33,7 @@ def conclusions(summary: Summary) -> list[str]:
     recipes, best, (cv, *_) = summary["recipes"], summary["best"], _WORDS[summary["task"]]
     is_regression = summary["task"] == "regression"
     lines = [
-        f"On the same folds of {summary['n_cross_validated']} samples, {best} has the "
+        f"On the same folds of {summary['n_samples']} samples, {best} has the "
         f"{'lowest RMSECV' if is_regression else 'highest accuracy'}, {recipes[best][cv]:.3g}."
     ]
     for verdict, words in {"no clear difference": "Not clearly worse", "worse": "Clearly worse"}.items():
@@ -44,7 +44,7 @@ def conclusions(summary: Summary) -> list[str]:
             f"{'RMSEPs' if is_regression else 'Accuracies'} from different test sets do not rank models: a "
             "splitter that leaves the easy samples for the test gets a better figure without a better model."
         )
-    return lines
+    return [*lines, summary["replicates"]["summary"]]
 
 
 def comparison_tables(summary: Summary) -> Iterator[Table]:
@@ -95,7 +95,8 @@ def comparison_tables(summary: Summary) -> Iterator[Table]:
 
 def comparison_html(summary: Summary, data: Data, entrants: Mapping[str, tuple[Recipe, Division]]) -> str:
     first, *rest = conclusions(summary)
-    opening: list[Part] = [Text("", first), *map(Text, rest), Bullets(summary["warnings"])]
+    warnings = [remark for remark in summary["warnings"] if remark not in rest]
+    opening: list[Part] = [Text("", first), *map(Text, rest), Bullets(warnings)]
     splits = {summary["recipes"][name]["splitter"]: division for name, (_, division) in entrants.items()}
     maps = [
         Plot.of(coverage_figure(data, each.calibration, each.test, tsne_seed=None), splitter)

@@ -13,21 +13,25 @@ from calibrant.base.settings import plain
 from calibrant.chains.model import Model
 from calibrant.chains.modelfile import FORMAT_VERSION
 from calibrant.chains.targets import data_of
+from calibrant.replicates.finding import find_replicates
 from calibrant.spectra.container import Spectra
-from calibrant.steps.groups import find_groups
 
 
 def spectra_facts(spectra: Spectra) -> dict[str, Any]:
     data = data_of(spectra)
+    replicates = find_replicates(data, [])
     finite = data.x[np.isfinite(data.x)]
     return {
         "format": spectra.data.attrs.get("format"),
         "n_samples": len(data),
         **_axis_facts(data.axis),
+        "quantity": spectra.quantity.name,
+        "percent": spectra.quantity.percent or None,
         "values": [float(finite.min()), float(finite.max())] if finite.size else [],
         "sum_of_values": float(finite.sum()),
         "missing_values": data.x.size - finite.size,
-        "replicates": len(data) - len(np.unique(find_groups(data, None))),
+        "replicates": len(data) - replicates.n_samples,
+        "replicates_found": str(replicates),
         "samples": data.samples.tolist(),
         "properties": {name: _column_facts(column) for name, column in data.properties.items()},
         "guesses": spectra.guesses,
@@ -40,6 +44,7 @@ def model_facts(model: Model) -> dict[str, Any]:
             "steps": [plain(step) for step in chain.steps],
             "averaged_with": [" > ".join(map(brief, other.steps)) for other in chain.companions],
             "transfers": [plain(bridge.step) for bridge in chain.bridges],
+            "n_samples": chain.n_samples,
             "n_calibration": len(chain.samples),
             "classes": list(chain.classes),
             "target_transform": chain.target_transform,
@@ -48,7 +53,13 @@ def model_facts(model: Model) -> dict[str, Any]:
         }
         for chain in model.chains
     }
-    return {"format_version": FORMAT_VERSION, **_axis_facts(model.axis), "targets": chains}
+    return {
+        "format_version": FORMAT_VERSION,
+        **_axis_facts(model.axis),
+        "quantity": model.quantity.name,
+        "percent": model.quantity.percent or None,
+        "targets": chains,
+    }
 
 
 def _axis_facts(axis: Axis) -> dict[str, Any]:
@@ -71,7 +82,8 @@ def readable(facts: dict[str, Any], indent: str = "") -> Iterator[tuple[str, str
             yield indent + name, "" if value else "none"
             yield from readable(value, indent + "  ")
         elif value not in (None, []):
-            yield indent + name, _in_words(value, name)
+            is_rows = name == "n_samples" and not indent  # a file's rows are scans, perhaps of fewer samples
+            yield "n_spectra" if is_rows else indent + name, _in_words(value, name)
 
 
 def _in_words(value: Any, name: str = "") -> str:

@@ -36,11 +36,12 @@ def report_html(result: Findings, *, tsne: bool = False) -> str:
             name = f": {listing(chain.targets)}" if len(result.model.chains) > 1 else ""
             sections.append(Section.of(f"Steps{name}", _steps(chain, result.targets[chain.targets[0]], plot)))
     sections.append(Section.of("Provenance", _provenance(result)))
-    sizes = f"{result.n_calibration:,} calibration and {len(result.division.test):,} test samples"
     return render(
         f"{'Calibration' if result.recipe else 'Validation'} of {listing(result.targets)}",
         "; ".join(
-            filter(None, [listing(result.files, 3) if result.files else "", sizes, str(result.model.axis)])
+            filter(
+                None, [listing(result.files, 3) if result.files else "", result.sizes, str(result.model.axis)]
+            )
         ),
         sections,
     )

@@ -8,6 +8,7 @@ from calibrant.base.manual import brief
 from calibrant.chains.chain import Chain
 from calibrant.validation.evaluation import Evaluation
 from calibrant.validation.metrics import class_figures
+from calibrant.validation.split_checks import sizes_in_words
 from calibrant.validation.verdicts import selection_verdict
 
 FIGURES = {
@@ -21,6 +22,8 @@ FIGURES = {
     "slope": ("Slope", "of reference regressed on predicted"),
     "rpd": ("RPD", "SD of the test references / RMSEP"),
     "rpiq": ("RPIQ", "their interquartile range / RMSEP"),
+    "repeatability": ("Repeatability", "SD of the held-out predictions among one sample's scans"),
+    "laboratory_sd": ("Laboratory SD", "the laboratory's own error, from its duplicate determinations"),
     "rmsec": ("RMSEC", "fit to the calibration rows; says nothing of new samples"),
     "accuracy_cv": ("Accuracy, CV", "with the whole chain refitted in each fold"),
     "balanced_accuracy_cv": ("Balanced accuracy, CV", "mean of the classes' sensitivities in those folds"),
@@ -40,7 +43,8 @@ def number(value: Any) -> str:
 
 
 def headline(evaluation: Evaluation) -> str:
-    sizes = f"{len(evaluation.chain.samples)} calibration and {len(evaluation.test)} test samples"
+    chain, test = evaluation.chain, evaluation.test
+    sizes = sizes_in_words((chain.n_samples, evaluation.n_samples(test)), (len(chain.samples), len(test)))
     components = getattr(evaluation.chain.stages[-1].fitted, "n_components", None)
     return (
         f"{evaluation.name}: {evaluation.chain}{f' ({components} components)' if components else ''}; {sizes}"

@@ -9,6 +9,7 @@ from calibrant.base.errors import listing
 from calibrant.report.parts import Bullets, Heading, Part, Text
 from calibrant.validation.evaluation import Evaluation
 from calibrant.validation.findings import Findings
+from calibrant.validation.suspects import suspects_of
 from calibrant.validation.verdicts import selection_verdict
 
 
@@ -23,8 +24,9 @@ def in_plain_words(result: Findings) -> Iterator[Part]:
             paragraphs = [" ".join(paragraphs)]
         yield Text("".join(paragraphs[:1]), lead)
         yield from map(Text, paragraphs[1:])
+    yield Text(str(result.replicates))
     yield Text(_kind_of_validation(result))
-    findings = [remark for remark in result.warnings if remark not in said]
+    findings = [remark for remark in result.cautions if remark not in said]
     for each in evaluations:
         findings += [
             f"{each.name}: {remark}" if len(evaluations) > 1 else remark for remark in _samples(each)
@@ -48,7 +50,7 @@ def _expectation(evaluation: Evaluation) -> tuple[str, list[str]]:
         lead = f"Expect an error of about {cv.rmse():.3g} in {evaluation.name} on new samples like these."
         words = (
             f"That is the RMSECV; always answering the mean gives {cv.reference.std():.3g}. "
-            f"{_interval(evaluation)}"
+            f"{_interval(evaluation)}{_other_errors(evaluation)}"
         )
         figures = [f"an RMSEP of {each.rmse() or 0:.3g}" for each in (test, random)]
     tested = f"The test set gave {figures[0]}." if len(test) else ""
@@ -67,8 +69,17 @@ def _interval(evaluation: Evaluation) -> str:
     return f"Of 20 predictions, 19 should be right to within ±{limits['interval_half_width']:.3g}{scale}."
 
 
+def _other_errors(evaluation: Evaluation) -> str:
+    sentences = {
+        "repeatability": " Scans of one sample differ in their prediction by an SD of {:.3g}.",
+        "laboratory_sd": " The laboratory's own duplicate determinations differ by an SD of {:.3g}.",
+    }
+    metrics = evaluation.metrics
+    return "".join(words.format(metrics[key]) for key, words in sentences.items() if metrics[key] is not None)
+
+
 def _independent(evaluation: Evaluation) -> tuple[str, list[str]]:
-    figures, where = evaluation.metrics, f"On {len(evaluation.test)} spectra"
+    figures, where = evaluation.metrics, f"On {evaluation.n_samples(evaluation.test)} samples"
     if evaluation.data.classes:
         expected = figures["accuracy_cv"]
         lead = f"{where} the model gave {figures['accuracy']:.1%} the right {evaluation.name}."
@@ -104,7 +115,7 @@ def _samples(evaluation: Evaluation) -> Iterator[str]:
             f"Test spectra flagged as outliers ({len(flagged)} of {len(evaluation.test)}): "
             f"{listing(flagged, 8)}."
         )
-    if not evaluation.data.classes:
+    if not evaluation.data.classes and not suspects_of(evaluation):  # gross ones have their own warning
         rows = np.r_[evaluation.cv.rows, evaluation.test.rows]
         losses = np.r_[evaluation.cv.losses, evaluation.test.losses]
         worst = ranking(losses)[: np.sum(losses > 3.5**2 * losses.mean())]

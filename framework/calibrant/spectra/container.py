@@ -13,8 +13,10 @@ from calibrant.base.arrays import Floats, Texts
 from calibrant.base.axis import UNKNOWN, Axis, unit_named, usual_unit
 from calibrant.base.columns import as_labels, find_column
 from calibrant.base.errors import CalibrantError, at, listing
-from calibrant.base.files import PathLike, csv_bytes, csv_text, write_files
+from calibrant.base.files import PathLike, csv_bytes, csv_text, require_csv_name
 from calibrant.base.markup import facts_html
+from calibrant.base.quantity import Quantity
+from calibrant.base.writing import write_files
 from calibrant.plots.drawing import Figure
 from calibrant.plots.spectra import spectra_figure
 
@@ -25,7 +27,8 @@ class Spectra:
     """A set of spectra with their properties.
 
     `data` is a float64 DataArray (sample, wavelength). Its wavelengths ascend and carry `attrs["units"]`;
-    each property is a coordinate on `sample`. Missing numbers are NaN and missing text is "".
+    each property is a coordinate on `sample`. Missing numbers are NaN and missing text is "". Its own
+    `attrs["quantity"]` says what was measured, with `attrs["units"]` of "%" for percent.
     """
 
     def __init__(self, data: xr.DataArray) -> None:
@@ -37,7 +40,7 @@ class Spectra:
             data["wavelength"].attrs.get("units"),
             data["sample"].to_numpy() if "sample" in data.coords else None,
             _properties(data),
-        ).assign_attrs(data.attrs)
+        ).assign_attrs({"quantity": UNKNOWN} | data.attrs)
         if "sample" in data.coords:
             self.data["sample"].attrs.update(data["sample"].attrs)
 
@@ -50,14 +53,17 @@ class Spectra:
         samples: Sequence[Any] | NDArray[Any] | None = None,
         properties: Mapping[str, Any] | None = None,
         *,
+        quantity: str | None = None,
         copy: bool = True,
     ) -> Self:
         """Label `x`, which has a row for each sample. Samples are numbered from 1 if unnamed.
 
-        With `copy=False` the spectra may share its memory.
+        A property that is a Series indexed by sample id is matched by id. `quantity` is the reading option of
+        that name. With `copy=False` the spectra may share the memory of `x`.
         """
         spectra = cls.__new__(cls)
         spectra.data = _labelled(x, wavelength, unit, samples, properties or {}, copy=copy)
+        Quantity.named(quantity, spectra.data.to_numpy()).label(spectra.data.attrs)
         return spectra
 
     @property
@@ -74,6 +80,16 @@ class Spectra:
         return _properties(self.data)
 
     @property
+    def quantity(self) -> Quantity:
+        return Quantity.of(self.data.attrs, self.data.to_numpy())
+
+    @property
+    def laboratory_sd(self) -> dict[str, float]:
+        """For each property whose duplicate determinations were averaged, their pooled SD."""
+        found = ((name, self.data.attrs.get(f"laboratory_sd:{name}")) for name in self.properties)
+        return {name: float(sd) for name, sd in found if sd is not None}
+
+    @property
     def has_ids(self) -> bool:
         """Whether the samples came with ids, and were not just numbered."""
         return not self.data.coords.variables["sample"].attrs.get("numbered")
@@ -87,8 +103,8 @@ class Spectra:
         return type(self)(self.data.assign_coords(sample=as_labels(samples)))
 
     def with_properties(self, properties: Mapping[str, Any]) -> Self:
-        """With these properties added or replaced; each has a value for every spectrum."""
-        columns = {name: ("sample", _column(values, len(self))) for name, values in properties.items()}
+        """With these properties added or replaced: each a value for every spectrum, or a Series by id."""
+        columns = {name: ("sample", _property(values, self.samples)) for name, values in properties.items()}
         return type(self)(self.data.assign_coords(columns))
 
     def to_xarray(self) -> xr.DataArray:
@@ -102,10 +118,13 @@ class Spectra:
             pd.concat([pd.DataFrame(self.properties, index), spectra], axis=1) if self.properties else spectra
         )
         frame.attrs["units"] = self.axis.unit
+        if (quantity := self.quantity).name != UNKNOWN:
+            frame.attrs["quantity"] = quantity.option
         return frame
 
     def to_csv(self, path: PathLike) -> None:
         """A table that `cb.read` reads back. Titles carry the unit, unless their range implies it."""
+        require_csv_name(Path(path))
         implied = self.axis.unit in (UNKNOWN, usual_unit(self.axis.values))
         titles = [title if implied else f"{title} {self.axis.unit}" for title in as_labels(self.axis.values)]
         labels = zip(self.samples, *self.properties.values(), strict=True)
@@ -118,18 +137,23 @@ class Spectra:
         by = (name, self.properties[name]) if name else None
         return spectra_figure(self.data.to_numpy(), self.axis, self.samples, "Spectra", by)
 
-    def isel(self, **positions: Any) -> Self:
+    def isel(self, indexers: Mapping[str, Any] | None = None, **positions: Any) -> Self:
         """Pick samples or wavelengths by position, as in xarray; a single one keeps its dimension."""
+        positions = {**(indexers or {}), **positions}
         kept = {dim: [index] if np.isscalar(index) else index for dim, index in positions.items()}
         try:
             return type(self)(self.data.isel(kept))
         except (IndexError, TypeError, ValueError) as error:
             raise CalibrantError(f"cannot select those positions: {error}") from error
 
-    def sel(self, method: str | None = None, **labels: Any) -> Self:
+    def sel(
+        self, indexers: Mapping[str, Any] | None = None, method: str | None = None, **labels: Any
+    ) -> Self:
         """Pick by wavelength, by sample id, or by the value of a property: `sel(set="cal")`."""
+        if not isinstance(indexers, Mapping | None):
+            raise CalibrantError('give what to pick by name, as in sel(set="cal") or sel({"set": "cal"})')
         picked = self
-        for name, wanted in labels.items():
+        for name, wanted in {**(indexers or {}), **labels}.items():
             if name == "wavelength" or (name == "sample" and not _are_labels(wanted)):
                 try:
                     kept = {name: [wanted] if np.isscalar(wanted) else wanted}
@@ -153,10 +177,14 @@ class Spectra:
         return self.data.shape[0]
 
     def __repr__(self) -> str:
-        return f"<Spectra: {len(self)} samples, {self.axis}; properties: {listing(self.properties)}>"
+        return f"<Spectra: {len(self)} scans, {self.axis}; properties: {listing(self.properties)}>"
 
     def _repr_html_(self) -> str:
-        facts = [("Samples", f"{len(self)}: {listing(self.samples, 5)}"), ("Axis", str(self.axis))]
+        facts = [
+            ("Scans", f"{len(self)}: {listing(self.samples, 5)}"),
+            ("Axis", str(self.axis)),
+            ("Quantity", str(self.quantity)),
+        ]
         return facts_html(
             "Spectra", facts + [(name, _in_brief(each)) for name, each in self.properties.items()]
         )
@@ -218,7 +246,7 @@ def _labelled(
         with at(f"property {name!r}"):
             if name in _DIMS:
                 raise CalibrantError("that name is taken by a dimension; rename it")
-            coords[str(name)] = ("sample", _column(column, len(values)))
+            coords[str(name)] = ("sample", _property(column, ids))
     in_order = (
         np.array(values, order="C", copy=copy or None)
         if (np.diff(order) > 0).all()
@@ -236,6 +264,24 @@ def _floats(values: Any, what: str) -> Floats:
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise CalibrantError(f"the {what} must be an array of real numbers: {error}") from error
+
+
+def _property(values: Any, samples: Texts) -> NDArray[Any]:
+    """A Series that is indexed by the ids is matched by them; all else stands in the order of the rows."""
+    if not isinstance(values, pd.Series):
+        return _column(values, len(samples))
+    ids = as_labels(values.index.to_flat_index())
+    is_numbered = values.index.name is None and values.index.dtype.kind in "iu"
+    if np.array_equal(ids, samples) or not np.isin(ids, samples).any():
+        return _column(values, len(samples))
+    # Row numbers that are left of a default index may equal some of the ids by chance.
+    if is_numbered and len(ids) == len(samples) and not np.isin(samples, ids).all():
+        return _column(values, len(samples))
+    if len(set(ids)) < len(ids):
+        raise CalibrantError(
+            "the Series has an id twice, so it cannot be matched; give its .to_numpy() instead"
+        )
+    return _column(values.set_axis(ids).reindex(samples), len(samples))
 
 
 def _column(values: Any, length: int) -> NDArray[Any]:

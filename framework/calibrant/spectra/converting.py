@@ -9,9 +9,11 @@ import xarray as xr
 from calibrant.base.axis import UNKNOWN
 from calibrant.base.columns import as_labels
 from calibrant.base.errors import CalibrantError
+from calibrant.base.quantity import quantity_in
 from calibrant.spectra.container import Spectra
+from calibrant.spectra.ids import id_position
 from calibrant.spectra.source import Source
-from calibrant.spectra.titles import Channels, distinct_names, id_position, names_an_axis, unit_in
+from calibrant.spectra.titles import Channels, distinct_names, names_an_axis, unit_in
 
 
 def from_dataframe(frame: pd.DataFrame, source: Source) -> Spectra:
@@ -42,6 +44,7 @@ def from_dataframe(frame: pd.DataFrame, source: Source) -> Spectra:
         unit if channels.unit == UNKNOWN else channels.unit,
         None if samples is None else as_labels(samples),
         dict(zip(distinct_names(names), columns, strict=True)),
+        quantity=frame.attrs.get("quantity") or quantity_in(channels.prefix),
     )
 
 

@@ -12,15 +12,33 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from calibrant.base.arrays import Floats, Texts
-from calibrant.base.axis import UNKNOWN, unit_named, usual_unit
-from calibrant.base.errors import CalibrantError, NoSpectraError, at, collect_guesses, guessed, listing, warn
+from calibrant.base.arrays import Texts
+from calibrant.base.errors import (
+    CalibrantError,
+    DecimalMarkError,
+    NoSpectraError,
+    at,
+    collect_guesses,
+    listing,
+    pass_on_interrupt,
+    warn,
+)
 from calibrant.base.files import PathLike
+from calibrant.base.quantity import Quantity
 from calibrant.base.registry import registry
 from calibrant.base.settings import build, coerce
-from calibrant.spectra.combining import combine, join_references
+from calibrant.spectra.combining import combine
 from calibrant.spectra.container import Spectra
 from calibrant.spectra.converting import from_dataarray, from_dataframe
+from calibrant.spectra.joining import join_references
+from calibrant.spectra.overrides import (
+    APPLIED_FOR_READERS,
+    axis_of,
+    with_axis,
+    with_id_pattern,
+    with_missing,
+    with_quantity,
+)
 from calibrant.spectra.source import Source
 
 MAX_VALUES = 250_000_000
@@ -34,7 +52,8 @@ class Reader(abc.ABC):
     kind: ClassVar[str] = "reader"
     name: ClassVar[str]
     options: ClassVar[frozenset[str]] = frozenset()
-    """The overrides that it follows. `unit`, and an `axis` of wavelengths, are applied for it."""
+    """The overrides that it follows. `unit`, `quantity`, `id_pattern`, `missing` and an `axis` of wavelengths
+    are applied for it."""
     is_last_resort: ClassVar[bool] = False
     """It gets a file only if no other reader claims it, and even one that it does not claim itself."""
 
@@ -74,8 +93,8 @@ def read(
     """Spectra from a file, a folder, several files, a DataFrame, a DataArray, or the example `tecator`.
 
     `references` is a second table whose laboratory values are joined by sample id. The `options` override
-    what would be guessed: `sheet`, `variable`, `layout`, `unit`, `id_column`, `axis` and `decimal`.
-    `spectra.guesses` lists the guesses that were made.
+    what would be guessed: `sheet`, `variable`, `layout`, `unit`, `id_column`, `id_pattern`, `axis`,
+    `decimal`, `quantity` and `missing`. `spectra.guesses` lists the guesses that were made.
     """
     if isinstance(source, Spectra) and references is None and not options:
         return source
@@ -99,32 +118,47 @@ def read(
             spectra = from_dataarray(source.data if isinstance(source, Spectra) else source)
         else:
             spectra = _read_files(given, second.paths if isinstance(second, Source) else [])
-        spectra = _with_axis(spectra, given, may_guess=not in_memory)
+        if in_memory:
+            spectra = with_quantity(spectra, given)
+        spectra = with_axis(spectra, given, may_guess=not in_memory)
+        spectra = with_missing(with_id_pattern(spectra, given), given)
         if second is not None:
-            spectra = _with_references(spectra, second)
+            spectra = _with_references(spectra, second, given)
+    if given.quantity:  # what a reader guessed of it no longer holds
+        own = f"the {spectra.quantity.name} is" if spectra.quantity.is_guessed else None
+        guesses = [each for each in guesses if not each.endswith("(--quantity)") or (own and own in each)]
     spectra.data.attrs["guesses"] = "\n".join(dict.fromkeys([*spectra.guesses, *guesses]))
     return spectra
 
 
 def open_image(
-    path: PathLike, *, unit: str | None = None, axis: Sequence[float] | None = None
+    path: PathLike,
+    *,
+    unit: str | None = None,
+    axis: Sequence[float] | None = None,
+    quantity: str | None = None,
 ) -> xr.DataArray:
     """A hyperspectral image of any size as a DataArray (row, column, wavelength), read only as it is indexed.
 
-    `.chunk(row=64)` hands it to Dask. `unit` and `axis` are the options of `read`.
+    `.chunk(row=64)` hands it to Dask. `unit`, `axis` and `quantity` are the options of `read`.
     """
-    options = build(Source, {"unit": unit, "axis": axis}, "option")
+    options = build(Source, {"unit": unit, "axis": axis, "quantity": quantity}, "option")
     with _reading(Path(path)):
         cube = _require_reader(Path(path), claimed_only=False).open_image(Path(path))
-        values, unit = _axis_of(
+        values, unit = axis_of(
             cube["wavelength"].to_numpy(), cube["wavelength"].attrs["units"], options, may_guess=True
         )
+        if quantity is not None:
+            some = cube[:: len(cube) // 8 + 1, :: cube.shape[1] // 64 + 1].to_numpy()
+            Quantity.named(quantity, some.reshape(-1, some.shape[-1]).astype(float)).label(cube.attrs)
     return cube.assign_coords(wavelength=("wavelength", values, {"units": unit}))
 
 
 def paths_of(source: object) -> list[Path]:
     """The paths that something given to `read` names; none if it is in memory."""
-    return coerce(Source, source).paths if isinstance(source, Source | str | Path | list | tuple) else []
+    return (
+        coerce(Source, source).paths if isinstance(source, Source | str | Path | list | tuple | dict) else []
+    )
 
 
 def files_in(path: Path) -> list[Path]:
@@ -158,7 +192,9 @@ def _read_files(source: Source, references: list[Path]) -> Spectra:
 def _read_file(path: Path, source: Source, *, claimed_only: bool) -> Spectra:
     with _reading(path):
         reader = _require_reader(path, claimed_only=claimed_only)
-        followed = reader.options | {"unit"} | ({"axis"} if isinstance(source.axis, tuple) else set())
+        followed = (
+            reader.options | APPLIED_FOR_READERS | ({"axis"} if isinstance(source.axis, tuple) else set())
+        )
         if unused := sorted(set(source.options) - followed):
             raise CalibrantError(
                 f"the option {unused[0]} does not apply to this kind of file ({reader.name})"
@@ -166,7 +202,7 @@ def _read_file(path: Path, source: Source, *, claimed_only: bool) -> Spectra:
         spectra = reader.read(path, source)
         if not isinstance(spectra, Spectra):
             raise CalibrantError(f"the reader {reader.name!r} returned {type(spectra).__name__}, not Spectra")
-        spectra.data.attrs["format"] = reader.name
+        with_quantity(spectra, source).data.attrs["format"] = reader.name
         if len(spectra) == 1 and not spectra.has_ids:
             return spectra.with_samples([path.stem])
         return spectra
@@ -182,6 +218,7 @@ def _reading(path: Path) -> Iterator[None]:
         except OSError as error:
             raise CalibrantError(f"the file cannot be read: {error.strerror or error}") from error
         except Exception as error:  # a library given a damaged file may raise anything
+            pass_on_interrupt(error)
             raise CalibrantError(f"the file is damaged or cut short ({error!r:.200})") from error
 
 
@@ -205,46 +242,29 @@ def _require_reader(path: Path, *, claimed_only: bool) -> Reader:
     return reader
 
 
-def _axis_of(values: Floats, unit: str, source: Source, *, may_guess: bool) -> tuple[Floats, str]:
-    """A file's wavelengths and unit, after the user's overrides."""
-    unit = source.unit or unit
-    if isinstance(source.axis, tuple):
-        if len(source.axis) not in (2, len(values)):
-            raise CalibrantError(
-                f"axis: give [first, last] or all {len(values)} wavelengths, not {len(source.axis)}"
-            )
-        values = (
-            np.array(source.axis)
-            if len(source.axis) > 2
-            else np.linspace(source.axis[0], source.axis[1], len(values))
-        )
-    if may_guess and unit == UNKNOWN and not source.unit:
-        unit = usual_unit(values)
-        guessed(
-            f"the file states no unit{'' if unit == UNKNOWN else f'; the range is that of {unit}'}", "unit"
-        )
-    return values, unit_named(unit)
-
-
-def _with_axis(spectra: Spectra, source: Source, *, may_guess: bool) -> Spectra:
-    values, unit = _axis_of(spectra.axis.values, spectra.axis.unit, source, may_guess=may_guess)
-    if not isinstance(source.axis, tuple):  # the spectra are ours, so a large set need not be copied again
-        spectra.data["wavelength"].attrs["units"] = unit
-        return spectra
-    return Spectra(spectra.data.assign_coords(wavelength=("wavelength", values, {"units": unit})))
-
-
-def _with_references(spectra: Spectra, references: Source | pd.DataFrame) -> Spectra:
+def _with_references(spectra: Spectra, references: Source | pd.DataFrame, given: Source) -> Spectra:
     if not spectra.has_ids:
         raise CalibrantError(
             "references: the spectra have no sample ids, and laboratory values are never joined by position. "
             "Add a column of ids, or name it with --id-column"
         )
     if isinstance(references, pd.DataFrame):
-        return join_references(spectra, references, "the references")
+        return join_references(spectra, references, "the references", given.missing_values)
     for path in references.paths:
         with _reading(path):
             reader = _require_reader(path, claimed_only=False)
-            for table in reader.read_references(path, attrs.evolve(references, path=()), spectra.samples):
-                spectra = join_references(spectra, table, path.name)
+            options = attrs.evolve(references, path=())
+            try:
+                tables = reader.read_references(path, options, spectra.samples)
+            except DecimalMarkError:
+                # The mark that was named for the spectra settles a doubt here, but overrules nothing.
+                if options.decimal or not given.decimal:
+                    raise
+                tables = reader.read_references(
+                    path, attrs.evolve(options, decimal=given.decimal), spectra.samples
+                )
+            for table in tables:
+                spectra = join_references(
+                    spectra, table, path.name, given.missing_values + references.missing_values
+                )
     return spectra

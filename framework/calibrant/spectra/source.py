@@ -1,13 +1,15 @@
 """Where spectra come from, and the overrides for whatever a reader has to guess."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import attrs
 
 from calibrant.base.axis import unit_named
-from calibrant.base.errors import at
-from calibrant.base.settings import Count, Settings, build, plain_fields
+from calibrant.base.errors import CalibrantError, at
+from calibrant.base.quantity import parse_quantity
+from calibrant.base.settings import Count, Label, Settings, build, plain_fields
 
 
 @attrs.frozen(kw_only=True)
@@ -24,6 +26,10 @@ class Source(Settings):
         axis: which row or column is the axis, counted from 1 among those that could be; `none` if the first
             is a spectrum; a MATLAB variable; or the wavelengths themselves, as a list or as [first, last].
         decimal: the decimal mark.
+        id_pattern: a regular expression whose first group is the sample's id within a scan's name.
+        quantity: what was measured: absorbance, transmittance, reflectance, intensity or unknown. After
+            transmittance or reflectance, `percent` or `fraction` may follow.
+        missing: further values that mean "not measured", such as -999.
     """
 
     path: str | tuple[str, ...] = ()
@@ -34,10 +40,27 @@ class Source(Settings):
     id_column: str | None = None
     axis: Count | str | tuple[float, ...] | None = None
     decimal: Literal[".", ","] | None = None
+    id_pattern: str | None = None
+    quantity: str | None = None
+    missing: Label | tuple[Label, ...] | None = None
 
     def check(self) -> None:
         with at("unit"):
             unit_named(self.unit)
+        with at("quantity"):
+            parse_quantity(self.quantity)
+        try:
+            has_group = self.id_pattern is None or re.compile(self.id_pattern).groups
+        except (re.error, RecursionError, OverflowError) as error:
+            raise CalibrantError(f"id_pattern: this is not a regular expression: {error}") from error
+        if not has_group:
+            raise CalibrantError(r"id_pattern: put the sample's id in brackets, as in (.+)_\d+")
+
+    @property
+    def missing_values(self) -> tuple[Label, ...]:
+        if self.missing is None:
+            return ()
+        return self.missing if isinstance(self.missing, tuple) else (self.missing,)
 
     @property
     def paths(self) -> list[Path]:

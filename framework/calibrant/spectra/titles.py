@@ -1,16 +1,14 @@
-"""What the titles of columns say: which are wavelengths, in what unit, and which holds the ids."""
+"""What the titles of columns say: which are wavelengths, and in what unit."""
 
 import collections
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats, Ints
 from calibrant.base.axis import UNKNOWN
-from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import CalibrantError, guessed, listing, unknown
 
 _UNITS = {
@@ -22,8 +20,6 @@ _NUMBER = r"\d+(?:[.,]\d+)?(?:e[+-]?\d{1,3})?"
 _CHANNEL = re.compile(rf"([+-]?)(.*?)({_NUMBER})\.?[\s_.]*[(\[]?({'|'.join(_UNITS.values())}|)[)\]]?", re.I)
 _WAVENUMBER = re.compile(r"wave[\s_]?n[ou]|raman[\s_]?shift|wellenzahl|nombre d.onde|波数|拉曼位移", re.I)
 _WAVELENGTH = re.compile(r"wave[\s_]?leng|wellenl|longueur d.onde|longitud de onda|lambda|λ|波长", re.I)
-_SAMPLE = r"samples?|specimen|probe|[eé]chantillon|muestra|amostra|campione|样品|样本|试样|file|文件"
-_ID = r"ids?|names?|no|nr|number|code|identifier|#|nom|编号|名称|序号|号|名"
 
 
 @attrs.frozen(eq=False)
@@ -103,43 +99,6 @@ def unit_in(text: str) -> str:
 def names_an_axis(title: str) -> bool:
     alone = re.fullmatch(rf"\W*({'|'.join(_UNITS.values())}|wl|wn|wave|axis\w*)\W*", title, re.I)
     return bool(alone or _WAVELENGTH.search(title) or _WAVENUMBER.search(title))
-
-
-def id_likeness(title: str) -> int:
-    """2 for a title such as `Sample ID`, 1 for one such as `name`, else 0."""
-    if re.fullmatch(rf"\W*({_SAMPLE})[\s_.-]*({_ID})?\.?", title, re.I):
-        return 2
-    return int(bool(re.fullmatch(rf"\W*({_ID})\.?", title, re.I)))
-
-
-def id_position(titles: Sequence[str], columns: Sequence[Any], id_column: str | None) -> int | None:
-    """Which of a table's other columns holds the sample ids, if any does."""
-    if id_column is not None:
-        folded = [title.casefold() for title in titles]
-        if id_column.casefold() in folded:
-            return folded.index(id_column.casefold())
-        if id_column == "none":
-            return None
-        raise unknown("id column", id_column, [*titles, "none"])
-    filled = [place for place, column in enumerate(columns) if (as_labels(column) != "").any()]
-    if not filled:
-        return None
-    place = max(filled, key=lambda place: id_likeness(titles[place]))
-    if not id_likeness(titles[place]):
-        labels = as_labels(columns[place])
-        numbers, distinct = as_numbers(labels), len(set(labels))
-        is_text = np.isnan(numbers[labels != ""]).mean() > 0.5
-        if titles[place] and not names_an_axis(titles[place]):
-            # Ids repeat only as replicates do; a column with few values holds classes.
-            if not (is_text and (distinct == len(labels) or distinct > max(10, len(labels) / 10))):
-                return None
-        elif not (is_text or (numbers == numbers.round()).all()):
-            return None
-    guessed(
-        f"the sample ids are in {repr(titles[place]) if titles[place] else 'the untitled column'}",
-        "id_column",
-    )
-    return place
 
 
 def distinct_names(titles: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ from calibrant.base.arrays import Floats, Ints, Mask, Texts, read_only
 from calibrant.base.axis import Axis
 from calibrant.base.columns import as_labels, find_column
 from calibrant.base.errors import BadSpectraError, CalibrantError
+from calibrant.base.quantity import Quantity
 
 
 def _contiguous(x: Floats) -> Floats:
@@ -26,11 +27,15 @@ class Data:
         x: the spectra, (sample, wavelength).
         axis: their wavelengths and unit.
         samples: the id of each row.
+        quantity: what the values are: its `name`, and whether it is in `percent`.
         y: the targets, (sample, target); for classes, a column of 0 and 1 for each. Only `fit` sees any.
         targets: the names of the targets.
         classes: the class of each column of `y`; empty for regression.
         groups: a number for each row; rows that share one stay on one side of every split.
+        specimen: a number for each row; rows that share one are scans of one sample. A group holds whole
+            samples, and mostly just one.
         properties: the other columns of the file, for `column`.
+        laboratory_sd: for a property whose duplicate determinations were averaged, their pooled SD.
         channel: where each column stood before any were dropped; a jump marks a gap.
         before_selection: these rows as they were before the selectors that came just before.
     """
@@ -38,18 +43,26 @@ class Data:
     x: Floats = attrs.field(converter=_contiguous)
     axis: Axis
     samples: Texts
+    quantity: Quantity = Quantity()
     y: Floats = attrs.field(
         converter=_contiguous, default=attrs.Factory(lambda self: np.empty((len(self.x), 0)), takes_self=True)
     )
     targets: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     groups: Ints = attrs.Factory(lambda self: np.arange(len(self.x)), takes_self=True)
+    specimen: Ints = attrs.Factory(lambda self: self.groups, takes_self=True)
     properties: Mapping[str, NDArray[Any]] = attrs.Factory(dict)
+    laboratory_sd: Mapping[str, float] = attrs.Factory(dict)
     channel: Ints = attrs.Factory(lambda self: np.arange(len(self.axis.values)), takes_self=True)
     before_selection: "Data | None" = None
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def n_samples(self) -> int:
+        """How many samples the rows are scans of: the number of observations that a statistic rests on."""
+        return int(np.count_nonzero(np.bincount(self.specimen)))
 
     @property
     def wavelength(self) -> Floats:
@@ -67,6 +80,7 @@ class Data:
             samples=self.samples[index],
             y=self.y[index],
             groups=self.groups[index],
+            specimen=self.specimen[index],
             properties={name: values[index] for name, values in self.properties.items()},
             before_selection=self.before_selection and self.before_selection.rows(index),
         )
@@ -100,13 +114,25 @@ class Data:
         """Without targets, properties or groups, as `transform` and `predict` get their spectra."""
         earlier = self.before_selection and self.before_selection.spectra_only()
         return Data(
-            x=self.x, axis=self.axis, samples=self.samples, channel=self.channel, before_selection=earlier
+            x=self.x,
+            axis=self.axis,
+            samples=self.samples,
+            quantity=self.quantity,
+            channel=self.channel,
+            before_selection=earlier,
         )
 
     def with_labels_of(self, other: "Data") -> "Data":
         """These spectra with the targets, properties and groups of `other`."""
         earlier = self.before_selection and self.before_selection.with_labels_of(other)
-        return attrs.evolve(other, x=self.x, axis=self.axis, channel=self.channel, before_selection=earlier)
+        return attrs.evolve(
+            other,
+            x=self.x,
+            axis=self.axis,
+            quantity=self.quantity,
+            channel=self.channel,
+            before_selection=earlier,
+        )
 
     def require_finite(
         self, remedy: str = "Mend the value, exclude the sample, or crop that range first"

@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from calibrant.base.arrays import Floats, mask_of, ranking, varying
-from calibrant.base.errors import CalibrantError, StepFaultError, at, warn
+from calibrant.base.arrays import Floats, Texts, mask_of, ranking, varying
+from calibrant.base.errors import CalibrantError, StepFaultError, at, listing, pass_on_interrupt, warn
 from calibrant.base.registry import registry
 from calibrant.steps.data import Data, Standards
 from calibrant.steps.fitted import Corrector, Predictor, Selection, Transformer
@@ -26,6 +26,7 @@ def running(step: Step) -> Iterator[None]:
     except CalibrantError:
         raise
     except Exception as error:
+        pass_on_interrupt(error)
         entry = registry().entry_of(type(step))
         origin = entry.package if entry else type(step).__module__
         raise StepFaultError(
@@ -45,12 +46,12 @@ def splits(splitter: Splitter, data: Data, rng: np.random.Generator) -> Iterator
         for split in splitter.split(data, rng):
             if not isinstance(split, Split):
                 raise TypeError(f"split must yield Split objects, not {type(split).__name__}")
-            yield _checked_split(split, groups, splitter.as_written)
+            yield _checked_split(split, groups, data.samples, splitter.as_written)
         if split is None:
             raise ValueError("it made no split")
 
 
-def _checked_split(split: Split, groups: Groups, as_written: bool) -> Split:
+def _checked_split(split: Split, groups: Groups, ids: Texts, as_written: bool) -> Split:
     parts = [split.train, split.test, split.holdout]
     n_rows = len(groups.of_row)
     uses = np.bincount(np.concatenate(parts))
@@ -65,9 +66,11 @@ def _checked_split(split: Split, groups: Groups, as_written: bool) -> Split:
         np.minimum.at(first_used, groups.of_row[used], used)
         parted = used[side[used] != side[first_used[groups.of_row[used]]]]
         if parted.size and as_written:
+            pairs = {groups.of_row[row]: (ids[first_used[groups.of_row[row]]], ids[row]) for row in parted}
+            names = (one if one == other else f"{one} with {other}" for one, other in pairs.values())
             warn(
-                f"The split as written parts {parted.size} row(s) from their replicates or identical "
-                "spectra, so its test error may be too low."
+                f"The split as written has replicates or identical spectra of {len(pairs)} sample(s) on both "
+                f"sides, so its test error may be too low: {listing(names, 50)}."
             )
         elif parted.size:
             side[parted] = side[first_used[groups.of_row[parted]]]

@@ -1,13 +1,14 @@
 """A fitted step as a model file holds it: by its registered name, never by that of a class or module."""
 
 import typing
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
-from calibrant.base.errors import CalibrantError
+from calibrant.base.errors import CalibrantError, at
 from calibrant.base.registry import UNPACKAGED, registry
-from calibrant.base.settings import build, plain, plain_fields
+from calibrant.base.settings import build, field_types, plain, plain_fields
 from calibrant.steps.kinds import Step
 
 
@@ -27,11 +28,32 @@ def stored(step: Step, fitted: Any) -> dict[str, Any]:
             f"the step {step.name!r} from {entry.package} cannot be saved: annotate its fit as returning "
             f"{type(fitted).__name__}, which must be an attrs class"
         )
+    fields = None if fitted is step else plain_fields(fitted)
+    if fields is not None:
+        with at(f"the step {step.name!r} from {entry.package} cannot be saved, as it would not load again"):
+            _require_alike(fitted, build(type(fitted), fields, "field"))
     return {
         "step": plain(step),
         "package": entry.package,
-        "fitted": None if fitted is step else plain_fields(fitted),
+        "fitted": fields,
     }
+
+
+def _require_alike(saved: Any, loaded: Any) -> None:
+    """A file names no class, so each must be known from the annotation of its field."""
+    if attrs.has(type(saved)):
+        if type(loaded) is not type(saved):
+            raise CalibrantError(f"it holds a {type(saved).__name__}; name that class in its annotation")
+        for name in field_types(type(saved)):
+            with at(name):
+                _require_alike(getattr(saved, name), getattr(loaded, name))
+    elif isinstance(saved, Mapping):
+        if not all(isinstance(key, str) for key in saved):
+            raise CalibrantError("its keys must be text")
+        _require_alike([*saved.values()], [*loaded.values()])
+    elif isinstance(saved, list | tuple):
+        for pair in zip(saved, loaded, strict=True):
+            _require_alike(*pair)
 
 
 def restored(kind: Any, saved: dict[str, Any]) -> tuple[Any, Any]:

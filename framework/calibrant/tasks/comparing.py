@@ -11,8 +11,7 @@ import numpy as np
 from calibrant.base.arrays import Ints
 from calibrant.base.errors import CalibrantError, at, collect_warnings, warn
 from calibrant.base.files import PathLike
-from calibrant.chains.candidates import models_in
-from calibrant.chains.chain import cropped
+from calibrant.chains.candidates import models_in, needed_by
 from calibrant.chains.targets import reference_values, require_spread, rows_with_targets
 from calibrant.recipes.preparing import excluded_ids, measured, prepare
 from calibrant.recipes.recipe import Recipe
@@ -51,14 +50,20 @@ def compare(
         named = load_named(recipes)
         first, spectra = resolve(next(iter(named.values())), data, target=target, seed=seed)
         named = _aligned(named, first, {"data": data, "target": target, "seed": seed})
-        datasets, divisions = [], []
+        each_prepared, divisions = [], []
         several_splitters = any(recipe.split != first.split for recipe in named.values())
         for name, recipe in named.items():
             with at(name):
-                datasets.append(_single(prepare(recipe, spectra)))
-                divisions.append(_divisions(recipe, datasets[-1], repeat=several_splitters))
+                each_prepared.append(prepare(recipe, spectra))
+                own_data = _single(each_prepared[-1].datasets)
+                divisions.append(_divisions(recipe, own_data, repeat=several_splitters))
+        datasets, replicates = [each.datasets[0] for each in each_prepared], each_prepared[0].replicates
         if len({each.classes for each in datasets}) > 1:
             raise CalibrantError("some of the recipes classify and others do not, so they cannot be compared")
+        if len({len(each) for each in datasets}) > 1:
+            raise CalibrantError(
+                "the recipes average their replicates differently, so they cannot share folds"
+            )
         common, rows = datasets[0], _common_rows(divisions)
         require_spread(common.rows(rows), 4)
         with at("validate"):
@@ -85,7 +90,7 @@ def compare(
         )
         for (name, recipe), own, (cv, tests) in zip(named.items(), divisions, plans, strict=True)
     ]
-    return RecipeComparison(entrants, measured(common, first.steps), rows, first.inputs, remarks)
+    return RecipeComparison(entrants, measured(common, first.steps), rows, first.inputs, remarks, replicates)
 
 
 def load_named(recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike]) -> dict[str, Recipe]:
@@ -108,6 +113,10 @@ def _aligned(named: dict[str, Recipe], first: Recipe, given: dict[str, Any]) -> 
     groups = {recipe.group for recipe in named.values()} - {None}
     if len(groups) > 1:
         raise CalibrantError("the recipes differ in `group`, so they cannot share their folds")
+    if len({recipe.replicates for recipe in named.values()}) > 1:
+        raise CalibrantError(
+            "the recipes differ in `replicates`, so some would be scored on single scans and others on means"
+        )
     group, written = next(iter(groups), None), next(iter(named.values()))
     exclude = tuple(sample for recipe in named.values() for sample in excluded_ids(recipe))
     for name, recipe in named.items():
@@ -136,7 +145,7 @@ def _single(datasets: list[Data]) -> Data:
 
 def _divisions(recipe: Recipe, data: Data, *, repeat: bool) -> list[Division]:
     """The recipe's own; and if it draws its test set at random and `repeat` is set, further draws."""
-    cropped(data, recipe.steps).rows(rows_with_targets(data)).require_finite()
+    needed_by(data, recipe.steps).rows(rows_with_targets(data)).require_finite()
     own = divide(recipe, [data])
     if not repeat:
         return [own]

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from calibrant.base.arrays import Floats, Ints
-from calibrant.base.files import PathLike, csv_bytes, csv_text, refuse_overwriting, write_files
+from calibrant.base.files import PathLike, csv_bytes, csv_text
 from calibrant.base.manual import brief
 from calibrant.base.markup import facts_html
+from calibrant.base.writing import refuse_overwriting, write_files
 from calibrant.chains.origin import data_hash, versions
 from calibrant.recipes.recipe import Recipe
 from calibrant.recipes.splitting import Division
+from calibrant.replicates.finding import Replicates
 from calibrant.report.compared import comparison_html, comparison_tables, conclusions
 from calibrant.steps.data import Data
 from calibrant.tasks.result import refuse_replacing_a_run
@@ -44,6 +46,7 @@ class RecipeComparison:
     rows: Ints
     inputs: list[Path]
     warnings: list[str]
+    replicates: Replicates
 
     @property
     def table(self) -> pd.DataFrame:
@@ -86,6 +89,8 @@ class RecipeComparison:
             "target": self.data.targets[0],
             "task": "classification" if self.data.classes else "regression",
             "n_cross_validated": len(self.rows),
+            "n_samples": len(np.unique(self.data.specimen[self.rows])),
+            "replicates": self.replicates.to_dict(),
             "same_test_set": len(tests) <= 1,
             "best": best.name,
             "recipes": {each.name: self._figures(each, best) for each in self.entrants},

@@ -1,7 +1,7 @@
 """`cb.fit`: a chain fitted to all rows, without validation."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from calibrant.base.errors import warn
 from calibrant.base.threads import one_thread
@@ -9,7 +9,8 @@ from calibrant.chains.model import Model
 from calibrant.chains.search import fit_best
 from calibrant.chains.targets import TargetTransform, require_spread, rows_with_targets
 from calibrant.recipes.preparing import prepare
-from calibrant.recipes.recipe import Group, Recipe
+from calibrant.recipes.recipe import Recipe
+from calibrant.replicates.finding import Group
 from calibrant.spectra.reading import Readable, read
 from calibrant.steps.kinds import Step, Task
 
@@ -26,6 +27,7 @@ def fit(
     task: Task | None = None,
     target_transform: TargetTransform | None = None,
     joint: bool = False,
+    replicates: Literal["keep", "mean"] = "keep",
 ) -> Model:
     """Fit a chain to every row that has the target. The arguments mean what they do in a recipe.
 
@@ -41,10 +43,11 @@ def fit(
             "task": task,
             "target_transform": target_transform,
             "joint": joint,
+            "replicates": replicates,
         }
     )
     chains = []
-    for data in prepare(recipe, spectra):
+    for data in prepare(recipe, spectra).datasets:
         rows = rows_with_targets(data)
         calibration = data if len(rows) == len(data) else data.rows(rows)
         require_spread(calibration, 3 if data.targets else 1)

@@ -9,7 +9,7 @@ import h5netcdf
 import numpy as np
 import xarray as xr
 
-from calibrant.base.files import written_aside
+from calibrant.base.writing import written_aside
 from calibrant.chains.model import Model
 from calibrant.report.picture import picture_of
 from calibrant.validation.workers import Progress

@@ -13,8 +13,10 @@ from calibrant.base.errors import CalibrantError, listing, warn
 from calibrant.base.settings import Bounds, Count, Settings, build
 from calibrant.chains.chain import fit_chain
 from calibrant.chains.targets import require_spread, rows_with_targets
-from calibrant.recipes.recipe import Group, Seed
+from calibrant.recipes.recipe import Seed
 from calibrant.recipes.splitting import splitting_data
+from calibrant.replicates.finding import Group
+from calibrant.replicates.odd_scans import odd_scans
 from calibrant.spectra.reading import Readable, read
 from calibrant.steps.data import Data
 from calibrant.steps.guards import splits
@@ -58,11 +60,14 @@ def outliers(
     }
     screen = build(_Screen, settings | {"cv": cv or {"monte_carlo": {"n_splits": 500}}, "seed": seed})
     data = splitting_data(read(spectra), target, group, None)
-    if len(data) < 5:
-        raise CalibrantError(f"too few rows to tell outliers from the rest: {len(data)}, where 5 are needed")
+    if data.n_samples < 5:
+        raise CalibrantError(
+            f"too few samples to tell outliers from the rest: {data.n_samples}, where 5 are needed"
+        )
+    is_odd = odd_scans(data)
     chain = fit_chain(screen.steps, data.spectra_only(), screen.seed)
     data = chain.transform(chain.accept(data)).with_labels_of(data)
-    found = _pca_distances(data.x, screen)
+    found = _pca_distances(data.x, data.n_samples, screen)
     reasons = {"T2 (Mahalanobis distance)": "t2", "Q residual": "q"}
     if data.classes or len(data.targets) > 1:
         warn("Monte Carlo residuals need one numeric target, so only the spectra were screened.")
@@ -73,6 +78,7 @@ def outliers(
     reason = [
         "; ".join(
             ["far from all other spectra"] * int(gross[row])
+            + ["far from the other scans of its sample"] * int(is_odd[row])
             + [
                 f"{words} {found[key][row]:.3g} > {found[f'{key}_limit']:.3g}"
                 for words, key in reasons.items()
@@ -91,23 +97,33 @@ def _usual_components(pca: "kernels.PCA") -> int:
     return min(pca.explaining(0.99), 10, len(pca.directions) // 3)
 
 
-def _pca_distances(x: Floats, screen: _Screen) -> dict[str, Any]:
-    from scipy.special import fdtri
-
-    pca, n = kernels.PCA.of(x), len(x)
-    count = min(screen.n_components or _usual_components(pca), pca.rank)
+def _pca_distances(x: Floats, n_samples: int, screen: _Screen) -> dict[str, Any]:
+    pca = kernels.PCA.of(x)
+    most = min(pca.rank, n_samples - 1)
+    count = min(screen.n_components or min(_usual_components(pca), n_samples // 3), most)
     if not count:
         raise CalibrantError("all spectra are the same")
     if count < (screen.n_components or 0):
         warn(f"n_components was capped at {count}, the rank of the spectra.")
-    variances = pca.lengths**2 / (n - 1)
+    variances = pca.lengths**2 / (len(x) - 1)
+    # The scores are scaled by the SD of the rows, which replicates make smaller than that of the samples.
+    by_rows = (1 - 1 / len(x)) / (1 - 1 / n_samples)
     return {
-        "t2": (n - 1) * np.sum(pca.directions[:, :count] ** 2, axis=1),
+        "t2": (len(x) - 1) * np.sum(pca.directions[:, :count] ** 2, axis=1),
         "q": np.sum(pca.scores[:, count:] ** 2, axis=1),
-        "t2_limit": count * (n - 1) / (n - count) * fdtri(count, n - count, 1 - screen.alpha),
+        "t2_limit": by_rows * _t2_limit(count, n_samples, screen.alpha),
         "q_limit": _jackson_mudholkar(variances[count:], screen.alpha),
         "eigenvalues": variances[:count],
     }
+
+
+def _t2_limit(n_components: int, n: int, alpha: float) -> float:
+    """For a sample that is in the PCA, T2 follows a Beta distribution (Tracy, Young and Mason 1992)."""
+    from scipy.special import betaincinv
+
+    highest, spare = (n - 1) ** 2 / n, n - n_components - 1
+    # With a component for every sample, all have the highest T2 that there is, but for rounding.
+    return float(highest * (betaincinv(n_components / 2, spare / 2, 1 - alpha) if spare else 1 + 1e-9))
 
 
 def _jackson_mudholkar(variances: Floats, alpha: float) -> float:
@@ -129,7 +145,9 @@ def _monte_carlo(data: Data, screen: _Screen) -> dict[str, Any]:
     known, rng = data.rows(rows), np.random.default_rng(screen.seed)
     require_spread(known, 5)
     problem, parts = kernels.PLSProblem.of(known.x, known.y), list(splits(screen.cv, known, rng))
-    count = screen.pls_components or problem.cross_validate(parts, 20).within_one_sigma()
+    count = screen.pls_components or problem.cross_validate(parts, 20).within_one_sigma(
+        len(known) / known.n_samples
+    )
     held_out, errors = (
         np.concatenate(each) for each in zip(*problem.held_out_errors(parts, count), strict=True)
     )

@@ -10,7 +10,7 @@ from calibrant.chains.chain import Chain
 from calibrant.chains.targets import data_of
 from calibrant.spectra.container import Spectra
 from calibrant.steps.data import Data, Standards
-from calibrant.steps.groups import find_groups
+from calibrant.steps.groups import known_replicates
 
 MIN_STANDARDS = 5
 
@@ -29,33 +29,40 @@ def paired(source: Spectra, destination: Spectra) -> tuple[Data, Data]:
     ids = np.unique(ours.samples)
     means = np.array([ours.x[ours.samples == sample].mean(axis=0) for sample in ids])
     theirs = theirs.rows(np.argsort(theirs.samples, kind="stable"))
-    ours = Data(x=means[np.searchsorted(ids, theirs.samples)], axis=ours.axis, samples=theirs.samples)
-    groups = find_groups(ours, None)
+    ours = Data(
+        x=means[np.searchsorted(ids, theirs.samples)],
+        axis=ours.axis,
+        samples=theirs.samples,
+        quantity=ours.quantity,
+    )
+    groups = known_replicates(ours)
     if (count := len(np.unique(groups))) < MIN_STANDARDS:
         raise CalibrantError(
             f"too few standards: {count}, where at least {MIN_STANDARDS} distinct samples are needed; "
             "20 to 30 are usual"
         )
-    return attrs.evolve(ours, groups=groups), attrs.evolve(theirs, groups=groups)
+    return attrs.evolve(ours, groups=groups, specimen=groups), attrs.evolve(
+        theirs, groups=groups, specimen=groups
+    )
 
 
 def standards_for(chain: Chain, source: Data, destination: Data, *, resample: bool) -> tuple[Standards, Axis]:
     """The pairs on the chain's axis, and the part of the destination's axis that it is interpolated from."""
     axis = chain.input_axis
     with at("source"):
-        ours = _onto(axis, source, resample=resample)
+        ours = _onto(chain, source, resample=resample)
     with at("destination"):
         needed = destination.columns(_spanning(destination.axis, axis))
         needed.require_finite("Mend the value or leave that standard out")
-        theirs = _onto(axis, needed, resample=True)
+        theirs = _onto(chain, needed, resample=True)
     return Standards(ours, theirs, chain.outputs_for), needed.axis
 
 
-def _onto(axis: Axis, data: Data, *, resample: bool) -> Data:
-    x = conform(data.x, data.axis, axis, resample=resample)
-    moved = Data(x=x, axis=axis, samples=data.samples, groups=data.groups)
-    moved.require_finite("Mend the value or leave that standard out")
-    return moved
+def _onto(chain: Chain, data: Data, *, resample: bool) -> Data:
+    x = conform(data.x, data.axis, chain.input_axis, resample=resample)
+    return chain.in_own_quantity(
+        Data(x=x, axis=chain.input_axis, samples=data.samples, groups=data.groups, quantity=data.quantity)
+    )
 
 
 def _spanning(have: Axis, want: Axis) -> Mask:

@@ -6,8 +6,9 @@ from pathlib import Path
 import attrs
 
 from calibrant.base.errors import CalibrantError
-from calibrant.base.files import PathLike, csv_bytes, csv_text, refuse_overwriting, write_files
+from calibrant.base.files import PathLike, csv_bytes, csv_text
 from calibrant.base.markup import facts_html
+from calibrant.base.writing import refuse_overwriting, write_files
 from calibrant.chains.modelfile import pack
 from calibrant.report.figures.results import ResultPlots
 from calibrant.report.page import report_html
@@ -50,7 +51,7 @@ class Result(Findings):
         return [path.name for path in files]
 
     def __repr__(self) -> str:
-        lines = [f"<Result: {self.n_calibration} calibration and {len(self.division.test)} test samples"]
+        lines = [f"<Result: {self.sizes}"]
         for name, evaluation in self.targets.items():
             figures = {
                 key: evaluation.metrics.get(key) for key in ("rmsecv", "rmsep", "accuracy_cv", "accuracy")
@@ -58,14 +59,16 @@ class Result(Findings):
             lines.append(
                 f"{name}: " + ", ".join(f"{k} {number(v)}" for k, v in figures.items() if v is not None)
             )
-        return "\n  ".join([*lines, *(f"warning: {remark}" for remark in self.warnings)]) + ">"
+        lines += [str(self.replicates), *(f"warning: {remark}" for remark in self.cautions)]
+        return "\n  ".join(lines) + ">"
 
     def _repr_html_(self) -> str:
         tables = []
         for evaluation in self.targets.values():
             header, rows = figure_table(evaluation)
             tables.append(facts_html(headline(evaluation), rows, header))
-        warnings = [("", remark) for remark in self.warnings]
+        warnings = [("", remark) for remark in self.cautions]
+        tables.append(facts_html("Replicates", [("", str(self.replicates))]))
         return "".join(tables) + (facts_html("Warnings", warnings) if warnings else "")
 
 

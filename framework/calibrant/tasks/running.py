@@ -13,17 +13,16 @@ import xarray as xr
 
 from calibrant.base.errors import CalibrantError, at, collect_warnings, listing, warn
 from calibrant.base.files import PathLike
-from calibrant.chains.candidates import candidates, models_in, rewritten
-from calibrant.chains.chain import cropped
+from calibrant.chains.candidates import candidates, models_in, needed_by, rewritten
 from calibrant.chains.model import Model
 from calibrant.chains.origin import Origin, data_hash, file_hashes, versions
 from calibrant.chains.targets import for_fitting, require_spread, rows_with_targets
-from calibrant.recipes.preparing import excluded_ids, measured, prepare
+from calibrant.recipes.preparing import Prepared, excluded_ids, measured, prepare
 from calibrant.recipes.recipe import Recipe
 from calibrant.recipes.splitting import Division, divide, random_cover, split_rows
+from calibrant.replicates.odd_scans import warn_of_odd_scans
 from calibrant.spectra.container import Spectra
 from calibrant.spectra.reading import Readable, read
-from calibrant.steps.data import Data
 from calibrant.steps.kinds import Estimator, Link, Selector, Split
 from calibrant.tasks.outlier_screen import warn_of_gross_outliers
 from calibrant.tasks.result import Result
@@ -52,15 +51,14 @@ def run(
     workers = Workers(jobs=jobs, scheduler=scheduler)
     with collect_warnings() as remarks:
         recipe, spectra = resolve(recipe, data, target=target, seed=seed)
-        datasets = prepare(recipe, spectra)
+        prepared = prepare(recipe, spectra)
+        datasets = prepared.datasets
         known = [rows_with_targets(each) for each in datasets]
         division = divide(recipe, datasets)
-        plans = [
-            _plan(recipe, number, each, division.among(rows))
-            for number, (each, rows) in enumerate(zip(datasets, known, strict=True))
-        ]
+        plans = [_plan(recipe, prepared, number, division.among(rows)) for number, rows in enumerate(known)]
         in_use = np.union1d(division.calibration, division.test)
-        warn_of_gross_outliers(cropped(datasets[0], recipe.steps).rows(in_use))
+        warn_of_gross_outliers(needed_by(datasets[0], recipe.steps).rows(in_use))
+        warn_of_odd_scans(needed_by(prepared.scans[0], recipe.steps).rows(prepared.scans_of(in_use)))
         checks = None
         if recipe.split:
             raw = measured(datasets[0], recipe.steps)
@@ -68,11 +66,12 @@ def run(
             for remark in checks.findings():
                 warn(remark)
         refits = [job for plan in plans for part in plan.values() for job in part]
-        outcomes = iter(workers.map(perform, refits, datasets, recipe.steps, progress))
+        shared = datasets + prepared.scans if prepared.is_averaged else datasets
+        outcomes = iter(workers.map(perform, refits, shared, recipe.steps, progress))
         evaluations: list[Evaluation] = []
-        for each, plan in zip(datasets, plans, strict=True):
+        for number, plan in enumerate(plans):
             done = {purpose: list(itertools.islice(outcomes, len(part))) for purpose, part in plan.items()}
-            evaluations += evaluate(each, len(plan["final"][0].train), done, recipe.seed)
+            evaluations += evaluate(prepared, number, len(plan["final"][0].train), done, recipe.seed)
         origin = Origin(
             recipe=recipe.without_folders().to_yaml(),
             seed=recipe.seed,
@@ -88,9 +87,10 @@ def run(
         model=model,
         targets={evaluation.name: evaluation for evaluation in evaluations},
         division=division,
+        replicates=prepared.replicates,
         split_checks=checks,
         excluded=excluded_ids(recipe),
-        data_sha256=data_hash(datasets),
+        data_sha256=data_hash(prepared.scans),
         files=file_hashes(recipe.inputs),
         inputs=recipe.inputs,
         warnings=remarks,
@@ -128,12 +128,12 @@ def without_selectors(steps: Sequence[Link]) -> tuple[Link, ...] | None:
     )
 
 
-def _plan(recipe: Recipe, number: int, data: Data, division: Division) -> dict[str, list[Refit]]:
+def _plan(recipe: Recipe, prepared: Prepared, number: int, division: Division) -> dict[str, list[Refit]]:
     """Every fit that one chain needs, by purpose. Whatever can be refused is refused before any starts."""
-    calibration, test = division.calibration, division.test
+    data, calibration, test = prepared.datasets[number], division.calibration, division.test
     require_spread(data.rows(calibration), 4)
     for_fitting(data.rows(calibration), recipe.target_transform)
-    cropped(data, recipe.steps).rows(np.union1d(calibration, test)).require_finite()
+    needed_by(data, recipe.steps).rows(np.union1d(calibration, test)).require_finite()
     with at("validate"):
         folds = division.folds or split_rows(
             recipe.validate, measured(data, recipe.steps), calibration, recipe.seed
@@ -149,9 +149,13 @@ def _plan(recipe: Recipe, number: int, data: Data, division: Division) -> dict[s
         ]
 
     baseline = without_selectors(recipe.steps)
+    cv = jobs(recipe.steps, folds, "validation fold")
+    if prepared.is_averaged:
+        scans = len(prepared.datasets) + number
+        cv = [attrs.evolve(each, scans=(scans, prepared.scans_of(each.test))) for each in cv]
     return {
         "final": [job(steps=recipe.steps, train=calibration, test=np.r_[calibration, test])],
-        "cv": jobs(recipe.steps, folds, "validation fold"),
+        "cv": cv,
         "random": jobs(
             recipe.steps, random_cover(data, division, recipe.seed) if by_distance else [], "random split"
         ),

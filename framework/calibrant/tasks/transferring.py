@@ -16,7 +16,7 @@ from calibrant.base.settings import coerce
 from calibrant.base.threads import one_thread
 from calibrant.chains.bridge import Bridge
 from calibrant.chains.chain import Chain
-from calibrant.chains.domain import Domain
+from calibrant.chains.domain import ALPHA, Domain
 from calibrant.chains.model import Model, load
 from calibrant.chains.predicting import predict_arrays
 from calibrant.chains.trust import Trust, conformal_reach, thinned
@@ -96,11 +96,19 @@ def _moved(chain: Chain, standards: Standards, axis: Axis, variants: list[Transf
     if chain.trust is None:
         return moved
     before, after = (
-        chain.preprocess(chain.accept(each)).x for each in (standards.source, standards.source.with_x(x))
+        chain.preprocess_each(chain.accept(each)) for each in (standards.source, standards.source.with_x(x))
+    )
+    alpha = ALPHA / len(chain.trust.domains)
+    (_, domain), *others = (
+        (place, _shifted(domain, before[place].x, after[place].x, chain.n_samples, alpha))
+        for place, domain in chain.trust.domains.items()
     )
     trust = attrs.evolve(
-        chain.trust if chain.classes else _widened(chain.trust, outputs - wanted, len(groups)),
-        domain=_shifted(chain.trust.domain, before, after),
+        chain.trust
+        if chain.classes
+        else _widened(chain.trust, chain.n_samples, outputs - wanted, len(groups)),
+        domain=domain,
+        other_domains=tuple(others),
         figures={
             name: {} if chain.classes else {"rmsecv": each["expected"]} for name, each in figures.items()
         },
@@ -184,16 +192,16 @@ def _figures(
     return figures
 
 
-def _widened(trust: Trust, differences: Floats, n_standards: int) -> Trust:
+def _widened(trust: Trust, n_samples: int, differences: Floats, n_standards: int) -> Trust:
     """The model has usually seen the standards, which flatters their errors but not their differences."""
     # A spread that is known from few samples may be larger than it looks, as in Student's t.
     widening = np.sqrt((n_standards + 1) / (n_standards - 2))
     sums = (trust.residuals[:, None] + widening * differences).reshape(-1, differences.shape[1])
-    reach = np.maximum(conformal_reach(sums, len(trust.residuals)), trust.reach)
+    reach = np.maximum(conformal_reach(sums, np.arange(len(sums)), n_samples), trust.reach)
     return attrs.evolve(trust, residuals=thinned(sums), reach=reach)
 
 
-def _shifted(domain: Domain, source: Floats, transferred: Floats) -> Domain:
+def _shifted(domain: Domain, source: Floats, transferred: Floats, n_samples: int, alpha: float) -> Domain:
     """Centred on the transferred spectra, with limits that allow for what the transfer adds to T2 and Q."""
     difference, n = transferred - source, len(source)
     shift = difference.mean(axis=0)
@@ -201,4 +209,5 @@ def _shifted(domain: Domain, source: Floats, transferred: Floats) -> Domain:
     added = (domain.subspace.distances(unseen) - domain.subspace.distances(source)).clip(0)
     pooled = (domain.held_out[:, None] + added).reshape(-1, 2)
     subspace = attrs.evolve(domain.subspace, mean=domain.subspace.mean + shift)
-    return Domain.of(subspace, domain.held_out + np.resize(added, domain.held_out.shape), pooled)
+    held_out = domain.held_out + np.resize(added, domain.held_out.shape)
+    return Domain.of(subspace, held_out, pooled, n_samples, alpha)

@@ -12,7 +12,14 @@ from calibrant.base.axis import Axis
 from calibrant.chains.chain import Chain
 from calibrant.chains.predicting import COLUMNS
 from calibrant.steps.data import Data
-from calibrant.validation.metrics import Comparison, Scored, class_figures, compare, prediction_figures
+from calibrant.validation.metrics import (
+    Comparison,
+    Scored,
+    class_figures,
+    compare,
+    prediction_figures,
+    repeatability,
+)
 from calibrant.validation.significance import SignificanceTest, validation_tests
 
 
@@ -49,6 +56,7 @@ class Evaluation:
     """Every prediction that a run made for one target. Rows are positions in `data`.
 
     The predictions in `calibration` are fitted values; all others are of rows that their chain never saw.
+    `scans_cv` are the held-out predictions of single `scans`, which are `data` unless that holds their means.
     `assessed` holds the final model's intervals and flags for the rows of `calibration` and then `test`.
     The validation of a saved model has only `test` rows, and the figures that the model `recorded`.
     """
@@ -63,9 +71,15 @@ class Evaluation:
     baseline_cv: Scored
     baseline_test: Scored
     bands: Bands | None
+    scans: Data
+    scans_cv: Scored
     fold_winners: list[str] = attrs.Factory(list)
     assessed: dict[str, NDArray[Any]] = attrs.Factory(dict)
     recorded: dict[str, float | None] = attrs.Factory(dict)
+
+    def n_samples(self, scored: Scored) -> int:
+        """How many samples these predictions are of."""
+        return len(np.unique(self.data.specimen[scored.rows]))
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -80,6 +94,10 @@ class Evaluation:
             "rmsep": self.test.rmse(),
             "rmsep_random": self.random.rmse(),
             **prediction_figures(self.test),
+            "repeatability": repeatability(self.scans_cv if len(self.cv) else self.test, self.scans.specimen),
+            "laboratory_sd": self.data.laboratory_sd.get(
+                self.data.targets[0] if len(self.data.targets) == 1 else self.name
+            ),
             **self.recorded,
         }
 
@@ -132,8 +150,8 @@ class Evaluation:
         if len(self.calibration) or self.data.classes:
             return {}
         components = getattr(self.chain.stages[-1].fitted, "n_components", 0)
-        freedom = max(len(self.chain.samples) - components - 1, 1)
-        return validation_tests(self.test, self.data.groups, self.recorded.get("rmsecv"), freedom)
+        freedom = max(self.chain.n_samples - components - 1, 1)
+        return validation_tests(self.test, self.n_samples(self.test), self.recorded.get("rmsecv"), freedom)
 
     @property
     def baseline(self) -> dict[str, float | None] | None:
@@ -168,6 +186,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         comparison = self.against_baseline()
         summary: dict[str, Any] = {
+            "n_samples": self.chain.n_samples,
             "n_calibration": len(self.chain.samples),
             "n_test": len(self.test),
             "n_missing": int(np.isnan(self.data.y).any(axis=1).sum()),

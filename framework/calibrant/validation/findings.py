@@ -3,14 +3,16 @@
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
 from calibrant.chains.model import Model
 from calibrant.chains.origin import versions
 from calibrant.recipes.recipe import Recipe
 from calibrant.recipes.splitting import Division
+from calibrant.replicates.finding import Replicates
 from calibrant.validation.evaluation import Evaluation
-from calibrant.validation.split_checks import SplitChecks
+from calibrant.validation.split_checks import SplitChecks, sizes_in_words
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
@@ -21,6 +23,7 @@ class Findings:
     model: Model
     targets: dict[str, Evaluation]
     division: Division
+    replicates: Replicates
     split_checks: SplitChecks | None
     excluded: list[str]
     data_sha256: str
@@ -30,6 +33,21 @@ class Findings:
     @property
     def n_calibration(self) -> int:
         return len(self.division.calibration) or max(len(chain.samples) for chain in self.model.chains)
+
+    @property
+    def cautions(self) -> list[str]:
+        """The warnings, for a view that tells of the replicates in a place of their own."""
+        return [remark for remark in self.warnings if remark != str(self.replicates)]
+
+    @property
+    def sizes(self) -> str:
+        """The two sets, in words."""
+        data, division = next(iter(self.targets.values())).data, self.division
+        n_calibration, n_test = (
+            len(np.unique(data.specimen[rows])) for rows in (division.calibration, division.test)
+        )
+        n_calibration = n_calibration or max(chain.n_samples for chain in self.model.chains)
+        return sizes_in_words((n_calibration, n_test), (self.n_calibration, len(division.test)))
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -48,6 +66,7 @@ class Findings:
             "validation": "internal" if self.recipe else "independent",
             "n_calibration": self.n_calibration,
             "n_test": len(self.division.test),
+            "replicates": self.replicates.to_dict(),
             "test_samples": samples[self.division.test].tolist(),
             "excluded": list(self.excluded),
             "split_checks": self.split_checks and self.split_checks.to_dict(),

@@ -27,6 +27,8 @@ class Refit:
     test: Ints
     seed: int
     transform: TargetTransform | None
+    scans: tuple[int, Ints] | None = None
+    """If the rows are means: the data set of their scans, and those to predict singly as well."""
     place: str | None = None
     """Where in the validation this is, for errors. The final fit has no place, and returns its chain."""
 
@@ -38,19 +40,25 @@ class Outcome:
     predicted: NDArray[Any]
     kept: Floats
     winner: str | None
-    chain: Chain | None
+    chain: Chain | None = None
+    of_scans: "Outcome | None" = None
 
 
 def perform(job: Refit, datasets: Sequence[Data]) -> Outcome:
     data = datasets[job.dataset]
     with one_thread(), at(job.place):
         chain = fit_best(job.steps, data.rows(np.sort(job.train)), job.seed, job.transform)
-        outputs = chain.outputs_for(data.rows(job.test))
+        outcome = _outcome(chain, data, job.test)
+        of_scans = job.scans and _outcome(chain, datasets[job.scans[0]], job.scans[1])
+    return attrs.evolve(outcome, chain=None if job.place else chain, of_scans=of_scans)
+
+
+def _outcome(chain: Chain, data: Data, rows: Ints) -> Outcome:
+    outputs = chain.outputs_for(data.rows(rows))
     return Outcome(
-        job.test,
+        rows,
         outputs[:, : len(data.targets)],
         chain.decide(outputs),
         chain.kept,
         chain.standings.winner if chain.standings else None,
-        None if job.place else chain,
     )

@@ -3,7 +3,6 @@
 import attrs
 import numpy as np
 
-from calibrant.base.arrays import Ints
 from calibrant.validation.metrics import Scored
 
 ALPHA = 0.05
@@ -19,16 +18,14 @@ class SignificanceTest:
     passed: bool
 
 
-def validation_tests(
-    test: Scored, groups: Ints, secv: float | None, freedom: int
-) -> dict[str, SignificanceTest]:
+def validation_tests(test: Scored, n: int, secv: float | None, freedom: int) -> dict[str, SignificanceTest]:
     """`secv` is the calibration's cross-validated error, with these degrees of `freedom`.
 
-    Replicates of a sample are not independent, so n counts samples, not spectra.
+    Replicates of a sample are not independent, so `n` counts samples, not spectra.
     """
     from scipy.special import fdtri, stdtrit
 
-    n, tests = len(np.unique(groups[test.rows])), {}
+    tests = {}
     if n < 3:
         return {}
     bias, sep = test.errors.mean(), test.errors.std(ddof=1)

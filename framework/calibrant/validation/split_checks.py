@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.base.arrays import Floats, Ints
 from calibrant.base.errors import collect_warnings, listing
@@ -88,6 +89,14 @@ class SplitChecks:
         return attrs.asdict(self)
 
 
+def sizes_in_words(samples: tuple[int, int], scans: tuple[int, int]) -> str:
+    """The sizes of a calibration set and a test set."""
+    words = "{:,} calibration and {:,} test samples".format(*samples)
+    if samples == scans:
+        return words
+    return f"{words} ({' and '.join(f'{count:,}' for count in scans if count)} scans)"
+
+
 def check_split(
     splitter: Splitter, spectra: Data, targets: list[Data], train: Ints, test: Ints
 ) -> SplitChecks:
@@ -96,16 +105,14 @@ def check_split(
     for data in targets:
         known = ~np.isnan(data.y)
         for column, name in enumerate(data.targets):
-            ours, theirs = (
-                reference_values(data)[rows[known[rows, column]], column] for rows in (train, test)
-            )
+            ours, theirs = (_one_a_sample(data, rows[known[rows, column]], column) for rows in (train, test))
             if data.classes:
                 untested += np.setdiff1d(ours, theirs).tolist()
                 untrained += np.setdiff1d(theirs, ours).tolist()
             elif ours.size and theirs.size:
                 by_target[name] = TargetChecks.of(ours, theirs)
     return SplitChecks(
-        n_test=len(np.unique(spectra.samples[test])),
+        n_test=len(np.unique(spectra.specimen[test])),
         distance_cv=_distance_cv(splitter, spectra.rows(np.union1d(train, test)))
         if splitter.by_distance
         else None,
@@ -113,6 +120,12 @@ def check_split(
         untested_classes=untested,
         untrained_classes=untrained,
     )
+
+
+def _one_a_sample(data: Data, rows: Ints, column: int) -> NDArray[Any]:
+    """The reference values of these rows, with a sample's scans as one."""
+    first = np.unique(data.specimen[rows], return_index=True)[1]
+    return np.asarray(reference_values(data)[rows[np.sort(first)], column])
 
 
 def _distance_cv(splitter: Splitter, data: Data) -> float:

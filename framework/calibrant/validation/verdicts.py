@@ -7,6 +7,7 @@ import numpy as np
 from calibrant.base.errors import warn
 from calibrant.validation.evaluation import Evaluation
 from calibrant.validation.split_checks import FEW_TEST_SAMPLES
+from calibrant.validation.suspects import suspect_values
 
 
 def selection_verdict(evaluation: Evaluation) -> str | None:
@@ -47,6 +48,7 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
     comparison = evaluation.against_baseline()
     if comparison and comparison.verdict != "better" and (verdict := selection_verdict(evaluation)):
         yield verdict
+    yield from suspect_values(evaluation)
     yield from _flagged(evaluation)
 
 
@@ -61,8 +63,9 @@ def validation_cautions(evaluation: Evaluation) -> Iterator[str]:
         ),
     }
     yield from (findings[name].format(test) for name, test in evaluation.tests.items() if not test.passed)
-    if (count := len(np.unique(evaluation.data.groups[evaluation.test.rows]))) < FEW_TEST_SAMPLES:
+    if (count := evaluation.n_samples(evaluation.test)) < FEW_TEST_SAMPLES:
         yield f"The set has only {count} samples, fewer than {FEW_TEST_SAMPLES}, so its figures are rough."
+    yield from suspect_values(evaluation)
     yield from _flagged(evaluation)
 
 

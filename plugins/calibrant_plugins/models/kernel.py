@@ -9,12 +9,20 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant_plugins.models.grids import Setting, best_on_open_grid
 from calibrant_plugins.models.pls import PLS
 from calibrant_plugins.models.tuning import Tuned, column_factors, pooled_rmse
 from calibrant_plugins.splitters import KFold
 
 MAX_ROWS = 10_000
 _WIDTHS = np.logspace(-3, 0.5, 8)
+_ITERATIONS = 200  # for each row, while settings are tried
+
+
+def _gamma_bounds(squared: cb.Floats) -> tuple[float, float]:
+    """From a kernel that is linear but for rounding, to one in which each spectrum sees only itself."""
+    usual = squared.mean() or 1.0
+    return 1e-6 / usual, 1e3 / usual
 
 
 def _squared_distances(a: cb.Floats, b: cb.Floats) -> cb.Floats:
@@ -109,42 +117,78 @@ class KernelRidge(RBF):
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> KernelRidgeModel:
         arrays, squared, gammas = self.prepare(data, _WIDTHS)
-        settings, best = list(itertools.product(gammas, self._alphas.tolist())), 0
-        if len(settings) > 1:
-            errors = self._errors(data, squared, gammas, list(cb.splits(self.cv, data, rng)))
-            best = cb.first_minimum(np.mean(errors**2, axis=(1, 2)))
-        (gamma, alpha), mean = settings[best], data.y.mean(axis=0)
-        dual = np.linalg.solve(np.exp(-gamma * squared) + alpha * np.eye(len(data)), data.y - mean)
-        model = KernelRidgeModel(**arrays, dual=dual, intercept=mean, gamma=gamma, alpha=alpha, guard=None)
-        return attrs.evolve(model, guard=self._guard(model, data, squared, rng)) if self.guard else model
+        gamma, alpha = gammas[0], self._alphas[0]
+        if len(gammas) * len(self._alphas) > 1:
+            settings, errors = self._errors(data, squared, gammas, list(cb.splits(self.cv, data, rng)))
+            gamma, alpha = settings[cb.first_minimum(np.mean(errors**2, axis=(1, 2)))]
+        return self._fit_at(gamma, alpha, data, arrays, squared, rng)
 
-    def _guard(
-        self, model: KernelModel, data: cb.Data, squared: cb.Floats, rng: np.random.Generator
-    ) -> Guard:
+    def _fit_at(
+        self,
+        gamma: float,
+        alpha: float,
+        data: cb.Data,
+        arrays: dict[str, cb.Floats],
+        squared: cb.Floats,
+        rng: np.random.Generator,
+    ) -> KernelRidgeModel:
+        mean, kernel = data.y.mean(axis=0), np.exp(-gamma * squared)
+        dual = np.linalg.solve(kernel + alpha * np.eye(len(data)), data.y - mean)
+        guard = self._guard(kernel @ dual + mean, data, squared, rng) if self.guard else None
+        return KernelRidgeModel(**arrays, dual=dual, intercept=mean, gamma=gamma, alpha=alpha, guard=guard)
+
+    def _guard(self, fitted: cb.Floats, data: cb.Data, squared: cb.Floats, rng: np.random.Generator) -> Guard:
         with cb.collect_warnings():
             pls = PLS(cv=self.cv, scale=self.scale).fit(data, rng)
         nearest = np.where(data.groups[:, None] == data.groups, np.inf, squared).min(axis=1)
         return Guard(
             linear=cb.LinearModel(coef=pls.coef, intercept=pls.intercept),
-            reach=np.abs(model.predict(data) - pls.predict(data)).max(axis=0),
+            reach=np.abs(fitted - pls.predict(data)).max(axis=0),
             radius=float(np.quantile(nearest, 0.95)),
         )
 
     @classmethod
-    def sweep(cls, variants: Sequence[Self], data: cb.Data, splits: Sequence[cb.Split]) -> list[cb.Floats]:
-        return [each._errors(data, *each.prepare(data, _WIDTHS)[1:], splits) for each in variants]
+    def sweep(
+        cls, variants: Sequence[Self], data: cb.Data, splits: Sequence[cb.Split]
+    ) -> list[cb.Floats] | None:
+        if len(splits) == 1 and any(each.guard for each in variants):
+            return None  # there are no other folds to choose the setting
+        return [each._swept(data, splits) for each in variants]
+
+    def _swept(self, data: cb.Data, splits: Sequence[cb.Split]) -> cb.Floats:
+        """With a guard, each fold is fitted in earnest, at the setting that the other folds prefer."""
+        arrays, squared, gammas = self.prepare(data, _WIDTHS)
+        settings, errors = self._errors(data, squared, gammas, splits)
+        if not self.guard:
+            return errors
+        held_out, losses = np.concatenate([split.test for split in splits]), np.mean(errors**2, axis=2)
+        guarded = []
+        for split in splits:
+            gamma, alpha = settings[cb.first_minimum(losses @ ~np.isin(held_out, split.test))]
+            own = arrays | {"support": arrays["support"][split.train]}
+            near, rng = squared[np.ix_(split.train, split.train)], np.random.default_rng(0)
+            model = self._fit_at(gamma, alpha, data.rows(split.train), own, near, rng)
+            guarded.append(model.predict(data.rows(split.test)) - data.y[split.test])
+        return np.vstack(guarded)[None]
 
     @property
-    def _alphas(self) -> cb.Floats:
-        return np.array([self.alpha]) if self.alpha else np.logspace(1, -10, 12)
+    def _alphas(self) -> list[float]:
+        """From a penalty that leaves only the mean to one that is lost in rounding."""
+        return [self.alpha] if self.alpha else np.logspace(1, -10, 12).tolist()
 
     def _errors(
         self, data: cb.Data, squared: cb.Floats, gammas: list[float], splits: Sequence[cb.Split]
-    ) -> cb.Floats:
-        y = data.y - data.y.mean(axis=0)
-        return np.vstack(
-            [_ridge_errors(np.exp(-gamma * squared), y, self._alphas, splits) for gamma in gammas]
-        )
+    ) -> tuple[list[tuple[float, float]], cb.Floats]:
+        """Every gamma and alpha that was tried, and their errors (setting, row, target)."""
+        y, alphas, errors = data.y - data.y.mean(axis=0), np.array(self._alphas), {}
+
+        def rmsecv(untried: list[Setting]) -> cb.Floats:
+            for [gamma] in untried:
+                errors[gamma] = _ridge_errors(np.exp(-gamma * squared), y, alphas, splits)
+            return np.sqrt([np.mean(errors[gamma] ** 2, axis=(1, 2)).min() for [gamma] in untried])
+
+        best_on_open_grid([gammas], [_gamma_bounds(squared)], rmsecv)
+        return list(itertools.product(errors, self._alphas)), np.vstack([*errors.values()])
 
 
 def _ridge_errors(
@@ -192,22 +236,26 @@ class SVR(RBF):
         margins = [0.03, 0.1, 0.01] if self.epsilon is None else [self.epsilon / sd]
         splits = list(cb.splits(self.cv, data, rng)) if len(gammas) * len(costs) * len(margins) > 1 else []
 
-        def best(grid: list[tuple[float, float, float]]) -> tuple[float, float, float]:
+        def rmsecv(grid: list[Setting]) -> cb.Floats:
             def errors(split: cb.Split) -> cb.Floats:
-                near, far = (
-                    squared[np.ix_(split.train, split.train)],
-                    squared[np.ix_(split.test, split.train)],
-                )
-                fits = [_svr(near, y[split.train], *each, max_iter=200 * len(y)) for each in grid]
-                predicted = [
-                    np.exp(-each[0] * far) @ dual + b for each, (dual, b) in zip(grid, fits, strict=True)
-                ]
+                near, far = (squared[np.ix_(rows, split.train)] for rows in (split.train, split.test))
+                predicted = []
+                for gamma, cost, margin in grid:
+                    dual, intercept = _svr(
+                        near, y[split.train], gamma, cost, margin, max_iter=_ITERATIONS * len(y)
+                    )
+                    predicted.append(np.exp(-gamma * far) @ dual + intercept)
                 return np.asarray(np.array(predicted) - y[split.test])
 
-            return grid[cb.first_minimum(pooled_rmse(splits, errors)) if len(grid) > 1 else 0]
+            return pooled_rmse(splits, errors) if splits else np.zeros(1)
 
-        gamma, cost, _ = best(list(itertools.product(gammas, costs, margins[:1])))
-        gamma, cost, margin = best([(gamma, cost, margin) for margin in margins])
+        bounds = [_gamma_bounds(squared), (1e-2, 1e7), (3e-3, 0.5)]
+        gamma, cost, margin = best_on_open_grid([gammas, costs, margins[:1]], bounds, rmsecv)
+        if splits:  # the grids go by tens, which is too coarse to end on
+            finer = [_around(gamma, gammas), _around(cost, costs), [margin]]
+            gamma, cost, margin = best_on_open_grid(finer, bounds, rmsecv)
+        if len(margins) > 1:
+            gamma, cost, margin = best_on_open_grid([[gamma], [cost], margins], bounds, rmsecv)
         dual, intercept = _svr(squared, y, gamma, cost, margin, max_iter=10_000 * len(y))
         used = dual.any(axis=1)
         arrays["support"] = arrays["support"][used]
@@ -219,6 +267,10 @@ class SVR(RBF):
             C=cost * sd,
             epsilon=margin * sd,
         )
+
+
+def _around(best: float, grid: list[float]) -> list[float]:
+    return [best, best / 10**0.5, best * 10**0.5] if len(grid) > 1 else grid
 
 
 def _svr(

@@ -1,5 +1,6 @@
 """The lasso."""
 
+import functools
 import warnings
 from typing import Literal
 
@@ -34,24 +35,28 @@ class Lasso(Tuned):
     rule: Literal["min", "one_sigma"] = "min"
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> Penalised:
-        alpha, penalties, rmsecv = self.alpha, None, None
-        if alpha is None:
-            x = (data.x - data.x.mean(axis=0)) * column_factors(data.x, scale=self.scale)
-            highest = np.abs(x.T @ (data.y - data.y.mean(axis=0))).max() / len(x)
-            penalties = grid = (highest or 1.0) * np.logspace(0, -5, 51)
-
-            def errors(split: cb.Split) -> cb.Floats:
-                x, y = data.x[split.train], data.y[split.train]
-                predicted = (data.x[split.test] - x.mean(axis=0)) @ self._path(x, y, grid) + y.mean(axis=0)
-                return np.asarray(predicted - data.y[split.test])
-
-            rmsecv = pooled_rmse(cb.splits(self.cv, data, rng), errors)
-            best = (
-                cb.first_minimum(rmsecv) if self.rule == "min" else first_within_one_sigma(rmsecv, len(data))
-            )
-            alpha = float(penalties[best])
+        alpha, penalties, rmsecv = (self.alpha, None, None) if self.alpha else self._tune(data, rng)
         [coef] = self._path(data.x, data.y, np.array([alpha]))
         return Penalised(**linear_model(data.x, data.y, coef), alpha=alpha, penalty=penalties, rmsecv=rmsecv)
+
+    def _tune(self, data: cb.Data, rng: np.random.Generator) -> tuple[float, cb.Floats, cb.Floats]:
+        """The penalty, and those that were tried with their errors."""
+        x = (data.x - data.x.mean(axis=0)) * column_factors(data.x, scale=self.scale)
+        highest = np.abs(x.T @ (data.y - data.y.mean(axis=0))).max() / len(x)
+        splits = list(cb.splits(self.cv, data, rng))
+        for decades in (5, 8):  # the second only if the smallest penalty of the first is the best
+            penalties = (highest or 1.0) * np.logspace(0, -decades, 10 * decades + 1)
+            rmsecv = pooled_rmse(splits, functools.partial(self._errors, data, penalties))
+            by_min = self.rule == "min"
+            best = cb.first_minimum(rmsecv) if by_min else first_within_one_sigma(rmsecv, data.n_samples)
+            if best < len(penalties) - 1:
+                break
+        return float(penalties[best]), penalties, rmsecv
+
+    def _errors(self, data: cb.Data, alphas: cb.Floats, split: cb.Split) -> cb.Floats:
+        x, y = data.x[split.train], data.y[split.train]
+        predicted = (data.x[split.test] - x.mean(axis=0)) @ self._path(x, y, alphas) + y.mean(axis=0)
+        return np.asarray(predicted - data.y[split.test])
 
     def _path(self, x: cb.Floats, y: cb.Floats, alphas: cb.Floats) -> cb.Floats:
         """Coefficients (alpha, wavelength, target), in original units."""

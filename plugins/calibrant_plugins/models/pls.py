@@ -9,6 +9,7 @@ import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
+from calibrant_plugins.models.grids import component_limits
 from calibrant_plugins.splitters import KFold
 
 
@@ -53,7 +54,7 @@ class PLS(cb.Estimator):
 
     Attributes:
         n_components: the number of components; chosen by cross-validation if not given.
-        max_components: the most that are tried.
+        max_components: the most that are tried. By default 20, and more for as long as the last is the best.
         cv: the splits that choose among them.
         rule: `min` takes the lowest RMSECV; `one_sigma` the fewest components within a standard error of it.
         scale: divide each wavelength by its SD.
@@ -61,7 +62,7 @@ class PLS(cb.Estimator):
 
     name = "pls"
     n_components: cb.Count | None = None
-    max_components: cb.Count = 20
+    max_components: cb.Count | None = None
     cv: cb.Splitter = KFold()
     rule: Literal["min", "one_sigma"] = "min"
     scale: bool = False
@@ -72,11 +73,28 @@ class PLS(cb.Estimator):
             fit, rmsecv = problem.fit(self.n_components), None
             note_cap("n_components", self.n_components, fit.n_components)
         else:
-            choose = kernels.PLSErrors.lowest if self.rule == "min" else kernels.PLSErrors.within_one_sigma
-            errors, fit = problem.tune(cb.splits(self.cv, data, rng), self.max_components, choose)
-            note_cap("max_components", self.max_components, errors.rank)
+            errors, fit = self._tune(problem, data, rng)
             rmsecv = errors.rmse[1 : len(errors.pooled) + 1]
         return PLSModel(**attrs.asdict(fit, recurse=False), n_components=fit.n_components, rmsecv=rmsecv)
+
+    def _tune(
+        self, problem: "kernels.PLSProblem", data: cb.Data, rng: np.random.Generator
+    ) -> tuple["kernels.PLSErrors", "kernels.PLSFit"]:
+        def choose(errors: "kernels.PLSErrors") -> int:
+            return (
+                errors.lowest() if self.rule == "min" else errors.within_one_sigma(len(data) / data.n_samples)
+            )
+
+        # Thousands of splits are made one at a time, so a wider search draws the same ones again.
+        start = rng.bit_generator.state
+        for limit in component_limits(self.max_components):
+            rng.bit_generator.state = start
+            errors, fit = problem.tune(cb.splits(self.cv, data, rng), limit, choose)
+            if choose(errors) < limit:
+                break
+        if self.max_components:
+            note_cap("max_components", self.max_components, errors.rank)
+        return errors, fit
 
     @classmethod
     def sweep(
@@ -84,13 +102,18 @@ class PLS(cb.Estimator):
     ) -> list[cb.Floats] | None:
         if len({each.scale for each in variants}) > 1 or any(each.rule != "min" for each in variants):
             return None
+        problem = kernels.PLSProblem.of(data.x, data.y, scale=variants[0].scale)
+        given = max(each.n_components or each.max_components or 0 for each in variants)
+        is_open = not all(each.n_components or each.max_components for each in variants)
+        for limit in component_limits(None if is_open else given):
+            batches = problem.held_out_errors(splits, max(limit, given))
+            errors = np.concatenate([errors for _, errors in batches]).swapaxes(0, 1)
+            if cb.first_minimum(np.mean(errors[1 : limit + 1] ** 2, axis=(1, 2))) + 1 < limit:
+                break
         counts = [
-            np.arange(each.n_components or 1, (each.n_components or each.max_components) + 1)
+            np.arange(each.n_components or 1, (each.n_components or each.max_components or limit) + 1)
             for each in variants
         ]
-        problem = kernels.PLSProblem.of(data.x, data.y, scale=variants[0].scale)
-        batches = problem.held_out_errors(splits, max(int(each[-1]) for each in counts))
-        errors = np.concatenate([errors for _, errors in batches]).swapaxes(0, 1)
         return [errors[np.unique(each.clip(max=len(errors) - 1))] for each in counts]
 
     def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:

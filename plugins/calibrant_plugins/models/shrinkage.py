@@ -1,6 +1,6 @@
 """PCR and ridge: least squares on principal components, each shrunk by a factor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 import numpy as np
@@ -8,6 +8,7 @@ import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
+from calibrant_plugins.models.grids import component_limits
 from calibrant_plugins.models.pls import note_cap, rmsecv_by_components
 from calibrant_plugins.models.tuning import (
     Penalised,
@@ -31,13 +32,13 @@ def _coefficients(x: cb.Floats, y: cb.Floats, shrinkage: Shrinkage, scale: bool)
     )
 
 
-def _rmsecv(step: Tuned, data: cb.Data, shrinkage: Shrinkage, rng: np.random.Generator) -> cb.Floats:
+def _rmsecv(step: Tuned, data: cb.Data, shrinkage: Shrinkage, splits: Iterable[cb.Split]) -> cb.Floats:
     def errors(split: cb.Split) -> cb.Floats:
         x, y = data.x[split.train], data.y[split.train]
         coef = _coefficients(x, y, shrinkage, step.scale)
         return np.asarray((data.x[split.test] - x.mean(axis=0)) @ coef + y.mean(axis=0) - data.y[split.test])
 
-    return pooled_rmse(cb.splits(step.cv, data, rng), errors)
+    return pooled_rmse(splits, errors)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -52,23 +53,24 @@ class PCR(Tuned):
 
     Attributes:
         n_components: the number of components; chosen by cross-validation if not given.
-        max_components: the most that are tried.
+        max_components: the most that are tried. By default 20, and more for as long as the last is the best.
     """
 
     name = "pcr"
     n_components: cb.Count | None = None
-    max_components: cb.Count = 20
+    max_components: cb.Count | None = None
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> PCRModel:
-        rank, asked = (
-            kernels.PCA.of(data.x * column_factors(data.x, scale=self.scale)).rank,
-            self.n_components,
-        )
-        note_cap("n_components" if asked else "max_components", asked or self.max_components, rank)
-        count, rmsecv = min(asked or self.max_components, rank), None
-        if asked is None and count:
-            rmsecv = _rmsecv(self, data, _first(np.arange(1, count + 1)), rng)
-            count = cb.first_minimum(rmsecv) + 1
+        rank = kernels.PCA.of(data.x * column_factors(data.x, scale=self.scale)).rank
+        if asked := self.n_components or self.max_components:
+            note_cap("n_components" if self.n_components else "max_components", asked, rank)
+        count, rmsecv = min(self.n_components or rank, rank), None
+        if self.n_components is None and rank:
+            splits = list(cb.splits(self.cv, data, rng))
+            for limit in component_limits(self.max_components):
+                rmsecv = _rmsecv(self, data, _first(np.arange(1, min(limit, rank) + 1)), splits)
+                if (count := cb.first_minimum(rmsecv) + 1) < limit:
+                    break
         [coef] = _coefficients(data.x, data.y, _first(np.array([count])), self.scale)
         return PCRModel(**linear_model(data.x, data.y, coef), n_components=count, rmsecv=rmsecv)
 
@@ -97,7 +99,7 @@ class Ridge(Tuned):
         if alpha is None:
             total = len(data) * (data.x * column_factors(data.x, scale=self.scale)).var(axis=0).sum()
             penalties = (total or 1.0) * np.logspace(1, -13, 57)
-            rmsecv = _rmsecv(self, data, _penalised(penalties), rng)
+            rmsecv = _rmsecv(self, data, _penalised(penalties), cb.splits(self.cv, data, rng))
             alpha = float(penalties[cb.first_minimum(rmsecv)])
         [coef] = _coefficients(data.x, data.y, _penalised(np.array([alpha])), self.scale)
         return Penalised(**linear_model(data.x, data.y, coef), alpha=alpha, penalty=penalties, rmsecv=rmsecv)

@@ -48,9 +48,9 @@ def pooled_rmse(splits: Iterable[cb.Split], errors: Callable[[cb.Split], cb.Floa
     return np.asarray(np.sqrt(losses.mean(axis=1)))
 
 
-def first_within_one_sigma(rmsecv: cb.Floats, n_rows: int) -> int:
+def first_within_one_sigma(rmsecv: cb.Floats, n_samples: int) -> int:
     """The first error within its standard error, RMSECV / sqrt(n), of the lowest."""
-    return int(np.argmax(rmsecv * (1 - 1 / np.sqrt(n_rows)) <= rmsecv.min()))
+    return int(np.argmax(rmsecv * (1 - 1 / np.sqrt(n_samples)) <= rmsecv.min()))
 
 
 def linear_model(x: cb.Floats, y: cb.Floats, coef: cb.Floats) -> dict[str, cb.Floats]:

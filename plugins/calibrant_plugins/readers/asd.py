@@ -11,7 +11,13 @@ from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header
 
 _HEADER = 484
 _DTYPES = {0: "<f4", 1: "<i4", 2: "<f8"}
-_RAW, _REFLECTANCE = 0, 1
+_RAW, _REFLECTANCE, _RADIANCE, _IRRADIANCE, _TRANSMITTANCE, _ABSORBANCE = 0, 1, 2, 4, 6, 8
+_QUANTITIES = {
+    **dict.fromkeys([_RAW, _RADIANCE, _IRRADIANCE], "intensity"),
+    _REFLECTANCE: "reflectance fraction",
+    _TRANSMITTANCE: "transmittance fraction",
+    _ABSORBANCE: "absorbance",
+}
 
 
 class ASD(cb.Reader):
@@ -47,4 +53,9 @@ class ASD(cb.Reader):
             cb.guessed(f"the spectrum is the {usual}, of {cb.listing(found)}", "variable")
         if (source.variable or usual) not in found:
             raise cb.unknown("variable", source.variable, found)
-        return cb.Spectra.from_arrays(found[source.variable or usual], first + step * np.arange(count), "nm")
+        chosen = source.variable or usual
+        # The first version stores what its data type names; later ones store counts and a reference.
+        stored = _QUANTITIES.get(content[186]) if content.startswith(b"ASD") else "intensity"
+        ratio = "transmittance" if content[186] == _TRANSMITTANCE else "reflectance"
+        quantity = {"counts": stored, "reference": "intensity", "reflectance": f"{ratio} fraction"}[chosen]
+        return cb.Spectra.from_arrays(found[chosen], first + step * np.arange(count), "nm", quantity=quantity)

@@ -37,17 +37,23 @@ class ENVI(cb.Reader):
         x = cube.read(np.s_[:, :, :]).reshape(-1, cube.shape[1 if is_library else 2])
         axis, unit = _axis(header, x.shape[1])
         if is_library:
-            return cb.Spectra.from_arrays(x, axis, unit, _items(header.get("spectra names", "")) or None)
+            return cb.Spectra.from_arrays(
+                x, axis, unit, _items(header.get("spectra names", "")) or None, quantity=_quantity(header)
+            )
         row, column = np.indices(cube.shape[:2]).reshape(2, -1)
-        return cb.Spectra.from_arrays(x, axis, unit, properties={"row": row, "column": column})
+        return cb.Spectra.from_arrays(
+            x, axis, unit, properties={"row": row, "column": column}, quantity=_quantity(header)
+        )
 
     def open_image(self, path: Path) -> xr.DataArray:
         header, cube = _open(path)
         axis, unit = _axis(header, cube.shape[2])
         coords = {"row": np.arange(cube.shape[0]), "column": np.arange(cube.shape[1])}
         values = xr.Variable(("row", "column", "wavelength"), indexing.LazilyIndexedArray(cube))
+        labels = dict(cube.attrs)
+        cb.Quantity.named(_quantity(header), np.empty((0, 0))).label(labels)
         return xr.DataArray(
-            values, {**coords, "wavelength": ("wavelength", axis, {"units": unit})}, attrs=cube.attrs
+            values, {**coords, "wavelength": ("wavelength", axis, {"units": unit})}, attrs=labels
         )
 
 
@@ -93,6 +99,11 @@ def _axis(header: dict[str, str], n_bands: int) -> tuple[cb.Floats, str]:
     if len(axis := np.array(_items(header["wavelength"]), dtype=float)) != n_bands:
         raise cb.CalibrantError(f"the header lists {len(axis)} wavelengths for {n_bands} bands")
     return axis, cb.unit_in(header.get("wavelength units", ""))
+
+
+def _quantity(header: dict[str, str]) -> str | None:
+    """The scale factor is divided out. A factor of 1 is written by many programs for any data."""
+    return "reflectance fraction" if float(header.get("reflectance scale factor") or 1) != 1 else None
 
 
 def _header_of(data: Path) -> list[Path]:

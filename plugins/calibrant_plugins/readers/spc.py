@@ -13,6 +13,9 @@ _SHORT_VALUES, _SEVERAL, _AXIS_IN_EACH, _LISTED_AXIS = 0x01, 0x04, 0x40, 0x80
 _FLOATS = -128  # in place of an exponent
 _SUBHEADER = 32
 _UNITS = {0: "unknown", 1: "cm-1", 2: "um", 3: "nm", 13: "cm-1", 15: "unknown", 16: "unknown", 22: "unknown"}
+# Type 0, "arbitrary intensity", is what many programs write for anything. 10 is log(1/R), and 4 counts.
+_QUANTITIES = {2: "absorbance", 10: "absorbance", 128: "transmittance", 129: "reflectance"}
+_QUANTITIES |= dict.fromkeys([4, 12, 13, 131], "intensity")
 _NOT_SPECTRA = {4: "seconds", 5: "minutes", 6: "Hz", 9: "mass (m/z)", 10: "ppm", 14: "eV"}
 
 
@@ -29,10 +32,12 @@ class SPC(cb.Reader):
         require_header(content, 256)
         flags, version = content[:2]
         if version == _NEW:
-            exponent, n_points, first, last, n_spectra, x_type = struct.unpack_from("<bIddIB", content, 3)
+            exponent, n_points, first, last, n_spectra, x_type, y_type = struct.unpack_from(
+                "<bIddIBB", content, 3
+            )
             offset, n_spectra = 512, n_spectra if flags & _SEVERAL else 1
         elif version == _OLD:
-            exponent, size, first, last, x_type = struct.unpack_from("<hfffB", content, 2)
+            exponent, size, first, last, x_type, y_type = struct.unpack_from("<hfffBB", content, 2)
             cb.require_size(size, len(content) // 2)
             offset, n_points = 224, int(size)
             # It stores no count, so the spectra must fill the file.
@@ -64,7 +69,7 @@ class SPC(cb.Reader):
                 content, offset, len(axis), own_exponent if flags & _SEVERAL else exponent
             )
             spectra.append(values)
-        return cb.Spectra.from_arrays(spectra, axis, _UNITS.get(x_type))
+        return cb.Spectra.from_arrays(spectra, axis, _UNITS.get(x_type), quantity=_QUANTITIES.get(y_type))
 
 
 def _values(content: bytes, offset: int, count: int, exponent: int) -> tuple[cb.Floats, int]:

@@ -6,6 +6,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 
@@ -36,6 +37,10 @@ class OPUS(cb.Reader):
     name = "opus"
     options = frozenset({"variable"})
     _RESULTS = ("a", "logr", "r", "t", "km", "ra", "atr", "pas", "e", "sm")
+    _QUANTITIES = MappingProxyType(
+        {"a": "absorbance", "logr": "absorbance", "r": "reflectance", "t": "transmittance"}
+        | dict.fromkeys(["ra", "e", "sm", "rf"], "intensity")
+    )
 
     def claims(self, path: Path, head: bytes) -> bool:
         return head.startswith(b"\n\n\xfe\xfe")
@@ -57,7 +62,12 @@ class OPUS(cb.Reader):
         block = getattr(file, source.variable or keys[0])
         if source.variable is None:
             cb.guessed(f"the spectrum is block {keys[0]} ({block.label}), of {cb.listing(keys)}", "variable")
-        return cb.Spectra.from_arrays(block.y, block.x, {"WN": "cm-1", "MI": "um"}.get(block.dxu))
+        return cb.Spectra.from_arrays(
+            block.y,
+            block.x,
+            {"WN": "cm-1", "MI": "um"}.get(block.dxu),
+            quantity=self._QUANTITIES.get(source.variable or keys[0]),
+        )
 
 
 class OMNIC(cb.Reader):
@@ -85,7 +95,9 @@ class OMNIC(cb.Reader):
         unit = cb.unit_in(str(file.x_units))
         if unit == "unknown" and source.unit is None:
             raise cb.NoSpectraError(f"its axis is in {file.x_title}, so this is not a spectrum")
-        return cb.Spectra.from_arrays(file.data, file.x, unit)
+        # The library calls every kind of value that it does not know "intensity".
+        quantity = None if file.title == "intensity" else cb.quantity_in(f"{file.title} {file.units}")
+        return cb.Spectra.from_arrays(file.data, file.x, unit, quantity=quantity)
 
 
 class WDF(cb.Reader):
@@ -112,4 +124,6 @@ class WDF(cb.Reader):
             unit = {"RamanShift": "cm-1", "Wavenumber": "cm-1", "Nanometre": "nm", "Micron": "um"}.get(
                 file.xlist_unit.name
             )
-            return cb.Spectra.from_arrays(np.reshape(file.spectra, (-1, n_points)), file.xdata, unit)
+            return cb.Spectra.from_arrays(
+                np.reshape(file.spectra, (-1, n_points)), file.xdata, unit, quantity="intensity"
+            )

@@ -17,7 +17,7 @@ steps:
   # - cars
 
   # PLS predicts a score for each class, and the highest wins.
-  - plsda: {max_components: 20}
+  - plsda
 
 # Every step above is refitted in each of these folds, which keep the classes in proportion.
 validate: {kfold: {n_splits: 10}}

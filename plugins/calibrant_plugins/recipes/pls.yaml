@@ -13,7 +13,7 @@ steps:
   # - savgol: {window: 11, polyorder: 2, deriv: 1}
 
   # The number of components is the one with the lowest error in 10 folds of the rows being fitted.
-  - pls: {max_components: 20}
+  - pls
 
 # Every step above is refitted in each of these folds, so RMSECV has not seen its own test samples.
 validate: {kfold: {n_splits: 10}}

@@ -21,7 +21,7 @@ steps:
   - cars: {n_iterations: 50, max_components: 10}
 
   # The number of components is chosen on 100 random splits of the calibration rows (MC-CV).
-  - pls: {max_components: 20, cv: {monte_carlo: {n_splits: 100}}}
+  - pls: {cv: {monte_carlo: {n_splits: 100}}}
 
 # Every step above is refitted in each of these folds, so RMSECV has not seen its own test samples.
 validate: {kfold: {n_splits: 10}}

@@ -49,7 +49,7 @@ class MWPLS(cb.Selector):
         if self.n_keep is None:
             splits = list(cb.splits(FOLDS, data, rng))
             kept = Stepwise.search(problem, splits, list(best[:_CANDIDATES]), MAX_COMPONENTS).best(
-                "one_sigma"
+                "one_sigma", data.n_samples
             )
         else:
             kept = best[: self.n_keep]

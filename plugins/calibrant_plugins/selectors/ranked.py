@@ -59,7 +59,7 @@ class Ranked(cb.Selector):
         if count is None:
             counts = np.unique(np.geomspace(1, len(order), 24).round().astype(np.intp))
             rmsecv = self._rmsecv(data, order, counts, rng)
-            count = int(counts[first_within_one_sigma(rmsecv, len(data))])
+            count = int(counts[first_within_one_sigma(rmsecv, data.n_samples)])
         elif count > len(order):
             cb.warn(f"n_keep was capped at {len(order)}, the number of wavelengths that vary.")
         selected = cb.mask_of(order[:count], len(score))

@@ -65,7 +65,8 @@ class SPA(cb.Selector):
         score[chain] = np.abs(pooled(least_squares(x, building.y).coef)) * x.std(axis=0, ddof=1)
         by_relevance = chain[cb.ranking(score[chain])]
         [press], n_errors = kernels.prefix_press(data.x, data.y, by_relevance[None], splits)
-        f_critical = float(fdtri(n_errors, n_errors, 1 - self.alpha))
+        freedom = n_errors * data.n_samples / len(data)  # a sample's scans are one observation
+        f_critical = float(fdtri(freedom, freedom, 1 - self.alpha))
         good_enough = press <= max(press.min(), _EXACT) * max(f_critical, 1)
         count = max(int(good_enough.argmax()) + 1, fewest)
         return SPASelection(

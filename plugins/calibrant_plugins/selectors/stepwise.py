@@ -19,7 +19,6 @@ class Stepwise:
     alone: cb.Floats
     sets: list[cb.Ints]
     rmsecv: cb.Floats
-    n_rows: int
 
     @classmethod
     def search(
@@ -50,11 +49,9 @@ class Stepwise:
             sets.append(trials[cb.first_minimum(errors)])
             path.append(errors.min())
         order = slice(None, None, -1 if backward else 1)
-        return cls(
-            alone, [columns(chosen) for chosen in sets[order]], np.array(path[order]), problem.x.n_rows
-        )
+        return cls(alone, [columns(chosen) for chosen in sets[order]], np.array(path[order]))
 
-    def best(self, rule: Literal["min", "one_sigma"]) -> cb.Ints:
+    def best(self, rule: Literal["min", "one_sigma"], n_samples: int) -> cb.Ints:
         if rule == "min":
             return self.sets[cb.first_minimum(self.rmsecv)]
-        return self.sets[first_within_one_sigma(self.rmsecv, self.n_rows)]
+        return self.sets[first_within_one_sigma(self.rmsecv, n_samples)]

@@ -44,7 +44,7 @@ class KennardStone(Sized):
     Attributes:
         metric: `mahalanobis` gives each principal component the same weight.
         n_pcs: measure on this many PCA scores. For `mahalanobis` the default is those that explain 99% of
-            the variance, at most a third of the rows: at full rank all distances would be equal.
+            the variance, at most a third of the samples: at full rank all distances would be equal.
         start: the two samples farthest apart, or the one nearest the mean.
         include: ids that must calibrate, or `extremes` for the lowest and highest target. They come first.
         stratify: choose within each class, in proportion.
@@ -101,7 +101,7 @@ class KennardStone(Sized):
         if self.metric == "euclidean" and self.n_pcs is None:
             return data.x
         pca = kernels.PCA.of(data.x)
-        count = self.n_pcs or max(1, min(pca.explaining(0.99), len(data) // 3))
+        count = self.n_pcs or max(1, min(pca.explaining(0.99), data.n_samples // 3))
         if count > pca.rank:
             cb.warn(f"n_pcs was capped at {pca.rank}, the rank of the spectra.")
         return (

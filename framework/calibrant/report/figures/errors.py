@@ -72,7 +72,12 @@ def influence_figure(evaluation: Evaluation) -> Figure:
     if (trust := evaluation.chain.trust) is None:
         raise CalibrantError("this model has no outlier limits; cb.run makes them")
     sets = [
-        (trust.domain.held_out, evaluation.chain.samples, "Calibration, held out", BLUE),
+        (
+            trust.held_out,
+            evaluation.chain.samples,
+            "Calibration, held out",
+            BLUE,
+        ),
         (
             np.column_stack([evaluation.of_test("t2"), evaluation.of_test("q")]),
             evaluation.data.samples[evaluation.test.rows],
@@ -100,7 +105,7 @@ def influence_figure(evaluation: Evaluation) -> Figure:
         "Q residual",
         f"T² is a spectrum's distance within {len(trust.domain.subspace.sd)} principal components of the "
         "calibration, and Q what they leave unexplained. Past either dashed limit it is flagged as an "
-        "outlier.",
+        "outlier." + " Of an average, each point is its worst in any member." * bool(trust.other_domains),
         shapes=[rule("x", limits[0]), rule("y", limits[1])],
         xaxis=logarithmic(every[:, 0]),
         yaxis=logarithmic(every[:, 1]) | {"tickformat": ".0e"},

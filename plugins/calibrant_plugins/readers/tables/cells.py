@@ -82,6 +82,8 @@ class Grid:
     decimal: str
     is_told: bool
     """The user named the decimal mark, so the other mark can only group thousands."""
+    is_typed: bool = False
+    """The cells come from a workbook, which stores numbers as numbers."""
 
     @classmethod
     def of(cls, all_rows: Callable[[], Iterable[Row]], decimal: str | None, usual: str | None) -> "Grid":
@@ -98,6 +100,9 @@ class Grid:
                 break
         if not head:
             raise cb.NoSpectraError("it is empty")
+        # A mark that was named for a file of laboratory values must not garble spectra that have the other.
+        if decimal and 2 * sum(mark != decimal for mark in _sure_marks(head)) > len(_marked(head)):
+            decimal = None
         return cls(rows, head, decimal or _decimal_mark(head, usual), decimal is not None)
 
     def number(self, cell: str) -> float:
@@ -161,11 +166,35 @@ class Grid:
             )
         return np.array(values, dtype=float)
 
-    def property(self, cells: Sequence[str]) -> Any:
+    def property(self, name: str, cells: Sequence[str]) -> Any:
         """A column as numbers if all of it is; codes such as 007, and anything with words, stay text."""
+        with cb.at(f"column {name!r}"):
+            return self._property(self._without_percent_signs(cells))
+
+    def _without_percent_signs(self, cells: Sequence[str]) -> Sequence[str]:
+        bare = [re.sub(r"\s*[%\uff05]$", "", cell) for cell in cells]
+        is_percent = np.array(
+            [cell != number and is_number(number) for cell, number in zip(cells, bare, strict=True)]
+        )
+        if not is_percent.any() or 2 * sum(map(is_text, bare)) > len(bare):
+            return cells
+        values = np.abs(self.rough(bare))
+        others = values[~is_percent & (values > 0)]
+        if others.size and others.max() <= 1 and np.nanmedian(values[is_percent]) > 20 * np.median(others):
+            raise cb.CalibrantError(
+                f"{cells[int(is_percent.argmax())]} stands beside {others[0]:g}, which may be percent or a "
+                "fraction; write them all alike"
+            )
+        return [
+            number if stripped else cell
+            for cell, number, stripped in zip(cells, bare, is_percent, strict=True)
+        ]
+
+    def _property(self, cells: Sequence[str]) -> Any:
         values = [self._number_or(cell, None) for cell in cells]
         if None in values and not any(map(is_text, cells)) and self.decimal == ",":
             values = self._with_points(cells, values)
+        self._refuse_doubtful_thousands(cells, values)
         if None not in values and not any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in cells):
             return np.array(values, dtype=float)
         # Numbers among the words get a decimal point, so that an error can name the real culprit.
@@ -175,10 +204,28 @@ class Grid:
         ]
         return np.array(["" if cell.casefold() in MISSING else cell for cell in written], dtype=str)
 
+    def _refuse_doubtful_thousands(self, cells: Sequence[str], values: list[Any]) -> None:
+        """1.380 beside 897 is more likely 1380, if every mark in the column stands where thousands would."""
+        numbers = [
+            (cell, abs(value)) for cell, value in zip(cells, values, strict=True) if value and value == value
+        ]
+        marked = {cell: value for cell, value in numbers if self.decimal in cell}
+        whole = [value for cell, value in numbers if cell not in marked]
+        if self.is_told or self.is_typed or not (marked and whole):
+            return
+        are_alike_as_thousands = np.median(whole) > 1000**0.5 * np.median([*marked.values()])
+        codes_only = set(whole) <= {99, 999, 9999}
+        if are_alike_as_thousands and not codes_only and all(map(_GROUPED[self.decimal].fullmatch, marked)):
+            other = "," if self.decimal == "." else "."
+            raise cb.DecimalMarkError(
+                f"{next(iter(marked))} may be a decimal or thousands, as it is beside {np.max(whole):g}. "
+                f"Name the decimal mark: --decimal {other} for thousands, --decimal {self.decimal} if not"
+            )
+
     def _with_points(self, cells: Sequence[str], values: list[Any]) -> list[Any]:
         """In a file of decimal commas, 1.234 is a decimal only beside one that must be, such as 3.72."""
         if not any("." in cell and not _GROUPED["."].fullmatch(cell) for cell in cells):
-            raise cb.CalibrantError(
+            raise cb.DecimalMarkError(
                 f"{cells[values.index(None)]} may be a decimal or thousands, as the file has decimal commas. "
                 "If it is thousands, say so with --decimal , and if not, write it with a comma"
             )
@@ -188,21 +235,25 @@ class Grid:
         ]
 
 
+def _marked(head: Sequence[Row]) -> list[str]:
+    return [cell for row in head for cell in row.cells if ("," in cell or "." in cell) and is_number(cell)]
+
+
+def _sure_marks(head: Sequence[Row]) -> list[str]:
+    """A mark speaks for itself when it stands last and cannot be separating thousands."""
+    last = ((max(".,", key=cell.rfind), cell.replace("\u2212", "-")) for cell in _marked(head))
+    return [mark for mark, cell in last if not _GROUPED[mark].fullmatch(cell)]
+
+
 def _decimal_mark(head: Sequence[Row], usual: str | None) -> str:
-    marked = [cell for row in head for cell in row.cells if ("," in cell or "." in cell) and is_number(cell)]
+    marked = _marked(head)
     if not any("," in cell for cell in marked):
         return "."
-    # A mark speaks for itself when it stands last and cannot be separating thousands.
-    last = [max(".,", key=cell.rfind) for cell in marked]
-    sure = [
-        mark
-        for mark, cell in zip(last, marked, strict=True)
-        if not _GROUPED[mark].fullmatch(cell.replace("\u2212", "-"))
-    ]
+    sure = _sure_marks(head)
     mark = max(".,", key=sure.count) if sure else usual
     if mark is None:
         example = next(cell for cell in marked if "," in cell)
-        raise cb.CalibrantError(
+        raise cb.DecimalMarkError(
             f"{example} may be a decimal or thousands; name the decimal mark with --decimal"
         )
     cb.guessed(f"the decimal mark is {mark!r}", "decimal")

@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import attrs
 import pandas as pd
 
 import calibrant as cb
-from calibrant_plugins.readers.tables.cells import Grid, Row
+from calibrant_plugins.readers.tables.cells import HEAD_ROWS, Grid, Row, is_number
 from calibrant_plugins.readers.tables.references import read_references
 from calibrant_plugins.readers.tables.samples import OPTIONS, read_grid
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 50_000_000
 
+_SMALL_SHEET = 2_000_000  # cells; a larger one must be a twentieth full
 _FEW_CHANNELS = 8  # narrower sheets beside a wide one hold laboratory values
 
 
@@ -43,7 +45,7 @@ class Excel(cb.Reader):
             # A sheet of notes, of other spectra or of other samples is no table of laboratory values.
             with contextlib.suppress(cb.NoSpectraError):
                 if max(row.extent for row in grid.head) < max(len(spectra.axis.values) / 2, _FEW_CHANNELS):
-                    spectra = _joined(spectra, grid, other)
+                    spectra = _joined(spectra, grid, other, source)
         return spectra
 
     def read_references(self, path: Path, source: cb.Source, samples: cb.Texts) -> list[pd.DataFrame]:
@@ -58,14 +60,15 @@ class Excel(cb.Reader):
 
 
 def _matches(table: pd.DataFrame, samples: cb.Texts) -> bool:
-    return not set(samples).isdisjoint(cb.as_ids(table.index, samples))
+    ids = cb.as_ids(table.index, samples)
+    return not set(cb.ids_of_scans(samples, ids)).isdisjoint(ids[ids != ""])
 
 
-def _joined(spectra: cb.Spectra, grid: Grid, sheet: str) -> cb.Spectra:
+def _joined(spectra: cb.Spectra, grid: Grid, sheet: str, source: cb.Source) -> cb.Spectra:
     try:
         table = read_references(grid, cb.Source(), spectra.samples)
         return (
-            cb.join_references(spectra, table, f"sheet {sheet}")
+            cb.join_references(spectra, table, f"sheet {sheet}", source.missing_values)
             if _matches(table, spectra.samples)
             else spectra
         )
@@ -115,7 +118,13 @@ def _grids(path: Path, source: cb.Source) -> dict[str, Grid]:
         for name in book.sheet_names:
             cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             with contextlib.suppress(cb.NoSpectraError):
-                grids[name] = Grid.of(functools.partial(_rows, cells), source.decimal, None)
+                grid = Grid.of(functools.partial(_rows, cells), source.decimal, None)
+                has_text_numbers = any(
+                    isinstance(cell, str) and "." in cell and is_number(cell)
+                    for row in cells[:HEAD_ROWS]
+                    for cell in row
+                )
+                grids[name] = attrs.evolve(grid, is_typed=grid.decimal == "." and not has_text_numbers)
     return grids
 
 
@@ -136,12 +145,20 @@ def _require_modest(path: Path) -> None:
                 f"the workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes"
             )
         for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            n_rows, letters = 0, b""
-            for cell in re.finditer(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>', archive.read(name)):
-                n_rows, letters = max(n_rows, int(cell[2])), max(letters, cell[1].rjust(3, b"@"))
-            n_columns = functools.reduce(lambda number, letter: 26 * number + letter - ord("@"), letters, 0)
-            if n_rows * n_columns > MAX_CELLS:
-                raise cb.CalibrantError(
-                    f"a sheet spans {n_rows:,} rows by {n_columns:,} columns; "
-                    f"the limit is {MAX_CELLS:,} cells"
-                )
+            _require_compact(archive.read(name))
+
+
+def _require_compact(sheet: bytes) -> None:
+    lowest, widest, n_cells = (0, b""), (b"", 0), 0
+    for cell in re.finditer(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>', sheet):
+        letters, row = cell[1].rjust(3, b"@"), int(cell[2])
+        lowest, widest, n_cells = max(lowest, (row, letters)), max(widest, (letters, row)), n_cells + 1
+    n_columns = functools.reduce(lambda number, letter: 26 * number + letter - ord("@"), widest[0], 0)
+    if lowest[0] * n_columns > min(MAX_CELLS, max(_SMALL_SHEET, 20 * n_cells)):
+        corners = dict.fromkeys(
+            f"{letters.decode().lstrip('@')}{row}" for letters, row in (lowest[::-1], widest)
+        )
+        raise cb.CalibrantError(
+            f"a sheet spans {lowest[0]:,} rows by {n_columns:,} columns, out to {' and '.join(corners)}, for "
+            f"{n_cells:,} filled cells. Delete any stray cell there; the limit is {MAX_CELLS:,} cells"
+        )

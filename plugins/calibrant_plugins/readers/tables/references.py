@@ -1,12 +1,12 @@
 """A table of laboratory values, without spectra."""
 
 import collections
+import itertools
 
-import numpy as np
 import pandas as pd
 
 import calibrant as cb
-from calibrant_plugins.readers.tables.cells import Grid, is_number
+from calibrant_plugins.readers.tables.cells import Grid, is_number, is_text
 from calibrant_plugins.readers.tables.samples import body
 
 
@@ -40,26 +40,17 @@ def read_references(grid: Grid, source: cb.Source, samples: cb.Texts) -> pd.Data
     if not rows:
         raise cb.NoSpectraError("there are titles, but no values under them")
     columns = list(zip(*rows, strict=True))
-    place = _id_position(titles, columns, source, samples)
-    columns = list(zip(*[row for row in rows if row[place]] or rows, strict=True))
+    place = cb.id_position(titles, columns, source.id_column, samples) or 0
+    # A row without an id may be a second determination, but not if it holds words, as a row of units does.
+    is_numeric = [2 * sum(map(is_number, column)) > sum(map(bool, column)) for column in columns]
+    rows = [
+        row
+        for row in rows
+        if row[place] or not any(is_text(cell.rstrip("%")) for cell in itertools.compress(row, is_numeric))
+    ] or rows
+    rows = list(itertools.dropwhile(lambda row: not row[place], rows)) or rows
+    columns = list(zip(*rows, strict=True))
     kept = [other for other, title in enumerate(titles) if other != place and title and any(columns[other])]
     names = cb.distinct_names([titles[other] for other in kept])
-    values = {name: grid.property(columns[other]) for name, other in zip(names, kept, strict=True)}
-    return pd.DataFrame(values, index=pd.Index(columns[place]))
-
-
-def _id_position(
-    titles: list[str], columns: list[tuple[str, ...]], source: cb.Source, samples: cb.Texts
-) -> int:
-    if source.id_column is not None:
-        return cb.id_position(titles, columns, source.id_column) or 0
-    matches = [np.isin(np.unique(cb.as_ids(column, samples)), samples).sum() for column in columns]
-    named = [place for place, title in enumerate(titles) if cb.id_likeness(title)]
-    first = next((place for place, column in enumerate(columns) if any(column)), 0)
-    # Whole numbers may match ids by chance, so only text earns the place by matching alone.
-    text = [
-        place
-        for place, column in enumerate(columns)
-        if not all(is_number(cell) or not cell for cell in column)
-    ]
-    return max([*(named or [first]), *text], key=lambda place: matches[place])
+    values = {name: grid.property(name, columns[other]) for name, other in zip(names, kept, strict=True)}
+    return pd.DataFrame(values, index=pd.Index(columns[place], name=titles[place] or None))

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -17,7 +17,10 @@ _BLOCK_CELLS = 40_000
 _SUMMARY = re.compile(
     r"(grand )?totals?|summe?|gesamt|mean|average|mittelwert|sd|std(ev)?|min|max|合计|总计|平均值?", re.I
 )
-_QUANTITY = re.compile(r"\W*(abs|refl|transm|intens|counts|value|spectr|y\b|吸光度|反射率|强度)\D*", re.I)
+_QUANTITY = re.compile(
+    r"\W*(abs|refl|transm|intens|counts|value|spectr|y\b|(?<=%)[tr]\b|吸光度|反射率|透过率|强度)\D*", re.I
+)
+_Y_UNITS = re.compile(r"\W*(y[\s_-]*(units?|axis|label|mode)|(data|ordinate|photometric) mode)\b", re.I)
 _RAW_SIGNAL = re.compile(r"signal|reference|dark|background", re.I)
 
 
@@ -26,6 +29,15 @@ def read_grid(grid: Grid, source: cb.Source) -> cb.Spectra:
     if not reading.axes and source.axis is None:
         cb.guessed("there is no header, so the axis is channel numbers", "axis")
     return (_from_rows if reading.layout == "rows" else _from_columns)(grid, reading, source)
+
+
+def _quantity_of(titles: Iterable[str], grid: Grid, start: int) -> str:
+    """What the titles of the values name, or else a line of the preamble such as `YUNITS,ABSORBANCE`."""
+    named = {cb.quantity_in(title) for title in titles}
+    if len(named) == 1 and named != {"unknown"}:
+        return named.pop()
+    lines = (" ".join(row.cells[:3]) for row in grid.head[:start])
+    return next((cb.quantity_in(line) for line in lines if _Y_UNITS.match(line)), "unknown")
 
 
 def body(grid: Grid, start: int, width: int, header: Sequence[Row] = ()) -> Iterator[Row]:
@@ -69,13 +81,15 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
         unit = (
             channels.unit if channels.unit != "unknown" else _unit_of([titles[place] for place in others[:1]])
         )
+        stated = channels.prefix
         if _holds_units(grid.head[start], places):
+            stated += f" {grid.head[start].at(places[0])}"
             cb.guessed(f"row {grid.head[start].number} holds types or units, not a sample", None)
             start += 1
     else:
         titles, others = _untitled(grid.head[start:], grid)
         places = np.arange(len(others), len(titles))
-        wavelength, unit = np.arange(1.0, len(places) + 1), "unknown"
+        wavelength, unit, stated = np.arange(1.0, len(places) + 1), "unknown", ""
     span = slice(places[0], places[-1] + 1) if len(places) == np.ptp(places) + 1 else places
     rows, values = body(grid, start, len(titles), header), bytearray()  # it grows without being copied
     labels: list[list[str]] = []
@@ -87,7 +101,8 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
         raise cb.NoSpectraError("there is a header, but no spectrum under it")
     x = np.frombuffer(values).reshape(len(labels), -1)
     names = [(titles[place], f"column_{place + 1}") for place in others]
-    return _labelled(grid, x, wavelength, unit, names, list(zip(*labels, strict=True)), source.id_column)
+    columns, quantity = list(zip(*labels, strict=True)), _quantity_of([stated], grid, reading.start)
+    return _labelled(grid, x, wavelength, unit, quantity, names, columns, source.id_column)
 
 
 def _holds_units(row: Row, channels: cb.Ints) -> bool:
@@ -204,7 +219,10 @@ def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra
     if id_column is None and extra and above and not any(cb.id_likeness(title) for title, _ in names):
         # The first row names the columns, whatever its corner says.
         names[0], id_column = ("sample", ""), "sample"
-    return _labelled(grid, np.array(lines).T, channels.wavelength, unit, names, columns, id_column)
+    quantity = _quantity_of(
+        (" ".join(row.at(place) for row in above) for place in places), grid, reading.start
+    )
+    return _labelled(grid, np.array(lines).T, channels.wavelength, unit, quantity, names, columns, id_column)
 
 
 def _holds_values(grid: Grid, rows: list[Row], place: int, axis: int) -> bool:
@@ -257,6 +275,7 @@ def _labelled(
     x: cb.Floats,
     wavelength: cb.Floats,
     unit: str,
+    quantity: str,
     names: list[tuple[str, str]],
     columns: Sequence[Sequence[str]],
     id_column: str | None,
@@ -284,5 +303,7 @@ def _labelled(
 
     kept = list(filter(is_property, range(len(titles))))
     labels = cb.distinct_names([titles[other] or names[other][1] for other in kept])
-    properties = {label: grid.property(columns[other]) for label, other in zip(labels, kept, strict=True)}
-    return cb.Spectra.from_arrays(x, wavelength, unit, samples, properties, copy=False)
+    properties = {
+        label: grid.property(label, columns[other]) for label, other in zip(labels, kept, strict=True)
+    }
+    return cb.Spectra.from_arrays(x, wavelength, unit, samples, properties, quantity=quantity, copy=False)

@@ -1,0 +1,59 @@
+"""What a name says: the sample within a scan's name, and whether a column holds laboratory values."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from calibrant.base.arrays import Floats
+
+_SCAN = r"(?:rep(?:licate|eat)?|(?:re)?scan|run|spec(?:trum)?|dup(?:licate)?|meas|pos|spot|r|s|重复)"
+_SCAN_MARKS = [
+    rf"[\s_.#/-]+{_SCAN}?[\s_.-]*\d+",  # S12_2, S12-rep2, S12.001
+    r"[\s_-]*[(\[\uff08]\d+[)\]\uff09]",  # S12 (2)
+    rf"(?:[\s_.-]+|(?<=\d))(?:[a-z]|{_SCAN}[\s_-]*\d*)",  # S12b, S12r2, S12_dup
+]
+_SCAN_NAME = re.compile(rf"(.+?)(?:{'|'.join(_SCAN_MARKS)})(?:\.[a-z]{{2,4}})?", re.I)
+_WORD_OR_NUMBER = re.compile(r"\d+|[^\W\d_]+")
+_LONGEST_NAME = 200
+
+_CIRCUMSTANCE = re.compile(
+    r"(?<![a-z])(temp|time|date|day|hour|humid|replic|repeat|scan|order|index|position|operator|analyst"
+    r"|remark|comment|note|(rep|run|id|no|nr|row|column)(?![a-z]))|温度|湿度|时间|日期|重复|序号|编号|次数|备注",
+    re.I,
+)
+
+
+def stem_of(name: str) -> str:
+    """A name without the mark that numbers a scan: S12 of S12_2, S12b or S12 (2). Else the name itself."""
+    match = _SCAN_NAME.fullmatch(name) if len(name) < _LONGEST_NAME else None
+    return match[1] if match else name
+
+
+def shorter_names(name: str) -> Iterator[str]:
+    """The stem, the stem of that, and so on: any of them may be the sample's id."""
+    while (stem := stem_of(name)) != name:
+        yield (name := stem)
+
+
+def stems_of(names: Sequence[str]) -> list[str]:
+    """The stem of each name. A first scan often has no mark: beside S_12_2, the stem of S_12 is itself."""
+    stems = [stem_of(name) for name in names]
+    marked = {stem for name, stem in zip(names, stems, strict=True) if stem != name}
+    return [name if name in marked else stem for name, stem in zip(names, stems, strict=True)]
+
+
+def parts_of(name: str) -> list[str]:
+    """The words and numbers of a name."""
+    return _WORD_OR_NUMBER.findall(name)
+
+
+def names_a_circumstance(title: str) -> bool:
+    """Whether a column tells when or how something was measured, rather than what the sample holds."""
+    return bool(_CIRCUMSTANCE.search(title))
+
+
+def is_counter(values: Floats) -> bool:
+    """Whether numbers only count: they are 1, 2, 3, ... or 0, 1, 2, ..., in any order and however often."""
+    distinct = np.unique(values[~np.isnan(values)])
+    return bool(len(distinct) and distinct[0] in (0, 1) and (np.diff(distinct) == 1).all())

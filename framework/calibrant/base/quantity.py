@@ -1,0 +1,159 @@
+"""What the values of a spectrum are, and converting one quantity to another."""
+
+import collections
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats
+from calibrant.base.errors import CalibrantError, at, guessed, listing, unknown, warn
+
+UNKNOWN = "unknown"
+NAMES = ("absorbance", "transmittance", "reflectance", "intensity", UNKNOWN)
+_RATIOS = ("transmittance", "reflectance")
+_OPTION = re.compile(r"\s*([a-z]+)[\s(]*(%|percent|fraction)?[\s)]*")
+_WORDS = {
+    "absorbance": r"absorban|extinktion|(?<![a-z])abs(?![a-z])|log\W*(10)?\W*1\s*/\s*[rt]|吸光度",
+    "transmittance": r"transmi|%\s?t(?![a-z])|(?<![a-z])t\s?%|透过率|透射率",
+    "reflectance": r"refle[ckx]t|reflexion|(?<![a-z])refl(?![a-z])|%\s?r(?![a-z])|(?<![a-z])r\s?%|反射率",
+    "intensity": r"intensit|counts|single.?(beam|channel)|强度",
+}
+
+
+@attrs.frozen
+class Quantity:
+    """What was measured.
+
+    Attributes:
+        name: `absorbance`, `transmittance`, `reflectance`, `intensity` or `unknown`.
+        percent: a transmittance or reflectance runs to 100, not to 1.
+        is_guessed: `percent` was told from the values, as nothing stated it.
+        level: a typical high value of a transmittance or reflectance, to judge such a guess by.
+    """
+
+    name: str = UNKNOWN
+    percent: bool = False
+    is_guessed: bool = attrs.field(default=False, eq=False)
+    level: float | None = attrs.field(default=None, eq=False)
+
+    @classmethod
+    def named(cls, words: str | None, x: Floats) -> Self:
+        """From `reflectance`, `reflectance percent` or `reflectance fraction`; for the first, `x` tells."""
+        name, scale = parse_quantity(words)
+        if name not in _RATIOS:
+            return cls(name)
+        level = _level(x)
+        if scale:
+            return cls(name, scale != "fraction", level=level)
+        percent = (level or 0) > 2  # fractions pass 1 a little, against a poor reference
+        guessed(f"by its values, the {name} is {'in percent' if percent else 'a fraction'}", "quantity")
+        return cls(name, percent, is_guessed=True, level=level)
+
+    @classmethod
+    def of(cls, labels: Mapping[Any, Any], x: Floats) -> Self:
+        """From the `attrs` of a DataArray."""
+        name = str(labels.get("quantity")).lower()
+        if name not in _RATIOS:
+            return cls(name if name in NAMES else UNKNOWN)
+        return cls(name, labels.get("units") == "%", bool(labels.get("scale_is_guessed")), _level(x))
+
+    def label(self, labels: dict[Any, Any]) -> None:
+        """Write it into the `attrs` of a DataArray."""
+        labels.pop("scale_is_guessed", None)
+        if labels.get("units") == "%":
+            del labels["units"]
+        labels["quantity"] = self.name
+        if self.percent:
+            labels["units"] = "%"
+        if self.is_guessed:
+            labels["scale_is_guessed"] = 1
+
+    @property
+    def option(self) -> str:
+        """As `cb.read` and `from_arrays` take it."""
+        return (
+            f"{self.name} {'percent' if self.percent else 'fraction'}" if self.name in _RATIOS else self.name
+        )
+
+    def __str__(self) -> str:
+        if self.name not in _RATIOS:
+            return self.name
+        return f"{self.name} {'in percent' if self.percent else 'as a fraction'}"
+
+    def needs_converting_to(self, wanted: "Quantity") -> bool:
+        """False also where either is unknown. A pair that cannot be converted is an error."""
+        if UNKNOWN in (self.name, wanted.name) or self == wanted:
+            return False
+        if self.name == wanted.name:
+            # A dark sample in percent passes for a fraction, so a guess must be borne out by the level.
+            if (self.is_guessed or wanted.is_guessed) and self.level and wanted.level:
+                ratio = self.level / wanted.level
+                return ratio > 10 if self.percent else ratio < 0.1
+            return True
+        if {self.name, wanted.name} != {"absorbance", "transmittance"}:
+            raise CalibrantError(
+                f"{self.name} cannot be converted to {wanted.name}. Export the spectra as {wanted.name}; "
+                "or if the file's label is wrong, say what they are with --quantity"
+            )
+        return True
+
+    def convert(self, x: Floats, wanted: "Quantity") -> Floats:
+        """A transmittance of 0 or less has no absorbance, and becomes a missing value."""
+        with np.errstate(over="ignore"):
+            fraction = 10.0**-x if self.name == "absorbance" else x / 100 if self.percent else x
+        if wanted.name == "absorbance":
+            return np.asarray(-np.log10(np.where(fraction > 0, fraction, np.nan)))
+        return np.asarray(fraction * 100 if wanted.percent else fraction)
+
+
+def in_one_quantity(parts: Sequence[tuple[str, Floats, Quantity]]) -> tuple[Floats, Quantity]:
+    """Named spectra stacked, as absorbance if any are, and else as most are. It says what it converts."""
+    counts = collections.Counter(quantity for *_, quantity in parts if quantity.name != UNKNOWN)
+    if not counts:
+        return np.vstack([x for _, x, _ in parts]), Quantity()
+    common = next((each for each in counts if each.name == "absorbance"), counts.most_common(1)[0][0])
+    alike = [(name, quantity) for name, _, quantity in parts if quantity == common]
+    levels = [quantity.level for _, quantity in alike if quantity.level]
+    common = attrs.evolve(alike[0][1], level=float(np.median(levels)) if levels else None)
+    rows, converted = [], collections.defaultdict(list)
+    for name, x, quantity in parts:
+        with at(f"{name} holds {quantity.name}, but {alike[0][0]} holds {common.name}"):
+            if quantity.needs_converting_to(common):
+                x = quantity.convert(x, common)
+                converted[quantity].append(name)
+        rows.append(x)
+    for quantity, names in converted.items():
+        remark = f"{listing(names, 6)} held {quantity}, and became {common} like the others"
+        warn(f"{remark}.")
+        guessed(remark, "quantity")
+    return np.vstack(rows), common
+
+
+def parse_quantity(words: str | None) -> tuple[str, str | None]:
+    """The name, and any word for its scale."""
+    match = _OPTION.fullmatch(str(words or UNKNOWN).lower())
+    if match is None or match[1] not in NAMES or (match[2] and match[1] not in _RATIOS):
+        scaled = [f"{name} {scale}" for name in _RATIOS for scale in ("percent", "fraction")]
+        raise unknown("quantity", words, [*NAMES, *scaled])
+    return match[1], match[2]
+
+
+def quantity_in(text: str) -> str:
+    """The quantity that a title such as `%T` or `Absorbance (AU)` names, as `from_arrays` takes it."""
+    named = [name for name, pattern in _WORDS.items() if re.search(pattern, text, re.I)]
+    if "absorbance" in named and len(named) == 2 and "log" in text.lower():  # "log 1/R (reflectance)"
+        return "absorbance"
+    if len(named) != 1 or re.search(r"log\W*\w*tance|kubelka|deriv|snv|msc", text, re.I):
+        return UNKNOWN
+    is_percent = named[0] in _RATIOS and re.search(r"%|per\s?cent", text, re.I)
+    return f"{named[0]} percent" if is_percent else named[0]
+
+
+def _level(x: Floats) -> float | None:
+    some = x[:: len(x) // 50 + 1]
+    finite = some[np.isfinite(some)]
+    level = float(np.quantile(finite, 0.9)) if finite.size else 0.0
+    return level if level > 0 else None

@@ -1,0 +1,159 @@
+"""Writing files so that nothing is lost: not to a failure, a full disk, an open file or a second run."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from calibrant.base.errors import CalibrantError, listing
+from calibrant.base.files import PathLike
+
+PATIENCE = 10  # seconds to wait for another program that is writing the same file
+
+_LEFTOVER = re.compile(r"\.[0-9a-f]{32}\.(part|old|lock)")
+
+
+class InUseError(CalibrantError):
+    """Another run is writing that file."""
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> None:
+    existing = [file for path in map(Path, inputs) for file in (path, *path.glob("*")) if file.exists()]
+    for output in outputs:
+        if output.exists() and any(output.samefile(path) for path in existing):
+            raise CalibrantError(f"{output} is an input and would be overwritten; choose another --out")
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    with written_aside(*contents) as parts:
+        for part, content in zip(parts, contents.values(), strict=True):
+            part.write_bytes(content)
+
+
+@contextmanager
+def written_aside(*paths: Path) -> Iterator[list[Path]]:
+    """Names to write to, which become `paths` once all are whole: either all of them, or none."""
+    parts = [_beside(path, "part") for path in paths]
+    with reserved(*paths, patience=PATIENCE), _naming(paths):
+        try:
+            yield parts
+            for part in parts:
+                with part.open("r+b") as file:
+                    os.fsync(file.fileno())
+            _replace_all(paths)
+        finally:
+            for path in paths:
+                _beside(path, "part").unlink(missing_ok=True)
+                _beside(path, "old").unlink(missing_ok=True)
+
+
+@contextmanager
+def reserved(*paths: Path, patience: float = 0) -> Iterator[None]:
+    """Keep other runs from these files, and find out now whether they can be written.
+
+    Folders are made as needed, and removed again if they stay empty.
+    """
+    with ExitStack() as stack:
+        with _naming(paths):
+            for path in paths:
+                _make_folder(path.parent, stack)
+                if path.is_dir():
+                    raise CalibrantError(f"cannot write {path}: it is a folder")
+                stack.enter_context(_locked(_beside(path, "lock"), patience, path))
+                if path.is_file():
+                    path.open("r+b").close()  # Windows refuses this while Excel has the file open
+            for folder in {path.parent for path in paths}:
+                _clear_leftovers(folder, own={_beside(path, "lock") for path in paths})
+        yield
+
+
+def holds_files(folder: Path) -> bool:
+    """Whether it holds anything but what a killed run left."""
+    return folder.exists() and (
+        not folder.is_dir() or any(not _LEFTOVER.fullmatch(each.name) for each in folder.iterdir())
+    )
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    """A hidden file that belongs to this one. The name is hashed, as it may be too long to add to."""
+    digest = hashlib.blake2b(os.fsencode(path.name.casefold()), digest_size=16).hexdigest()
+    return path.with_name(f".{digest}.{suffix}")
+
+
+@contextmanager
+def _naming(paths: Iterable[Path]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        named = [path for path in paths if str(path) in map(str, (error.filename, error.filename2))]
+        is_held = named and isinstance(error, PermissionError)
+        hint = ". If it is open in Excel or another program, close it" if is_held else ""
+        raise CalibrantError(
+            f"cannot write {listing(named or paths)}: {error.strerror or error}{hint}"
+        ) from error
+
+
+def _make_folder(folder: Path, stack: ExitStack) -> None:
+    for each in reversed([each for each in (folder, *folder.parents) if not each.is_dir()]):
+        each.mkdir(exist_ok=True)
+        stack.callback(_remove_if_empty, each)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+@contextmanager
+def _locked(file: Path, patience: float, guarded: Path) -> Iterator[None]:
+    """The system lets go of the lock when its process dies. The thread that has it may take it again."""
+    import filelock
+
+    lock = filelock.FileLock(file.absolute(), is_singleton=True)
+    try:
+        lock.acquire(timeout=patience)
+    except filelock.Timeout:
+        raise InUseError(f"another run is writing {guarded}; wait for it, or choose another --out") from None
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):  # Windows refuses, and removes it on release
+                file.unlink()
+        lock.release()
+
+
+def _clear_leftovers(folder: Path, own: set[Path]) -> None:
+    """Those of a killed run: no living one holds their lock."""
+    for file in folder.glob(".*"):
+        if _LEFTOVER.fullmatch(file.name) and file not in own:
+            with suppress(InUseError, OSError), _locked(file.with_suffix(".lock"), 0, file):
+                if file.suffix != ".lock":
+                    file.unlink()
+
+
+def _replace_all(paths: tuple[Path, ...]) -> None:
+    """If one cannot be replaced, those before it are put back. The first, often the largest, goes last."""
+    for path in paths[1:]:
+        if path.is_file():
+            shutil.copy2(path, _beside(path, "old"))
+    try:
+        for path in reversed(paths):
+            _beside(path, "part").replace(path)
+    except BaseException:
+        if _beside(paths[0], "part").exists():
+            for path in paths[1:]:
+                _put_back(path)
+        raise
+
+
+def _put_back(path: Path) -> None:
+    if _beside(path, "part").exists():
+        return  # it was never replaced
+    if _beside(path, "old").exists():
+        _beside(path, "old").replace(path)
+    else:
+        path.unlink(missing_ok=True)
