@@ -17,6 +17,8 @@ nav:
       - Searching and comparing: search.md
       - Working in Python: python.md
       - Reading files: reading.md
+      - Laboratory values: laboratory.md
+      - Samples and scans: replicates.md
       - What the figures mean: figures.md
       - Predicting: predicting.md
       - Another instrument: transfer.md

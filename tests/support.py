@@ -73,3 +73,15 @@ def write_table(path, x, wavelength=None, samples=None, **properties):
     rows += [[samples[i], *(column[i] for column in properties.values()), *x[i]] for i in range(len(x))]
     path.write_text("".join(",".join(map(str, row)) + "\n" for row in rows), encoding="utf-8")
     return path
+
+
+def partition(labels):
+    """The sets of rows that share a label."""
+    labels = np.asarray(labels)
+    return {frozenset(np.flatnonzero(labels == one)) for one in np.unique(labels)}
+
+
+def rescanned(x, times, seed=0, noise=3e-4):
+    """Each spectrum several times, with the noise and the offset that repeated scans have."""
+    rng, x = np.random.default_rng(seed), np.repeat(x, times, axis=0)
+    return x + rng.normal(0, noise, x.shape) + rng.normal(0, noise, (len(x), 1))

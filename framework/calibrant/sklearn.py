@@ -216,7 +216,7 @@ class Classifier(ClassifierMixin, _Chain):  # type: ignore[misc]
 
 
 class CV(BaseCrossValidator):  # type: ignore[misc]
-    """Any splitter as `cv=`. Identical spectra, and rows of equal `groups`, stay together."""
+    """Any splitter as `cv=`. Replicates, and rows of equal `groups`, stay together."""
 
     __metadata_request__split = {"groups": True}  # noqa: RUF012  (scikit-learn reads it by this name)
 

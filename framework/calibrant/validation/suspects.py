@@ -42,7 +42,7 @@ def suspects_of(evaluation: Evaluation) -> list[Suspect]:
     usual = np.quantile(misses, 0.68)
     # Under a very good model, a miss that is small beside the differences between samples is not gross.
     spread = np.ptp(np.quantile(fitted_on[0][np.isfinite(fitted_on[0])], [0.16, 0.84])) / 2
-    is_gross = misses > max(GROSS * usual, spread)
+    is_gross = misses > max(GROSS * usual, 1.25 * spread)
     # Where the spectrum is an outlier, the prediction is the likelier culprit, unless the value is one too.
     is_among_others = (reference >= reference[~is_gross].min()) & (reference <= reference[~is_gross].max())
     is_gross &= ~((samples.means(_is_outlier(evaluation)[rows]) > 0.5) & is_among_others)
