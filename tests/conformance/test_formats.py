@@ -104,3 +104,28 @@ def test_a_cut_file_is_refused_or_has_lost_nothing(shared, tmp_path, name):
         except cb.CalibrantError:
             continue
         assert spectra.data.equals(whole.data), share
+
+
+@pytest.mark.parametrize(
+    ("name", "quantity"),
+    [
+        ("jcamp/LABCALC.DX", "transmittance as a fraction"),
+        ("jcamp/dupdec1.jdx", "transmittance in percent"),
+        ("jcamp/tannic_acid.jdx", "unknown"),
+        ("jcamp_multi/VIAVI.dx", "absorbance"),
+        ("foss/FOSS.dx", "unknown"),  # it says TRANSMITTANCE\\REFLECTANCE, and holds log(1/R)
+        ("opus/MMP_2107_Test1.001", "absorbance"),
+        ("omnic/2-BaSO4_0.SPA", "absorbance"),
+        ("omnic/cylohex.spa", "intensity"),
+        ("spc/JDSU_Phar_Rotate_S06_1_20171009_1540.spc", "absorbance"),
+        ("spc/m_ordz.spc", "absorbance"),
+        ("wild/craic_reflectance.spc", "reflectance in percent"),
+        ("asd/3L9257.000", "reflectance as a fraction"),
+        ("asd/soil.asd", "reflectance as a fraction"),
+        ("wild/asd_radiance.asd", "intensity"),
+        ("wdf/wire_sp.wdf", "intensity"),
+        ("handheld/innospectra_demo0.csv", "absorbance"),
+    ],
+)
+def test_the_quantity_is_what_the_file_states(shared, name, quantity):
+    assert str(cb.read(FOLDER / name).quantity) == quantity

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import calibrant as cb
-from support import distances, mixtures, spectra_of, write_table
+from support import distances, mixtures, nipals, rescanned, spectra_of, write_table
 
 ONE, THREE = ({"steps": [{"pls": {"n_components": count}}]} for count in (1, 3))
 
@@ -42,6 +43,28 @@ def test_splitters_share_folds_and_a_random_one_is_repeated(spectra):
     assert "RMSEPs from different test sets do not rank models" in repr(found)
 
 
+@pytest.mark.parametrize("group", [None, "batch"])
+def test_groups_stay_together_and_count_once(group):
+    x, y = mixtures(30, noise=0.05)
+    sample = np.repeat(np.arange(30), 3)
+    spectra = spectra_of(rescanned(x, 3), y[sample], batch=sample // 2)
+    group_of_row, held_out = sample // 2 if group else sample, {"validate": "leave_one_out"}
+    found = cb.compare(
+        {"one": ONE | held_out, "three": THREE | held_out | {"group": group}}, spectra, "y"
+    ).table
+    x, y, losses = spectra.data.values, y[sample], []
+    for count in (1, 3):
+        folds = (group_of_row == one for one in np.unique(group_of_row))
+        losses.append(
+            [np.sum((nipals(x[~out], y[~out], count)(x[out])[:, 0] - y[out]) ** 2) for out in folds]
+        )
+    one, three = np.array(losses)
+    assert found["rmsecv"].tolist() == pytest.approx([np.sqrt(one.sum() / 90), np.sqrt(three.sum() / 90)])
+    jackknife, n = np.log((one.sum() - one) / (three.sum() - three)) / 2, len(one)
+    half_width = stats.t.ppf(0.975, n - 1) * np.sqrt((n - 1) * jackknife.var())
+    assert found.loc["one", "ratio_high"] == pytest.approx(found.loc["one", "ratio"] * np.exp(half_width))
+
+
 def test_classes(spectra, tmp_path):
     spectra = spectra.with_properties({"kind": np.where(spectra.properties["y"] > 6, "high", "low")})
     found = cb.compare(["ks-plsda", {"steps": ["snv", "plsda"], "split": "random"}], spectra, "kind")
@@ -57,6 +80,7 @@ def test_classes(spectra, tmp_path):
         ([ONE | {"target": "y"}, ONE | {"target": "z"}], "its own target"),
         ([ONE | {"target": ["y", "z"]}, ONE], "one target at a time"),
         ([ONE | {"target": "y", "group": "z"}, ONE | {"group": False}], "differ in `group`"),
+        ([ONE | {"target": "y"}, ONE | {"replicates": "mean"}], "differ in `replicates`"),
         ([ONE | {"target": "y"}, {"steps": ["snv"]}], "must be a model"),
     ],
 )

@@ -3,6 +3,7 @@
 import json
 import zipfile
 
+import attrs
 import numpy as np
 import pytest
 
@@ -127,3 +128,30 @@ def test_a_damaged_file_is_refused_or_still_right(saved, model):
         except cb.CalibrantError:
             continue
         assert (predicted(loaded, spectra_of(X)) == predicted(model, spectra_of(X))).all()
+
+
+def test_asking_whether_a_model_has_a_target():
+    model = cb.fit("pls", spectra_of(X, Y), "y")
+    assert ("Y" in model, "water" in model, list(model)) == (True, False, ["y"])
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Members:
+    parts: tuple[object, ...]
+
+    def predict(self, data):
+        return self.parts[0].predict(data)
+
+
+def test_a_model_that_would_not_load_is_not_saved(register, tmp_path):
+    @register
+    @attrs.frozen(kw_only=True)
+    class Wrapper(cb.Estimator):
+        name = "wrapper"
+
+        def fit(self, data, rng) -> Members:
+            return Members(parts=(cb.fit_step(cb.Estimator.from_plain("pls"), data, rng),))
+
+    with pytest.raises(cb.CalibrantError, match="would not load again: parts: it holds a PLSModel"):
+        cb.fit("wrapper", spectra_of(X, Y), "y").save(tmp_path / "m")
+    assert not list(tmp_path.iterdir())

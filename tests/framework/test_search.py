@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import calibrant as cb
-from calibrant_plugins.models import PLS
-from support import mixtures, noise, predicted, rel_diff, spectra_of
+from calibrant_plugins.models import PLS, KernelRidge
+from support import mixtures, nipals, noise, predicted, rel_diff, spectra_of
 
 BLINDS = {"kfold": {"n_splits": 5, "order": "interleaved"}}
 
@@ -252,3 +252,58 @@ def test_an_average_is_the_mean_of_its_members_and_is_saved_and_exported(tmp_pat
 def test_one_wild_miss_does_not_shield_plain_pls(tecator):
     model = cb.fit(cb.Recipe.load("auto").steps, tecator.isel(sample=slice(60)), "fat")
     assert "pls" not in model.details["one_of"]["chosen"].to_series().loc[lambda chosen: chosen]
+
+
+def without_short_cut(model):
+    @attrs.frozen(kw_only=True)
+    class Plain(model):
+        name = "plain"
+
+        def fit(self, data, rng):
+            return super().fit(data, rng)
+
+    return Plain
+
+
+def errors_by_model(options, spectra, **settings):
+    ranking = cb.fit([one_of(*options, **settings)], spectra, "y").details["one_of"]
+    names = [str(label).partition("(")[0] for label in ranking["candidate"].values]
+    return dict(zip(names, ranking["error"].values, strict=True))
+
+
+def test_each_fold_is_scored_at_the_count_that_the_other_folds_prefer():
+    x, y = mixtures(30, noise=0.1)
+    folds = [np.arange(30) % 5 == fold for fold in range(5)]
+    squares = np.array(
+        [
+            [np.sum((nipals(x[~out], y[~out], count)(x[out])[:, 0] - y[out]) ** 2) for out in folds]
+            for count in range(1, 9)
+        ]
+    )
+    counts = (squares.sum(axis=1, keepdims=True) - squares).argmin(axis=0)
+    assert len(set(counts)) > 1
+    found = errors_by_model([PLS(max_components=8), "ridge"], spectra_of(x, y), cv=BLINDS)
+    assert found["pls"] == pytest.approx(np.sqrt(squares[counts, range(5)].sum() / 30))
+
+
+def test_kernel_ridge_is_scored_with_its_guard():
+    x, y = mixtures(40)
+    x[0], y[0] = 3 * x[0], 3 * y[0]  # where a narrow kernel knows nothing, and the guard hands over to PLS
+    settings, spectra = {"gamma": 1.0, "alpha": 1e-4, "cv": BLINDS}, spectra_of(x, y)
+    plain = without_short_cut(KernelRidge)(guard=True, **settings)
+    guarded = errors_by_model([KernelRidge(guard=True, **settings), plain], spectra)
+    assert guarded["kernel_ridge"] == pytest.approx(guarded["plain"])
+    assert errors_by_model([KernelRidge(**settings), "pls"], spectra)["kernel_ridge"] > 1.3 * guarded["plain"]
+
+
+@pytest.mark.parametrize("average", [1, 2])
+def test_a_crop_among_options_may_drop_missing_values(average):
+    x, y = mixtures()
+    x[:, 0] = np.nan
+    crops = [{"crop": {"keep": [[1010, 1118]]}}, {"crop": {"keep": [[0.1, 0.7]], "relative": True}}]
+    spectra = spectra_of(x, y)
+    result = cb.run(
+        {"split": "spxy", "steps": [one_of(None, *crops, average=average), "pls"]}, spectra, target="y"
+    )
+    assert "has no value at 1000 nm" in result.model.details["one_of"]["reason"].values[-1]
+    assert np.abs(predicted(result.model, spectra) - y).max() < 0.1

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import calibrant as cb
@@ -52,3 +53,27 @@ def test_missing_text_is_empty_and_missing_numbers_are_nan():
 def test_bad_arrays_are_refused(arguments, message):
     with pytest.raises(cb.CalibrantError, match=message):
         cb.Spectra.from_arrays(**{"x": np.eye(3), "wavelength": [1, 2, 3]} | arguments)
+
+
+def test_selection_takes_a_dict_as_xarray_does():
+    spectra = spectra_of(np.eye(4), set=["cal", "cal", "test", "test"], **{"lab no": [1, 2, 2, 2]})
+    assert spectra.sel({"lab no": 2}, set="cal").samples.tolist() == ["2"]
+    assert spectra.isel({"sample": [3]}).samples.tolist() == ["4"]
+
+
+def test_a_series_is_matched_by_its_ids():
+    spectra = spectra_of(np.eye(3), samples=["a", "b", "a"], fat=pd.Series({"c": 3.0, "b": 2.0, "a": 1.0}))
+    assert spectra.properties["fat"].tolist() == [1, 2, 1]
+    partial = spectra.with_properties({"kind": pd.Series({"b": "rye"})})
+    assert partial.properties["kind"].tolist() == ["", "rye", ""]
+
+
+@pytest.mark.parametrize("index", [[0, 1, 2], [3, 1, 2], [7, 2, 40]])
+def test_a_series_without_ids_keeps_its_order(index):
+    """Numbered samples are no ids, and neither is what is left of a default index."""
+    assert spectra_of(np.eye(3), fat=pd.Series([5, 6, 7], index)).properties["fat"].tolist() == [5, 6, 7]
+
+
+def test_csv_is_not_written_under_the_name_of_a_workbook(tmp_path):
+    with pytest.raises(cb.CalibrantError, match=r"not .xlsx"):
+        spectra_of(np.eye(3)).to_csv(tmp_path / "a.xlsx")

@@ -110,3 +110,9 @@ def test_classes_in_noise_are_not_flattered():
 def test_a_regression_model_on_classes_points_to_plsda():
     with pytest.raises(cb.CalibrantError, match="plsda"):
         cb.run("pls", spectra_of(X, ["a", "b"] * 30), target="y")
+
+
+def test_classes_and_numbers_are_not_mixed_in_one_model():
+    spectra = spectra_of(X, Y, kind=np.where(Y > 6, "high", "low"))
+    with pytest.raises(cb.CalibrantError, match="both classes and numbers"):
+        cb.fit([{"one_of": ["pls", "plsda"]}], spectra, ["y", "kind"])

@@ -23,11 +23,31 @@ def result():
     return run(["pls"], spectra_of(*mixtures(59)))
 
 
-def test_the_interval_is_the_conformal_rank_of_the_held_out_errors(result):
+@pytest.mark.parametrize(("n", "rank"), [(19, 19), (20, 20), (40, 39), (59, 57), (60, 58), (100, 96)])
+def test_the_interval_is_the_conformal_rank_of_the_held_out_errors(n, rank):
+    """The rank is 0.95 (n + 1), rounded up."""
+    result = run(["pls"], spectra_of(*mixtures(n)))
     table, new = result.predictions, result.model.predict(spectra_of(mixtures(3, seed=1)[0]))
-    expected = np.sort(np.abs(table["predicted_cv"] - table["reference"]))[56]  # 0.95 * (59 + 1) is 57
+    expected = np.sort(np.abs(table["predicted_cv"] - table["reference"]))[rank - 1]
     assert (new["upper"] - new["predicted"]).values == pytest.approx(expected)
     assert (new["predicted"] - new["lower"]).values == pytest.approx(expected)
+
+
+def test_an_average_flags_a_fault_that_any_member_sees(tmp_path):
+    regions = [{"crop": {"keep": [[1000, 1056]]}}, {"crop": {"keep": [[1062, 1118]]}}]
+    result, x = (
+        run([{"one_of": regions, "average": 2}, "pls"], spectra_of(*mixtures(80))),
+        mixtures(200, seed=1)[0],
+    )
+    result.model.save(tmp_path / "m")
+    model, limits = cb.load(tmp_path / "m"), result.targets["y"].limits
+    moved = cb.transfer(model, spectra_of(x[:30]), spectra_of(x[:30]), "pds")
+    assert model.predict(spectra_of(x))["outlier"].mean() < 0.06
+    for channel in (10, 50):
+        damaged = spectra_of(x + 0.05 * (np.arange(60) == channel))
+        assert (model.predict(damaged)["q"] > limits["q"]).all()
+        assert model.predict(damaged)["outlier"].all()
+        assert moved.predict(damaged)["outlier"].all()
 
 
 def test_t2_and_q_are_those_of_a_pca_of_the_calibration(result):

@@ -92,3 +92,30 @@ def test_kernel_models_follow_a_curve(name):
     curved = (y - 6) ** 2
     model = cb.fit(name, spectra_of(x[:100], curved[:100]), "y")
     assert np.std(predicted(model, spectra_of(x[100:])) - curved[100:]) < 0.15 * curved.std()
+
+
+@pytest.mark.parametrize("name", ["pls", "pcr"])
+def test_components_go_past_twenty_unless_a_limit_is_given(name):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(150, 30))
+    x, y = (
+        scores * np.geomspace(1, 1e-3, 30) @ np.linalg.qr(rng.normal(size=(60, 30)))[0].T,
+        scores.sum(axis=1),
+    )
+    free, limited = (cb.fit(step, spectra_of(x, y), "y") for step in (name, {name: {"max_components": 20}}))
+    assert (free.details[name]["n_components"], limited.details[name]["n_components"]) == (30, 20)
+    assert rel_diff(predicted(free, spectra_of(x)), y) < 1e-6
+    searched = cb.fit([{"one_of": [name, "ridge"]}], spectra_of(x, y), "y").details["one_of"]
+    assert searched["error"].sel(candidate=name) < 1e-6
+
+
+@pytest.mark.parametrize(("name", "setting", "edge"), [("svr", "C", 1e3), ("lasso", "alpha", 1e-5)])
+def test_a_setting_is_sought_past_the_first_grid(name, setting, edge):
+    rng = np.random.default_rng(0)
+    large, y = rng.normal(size=(2, 80))
+    x = np.column_stack([large, large + {"svr": 1e-2, "lasso": 1e-6}[name] * (y + large)]) @ rng.normal(
+        size=(2, 10)
+    )
+    model = cb.fit(name, spectra_of(x[:60], y[:60]), "y")
+    assert np.sqrt(np.mean((predicted(model, spectra_of(x[60:])) - y[60:]) ** 2)) < 0.2
+    assert (model.details[name][setting] > edge) == (name == "svr")

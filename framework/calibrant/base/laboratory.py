@@ -2,6 +2,7 @@
 
 import collections
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,7 +52,7 @@ def _folded(labels: Texts) -> Texts:
 
 def class_key(label: str) -> str:
     """What all spellings of a class share. In a genotype such as Aa or AaBb, the case is the meaning."""
-    spaced = " ".join(label.split())
+    spaced = " ".join(unicodedata.normalize("NFKC", label).split())  # full-width letters too
     return spaced if _GENOTYPE.fullmatch(spaced.casefold()) else spaced.casefold()
 
 

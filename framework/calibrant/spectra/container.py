@@ -104,7 +104,10 @@ class Spectra:
 
     def with_properties(self, properties: Mapping[str, Any]) -> Self:
         """With these properties added or replaced: each a value for every spectrum, or a Series by id."""
-        columns = {name: ("sample", _property(values, self.samples)) for name, values in properties.items()}
+        columns = {
+            name: ("sample", _property(values, self.samples, self.has_ids))
+            for name, values in properties.items()
+        }
         return type(self)(self.data.assign_coords(columns))
 
     def to_xarray(self) -> xr.DataArray:
@@ -246,7 +249,7 @@ def _labelled(
         with at(f"property {name!r}"):
             if name in _DIMS:
                 raise CalibrantError("that name is taken by a dimension; rename it")
-            coords[str(name)] = ("sample", _property(column, ids))
+            coords[str(name)] = ("sample", _property(column, ids, samples is not None))
     in_order = (
         np.array(values, order="C", copy=copy or None)
         if (np.diff(order) > 0).all()
@@ -266,7 +269,7 @@ def _floats(values: Any, what: str) -> Floats:
         raise CalibrantError(f"the {what} must be an array of real numbers: {error}") from error
 
 
-def _property(values: Any, samples: Texts) -> NDArray[Any]:
+def _property(values: Any, samples: Texts, has_ids: bool) -> NDArray[Any]:
     """A Series that is indexed by the ids is matched by them; all else stands in the order of the rows."""
     if not isinstance(values, pd.Series):
         return _column(values, len(samples))
@@ -275,7 +278,7 @@ def _property(values: Any, samples: Texts) -> NDArray[Any]:
     if np.array_equal(ids, samples) or not np.isin(ids, samples).any():
         return _column(values, len(samples))
     # Row numbers that are left of a default index may equal some of the ids by chance.
-    if is_numbered and len(ids) == len(samples) and not np.isin(samples, ids).all():
+    if is_numbered and len(ids) == len(samples) and not (has_ids and np.isin(samples, ids).all()):
         return _column(values, len(samples))
     if len(set(ids)) < len(ids):
         raise CalibrantError(

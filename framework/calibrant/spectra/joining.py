@@ -171,8 +171,8 @@ def _disagree(spreads: Floats, means: Floats) -> NDArray[np.bool_]:
 def _disagreement(name: str, sample: str, values: Texts, n_others: int = 0) -> CalibrantError:
     others = f" (as do {n_others} more samples)" if n_others else ""
     return CalibrantError(
-        f"sample {sample!r} has different values of {name}{others}: {listing(values, 6)}. They are too far "
-        "apart for duplicate determinations; mend or remove one"
+        f"sample {sample!r} has different values of {name}{others}: {listing(values, 6)}. Duplicate "
+        "determinations do not differ so; mend or remove one"
     )
 
 

@@ -9,7 +9,7 @@ from calibrant.base.arrays import Floats, ranking
 from calibrant.base.errors import listing
 from calibrant.chains.targets import transformed
 from calibrant.replicates.averaging import sample_name
-from calibrant.steps.groups import Groups
+from calibrant.steps.groups import Groups, first_equal
 from calibrant.validation.evaluation import Evaluation
 
 GROSS = 6  # times the usual error, which comes from a quantile so that the suspects cannot inflate it
@@ -31,7 +31,7 @@ def suspects_of(evaluation: Evaluation) -> list[Suspect]:
     rows, reference, predicted = (
         np.concatenate([getattr(part, name) for part in parts]) for name in ("rows", "reference", "predicted")
     )
-    samples = Groups.by(data.specimen[rows])
+    samples = Groups.by(data.specimen[rows] * len(rows) + first_equal(reference))  # a slip may be in one scan
     if len(samples) < _FEWEST:
         return []
     reference, predicted = samples.means(reference), samples.means(predicted)
@@ -46,6 +46,8 @@ def suspects_of(evaluation: Evaluation) -> list[Suspect]:
     # Where the spectrum is an outlier, the prediction is the likelier culprit, unless the value is one too.
     is_among_others = (reference >= reference[~is_gross].min()) & (reference <= reference[~is_gross].max())
     is_gross &= ~((samples.means(_is_outlier(evaluation)[rows]) > 0.5) & is_among_others)
+    # The worst values also drag the predictions of their neighbours along.
+    is_gross &= misses > 0.4 * misses[is_gross].max(initial=0)
     worst = [one for one in ranking(misses) if is_gross[one]]
     members = samples.members()
     return [

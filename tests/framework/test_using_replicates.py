@@ -1,0 +1,170 @@
+"""Samples are counted, not rows; scans are averaged on request; odd scans and values are named."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import calibrant as cb
+from support import mixtures, rescanned, spectra_of, write_table
+
+X, Y = mixtures(30, noise=0.01)
+SAMPLE = np.repeat(np.arange(30), 3)
+NAMES = [f"S{one}_{row % 3 + 1}" for row, one in enumerate(SAMPLE)]
+SCANS = rescanned(X, 3, noise=0.02)
+PLS3 = {"steps": [{"pls": {"n_components": 3}}], "target": "y"}
+BY_SET = {"by_column": {"column": "set", "train": "cal", "test": "test"}}
+
+
+def scans(x=SCANS, y=Y, **properties):
+    return spectra_of(x, y[SAMPLE], samples=NAMES, **properties)
+
+
+def test_every_result_says_what_was_found(cli, tmp_path):
+    write_table(tmp_path / "d.csv", SCANS, samples=NAMES, y=Y[SAMPLE])
+    said, words = cli("run", "pls", "d.csv", "--target", "y", "--out", "out").output, "90 scans of 30 samples"
+    assert said.count(f"{words}, paired by their names") == 1
+    assert "30 calibration and 0 test samples (90 scans)" in said
+    assert "group: false" in said
+    saved = json.loads(Path("out/result.json").read_text())
+    assert (saved["targets"]["y"]["n_samples"], saved["targets"]["y"]["n_calibration"]) == (30, 90)
+    assert words in saved["replicates"]["summary"]
+    assert words in Path("out/report.html").read_text("utf-8")
+    assert words in cli("inspect", "d.csv").output
+    assert words in cli("split", "d.csv", "--method", "random").output
+    assert words in cli("compare", "pls", "spxy-pls", "--data", "d.csv", "--target", "y").output
+    assert "Each of the 90 scans" in cli("run", "pls", "d.csv", "--target", "y", "--group", "false").output
+
+
+def test_repeatability_is_the_pooled_sd_within_samples(tecator):
+    result = cb.run(PLS3, scans())
+    expected = np.sqrt(
+        result.predictions["predicted_cv"].to_numpy().reshape(30, 3).var(axis=1, ddof=1).mean()
+    )
+    assert result.targets["y"].metrics["repeatability"] == pytest.approx(expected)
+    assert cb.run("pls", tecator, target="fat").targets["fat"].metrics["repeatability"] is None  # only copies
+
+
+@pytest.mark.parametrize("n", [12, 30])
+def test_copies_add_no_certainty(n):
+    new = spectra_of(mixtures(20, seed=1, noise=0.01)[0])
+    recipe = PLS3 | {"validate": "leave_one_out"}
+    once, often = (
+        cb.run(recipe, spectra_of(X[rows], Y[rows])).model.predict(new)
+        for rows in (np.arange(n), np.repeat(np.arange(n), 5))
+    )
+    for name in ("upper", "t2", "q"):
+        assert often[name].values == pytest.approx(once[name].values)
+    assert often["outlier"].equals(once["outlier"])
+
+
+def test_a_sample_with_many_scans_has_one_vote_in_the_interval():
+    y, rows = Y + 5 * (np.arange(30) == 0), np.r_[np.arange(30), np.zeros(20, int)]
+    x, y = (
+        np.vstack([X[rows], mixtures(30, seed=1, noise=0.01)[0]]),
+        np.r_[y[rows], mixtures(30, seed=1, noise=0.01)[1]],
+    )
+    result = cb.run(PLS3, spectra_of(x, y))
+    table = result.predictions.drop(index=range(30, 50))
+    misses = np.sort(np.abs(table["predicted_cv"] - table["reference"]))
+    assert result.targets["y"].limits["interval_half_width"] == pytest.approx(
+        misses[57]
+    )  # 0.95 * 61 is 57.95
+
+
+def test_checks_on_a_split_count_samples():
+    result = cb.run(PLS3 | {"split": BY_SET}, scans(set=np.where(SAMPLE < 20, "cal", "test")))
+    checks = result.to_dict()["split_checks"]
+    assert checks["n_test"] == 10
+    assert checks["targets"]["y"]["ks_pvalue"] == stats.ks_2samp(Y[:20], Y[20:]).pvalue
+    assert "only 10 samples" in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize("replicates", ["keep", "mean"])
+def test_a_written_split_stands_and_names_the_sample_that_it_parts(replicates):
+    sets = np.where(np.arange(90) < 61, "cal", "test")
+    result = cb.run(PLS3 | {"split": BY_SET, "replicates": replicates}, scans(set=sets))
+    assert result.to_dict()["n_test"] == {"keep": 29, "mean": 10}[replicates]
+    assert any("both sides" in remark and "S20" in remark for remark in result.warnings)
+
+
+def test_a_batch_is_kept_together_but_neither_counted_nor_averaged():
+    result = cb.run(PLS3 | {"group": "batch", "replicates": "mean"}, scans(batch=SAMPLE // 5))
+    assert result.to_dict()["targets"]["y"]["n_samples"] == 30
+    assert result.predictions["reference"].tolist() == Y.tolist()
+    assert "The 6 groups of 'batch'" in str(result.replicates)
+
+
+def test_means_give_the_figures_of_a_table_of_means():
+    recipe = {"split": "spxy", "steps": ["snv", "pls"], "target": "y"}
+    ours = cb.run(recipe | {"replicates": "mean"}, scans())
+    theirs = cb.run(recipe, spectra_of(SCANS.reshape(30, 3, -1).mean(axis=1), Y))
+    assert ours.targets["y"].metrics | {"repeatability": None} == pytest.approx(theirs.targets["y"].metrics)
+    assert ours.targets["y"].metrics["repeatability"] > 0
+    assert ours.predictions["sample"].tolist() == [f"S{one}" for one in range(30)]
+    assert ours.model.predict(scans())["sample"].values.tolist() == NAMES
+
+
+def test_a_model_of_means_knows_how_single_scans_scatter(tmp_path):
+    x, y = mixtures(60, noise=0)
+    names = [f"S{row // 6}_{row % 6}" for row in range(360)]
+    spectra = spectra_of(rescanned(x, 6, noise=0.02), np.repeat(y, 6), samples=names)
+    result = cb.run(PLS3 | {"replicates": "mean"}, spectra)
+    x, y = mixtures(500, seed=1, noise=0)
+    new = result.model.predict(spectra_of(rescanned(x, 1, seed=1, noise=0.02))).isel(target=0)
+    assert 0.92 < np.mean((new["lower"] <= y) & (y <= new["upper"])) < 0.99
+    assert new["outlier"].mean() < 0.06
+    assert len(result.save(tmp_path)) == 5
+
+
+def test_scans_of_different_classes_are_not_averaged():
+    spectra = spectra_of(X, ["a", "b"] * 15, samples=["twice", *map(str, range(28)), "twice"])
+    with pytest.raises(cb.CalibrantError, match="twice, twice are of one sample but of different classes"):
+        cb.fit("plsda", spectra, "y", replicates="mean")
+
+
+def test_a_sample_or_one_scan_can_be_excluded():
+    left = cb.run(PLS3 | {"exclude": ["S1", "S2_2"]}, scans()).predictions["sample"]
+    assert set(NAMES) - set(left) == {"S1_1", "S1_2", "S1_3", "S2_2"}
+
+
+def test_a_scan_far_from_its_fellows_is_named():
+    x = rescanned(X, 3)
+    assert not any("Scans far" in remark for remark in cb.run(PLS3, scans(x)).warnings)
+    x[13] = x[60] + 1e-4
+    assert "others of their sample: S4_2. " in " ".join(cb.run(PLS3, scans(x)).warnings)
+    assert "other scans of its sample" in cb.outliers(scans(x), "y")["reason"].sel(sample="S4_2").item()
+
+
+def test_a_validation_leaves_out_further_scans_of_calibration_samples():
+    model = cb.run(PLS3, scans().isel(sample=np.arange(31))).model
+    validation = cb.validate(model, scans().isel(sample=np.arange(30, 90)))
+    assert validation.to_dict()["excluded"] == ["S10_1", "S10_2", "S10_3"]
+    errors = validation.predictions["predicted"] - Y[SAMPLE][33:]
+    limit = validation.to_dict()["targets"]["y"]["tests"]["bias"]["limit"]
+    assert limit == pytest.approx(stats.t.ppf(0.975, 18) * errors.std() / 19**0.5)
+    assert "id of a calibration sample (S10_2" in " ".join(
+        cb.validate(model, scans().isel(sample=np.arange(31, 90))).warnings
+    )
+
+
+def test_values_at_odds_with_their_spectra_are_named(tecator):
+    def named(values):
+        remarks = cb.run("pls", tecator.with_properties({"y": values}), target="y").warnings
+        return " ".join(remark for remark in remarks if "at odds" in remark)
+
+    protein = tecator.properties["protein"]
+    assert not named(protein)
+    assert not named(tecator.properties["fat"])
+    said = named(np.where(np.isin(np.arange(215), [4, 60, 149]), 0, protein))
+    assert said.count("predicted") == 3
+    assert all(f"{tecator.samples[row]} (0," in said for row in (4, 60, 149))
+    assert "--missing 0" in said
+
+
+def test_the_t2_limit_of_outliers_flags_its_share_of_a_small_set():
+    rng = np.random.default_rng(0)
+    sets = [cb.outliers(spectra_of(rng.normal(size=(15, 4))), n_components=4, alpha=0.05) for _ in range(100)]
+    assert np.mean([each["t2"] > each["t2_limit"] for each in sets]) == pytest.approx(0.05, abs=0.015)

@@ -1,0 +1,237 @@
+"""Tables of laboratory values, as laboratories keep them."""
+
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import calibrant as cb
+from support import mixtures, spectra_of, write_table
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def joined(lab, ids=("1", "2", "3"), **options):
+    write_table(Path("scans.csv"), mixtures(len(ids), 5)[0], samples=list(ids))
+    Path("lab.csv").write_text(lab, encoding="utf-8")
+    return cb.read("scans.csv", references="lab.csv", **options)
+
+
+def fat(*arguments, **options):
+    return joined(*arguments, **options).properties["fat"].tolist()
+
+
+@pytest.mark.parametrize(
+    "titles",
+    ["No.,Sample", "ID,Sample", "序号,样品编号", ",Sample", "Sample No.,Sample ID", "#,Lab code", "ID,Name"],
+)
+def test_a_row_counter_is_not_the_id(titles):
+    lab = f"{titles},fat\n1,3,30\n2,1,10\n3,2,20\n"
+    spectra = joined(lab)
+    assert spectra.properties["fat"].tolist() == [10, 20, 30]
+    assert f"by its column {titles.split(',')[1]!r}" in " ".join(spectra.guesses)
+    assert cb.read("scans.csv", references=pd.read_csv("lab.csv")).properties["fat"].tolist() == [10, 20, 30]
+
+
+def test_a_counter_that_alone_matches_is_refused_until_it_is_named(cli):
+    with pytest.raises(cb.CalibrantError, match=r"'No.' looks like a row counter"):
+        joined("No.,Sample,fat\n1,A7,30\n2,A1,10\n3,A4,20\n")
+    assert (
+        "by its column 'No.'"
+        in cli("inspect", "scans.csv", "--references", "{path: lab.csv, id_column: No.}").stdout
+    )
+
+
+def test_a_counter_beside_the_spectra_is_not_their_id():
+    Path("a.csv").write_text("ID,Name,900,902,904\n1,w7,1,2,3\n2,w3,1,2,4\n3,w9,2,2,3\n")
+    assert cb.read("a.csv").samples.tolist() == ["w7", "w3", "w9"]
+    assert cb.read("a.csv", id_column="ID").samples.tolist() == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    "ids", [("100_1", "100_2", "10_1"), ("100a", "100-rep2", "10 (1)"), ("100", "100_b_2", "10.0")]
+)
+def test_scans_join_their_sample(ids):
+    spectra = joined("sample,fat\n10,6\n100,4.5\n", ids)
+    assert spectra.properties["fat"].tolist() == [4.5, 4.5, 6]
+    assert spectra.samples.tolist() == list(ids)
+
+
+def test_a_sample_that_the_laboratory_lacks_takes_no_other_value():
+    with pytest.warns(cb.CalibrantWarning, match="not in lab.csv: 12a, 130"):
+        assert fat("sample,fat\n12,1\n12b,2\n13,3\n", ("12a", "12b", "130")) == pytest.approx(
+            [np.nan, 2, np.nan], nan_ok=True
+        )
+
+
+def test_an_id_pattern():
+    ids = ("0412-A7-x", "0413-A7-y", "0413-B2-x")
+    with pytest.raises(cb.CalibrantError, match="--id-pattern"):
+        joined("sample,fat\nA7,1\nB2,2\n", ids)
+    spectra = joined("sample,fat\nA7,1\nB2,2\n", ids, id_pattern=r"-(\w+)-")
+    assert spectra.samples.tolist() == ["A7", "A7", "B2"]
+    assert (spectra.properties["scan"].tolist(), spectra.properties["fat"].tolist()) == (list(ids), [1, 1, 2])
+    for pattern, message in {
+        "(": "not a regular expression",
+        "A7": "brackets",
+        "(Z)": "fits no name",
+    }.items():
+        with pytest.raises(cb.CalibrantError, match=message):
+            cb.read("scans.csv", id_pattern=pattern)
+
+
+def test_numbered_extensions_are_different_spectra(cli):
+    Path("scans").mkdir()
+    for number in range(3):
+        Path(f"scans/soil.00{number}").write_text(
+            f"##TITLE=t\n##XYPOINTS=(XY..XY)\n1000,{number}\n1002,{number**2}\n##END=\n"
+        )
+    table = pd.DataFrame({"file": ["soil.002", "soil.000", "soil.001"], "n": [3.5, 1.5, 2.5]})
+    spectra = cb.read("scans", references=table)
+    assert spectra.properties["n"].tolist() == [1.5, 2.5, 3.5]
+    cb.fit({"pls": {"n_components": 1}}, spectra, "n").save("m.calibrant")
+    assert "soil.001,n," in cli("predict", "m.calibrant", "scans/soil.000", "scans/soil.001").stdout
+
+
+@pytest.mark.parametrize("again", [["1", "2", "3"], ["", "", ""]])
+def test_duplicate_determinations_are_averaged(again):
+    lab = "No.,Sample,rep,date,fat\n1,1,A,3.1.,10\n2,{},B,4.1.,11\n"
+    lab += "3,2,A,3.1.,20\n4,{},B,4.1.,22\n5,3,A,3.1.,30\n6,{},B,4.1.,30\n"
+    spectra = joined(lab.format(*again))
+    assert spectra.properties["fat"].tolist() == [10.5, 21, 30]
+    assert spectra.laboratory_sd == {"fat": pytest.approx(((0.5 + 2 + 0) / 3) ** 0.5)}
+    with pytest.raises(cb.CalibrantError, match="sample '1' has different values of fat: 10, 41"):
+        joined(lab.format(*again).replace(",11", ",41"))
+
+
+def test_their_sd_stands_beside_our_error(cli):
+    x, y = mixtures()
+    twice = y[:, None] + np.random.default_rng(0).normal(0, 0.3, (40, 2))
+    write_table(Path("scans.csv"), x)
+    lines = [f"s{row:02},{value}\n" for row in range(40) for value in twice[row]]
+    Path("lab.csv").write_text("".join(["sample,y\n", *lines]))
+    said = cli("run", "pls", "scans.csv", "--references", "lab.csv", "--target", "y").stdout
+    assert f"Laboratory SD   {np.sqrt(twice.var(axis=1, ddof=1).mean()):.4g}" in said
+    lines[21] = f"s10,{twice[10, 0] + 5}\n"
+    Path("lab.csv").write_text("".join(["sample,y\n", *lines]))
+    assert "sample 's10'" in cli("inspect", "scans.csv", "--references", "lab.csv", fails=True).stderr
+
+
+def test_an_occasional_row_without_an_id_is_left_out_and_named():
+    with pytest.warns(cb.CalibrantWarning, match="1 row.* no id, and were left out; they stand under 2"):
+        assert fat("Sample,fat\n,%\n1,10\n2,20\n,27\n3,30\n") == [10, 20, 30]
+
+
+def test_duplicates_of_another_class_are_refused():
+    assert joined("Sample,kind\n1,Oat\n1,oat\n2,rye\n3,rye\n").properties["kind"].tolist() == [
+        "Oat",
+        "rye",
+        "rye",
+    ]
+    with pytest.raises(cb.CalibrantError, match="different values of kind: oat, rye"):
+        joined("Sample,kind\n1,oat\n1,rye\n2,rye\n3,rye\n")
+
+
+def test_a_code_is_not_averaged_with_a_measurement():
+    lab = "Sample,fat\n1,10\n1,-999\n2,20\n2,21\n3,30\n"
+    with pytest.raises(cb.CalibrantError, match="--missing -999"):
+        joined(lab)
+    assert fat(lab, missing=-999) == [10, 20.5, 30]
+
+
+@pytest.mark.parametrize("lab", ["Sample,fat\n1,7%\n2,12.5 %\n3,9\n", "Sample;fat\n1;7%\n2;12,5%\n3;9,0%\n"])
+def test_percentages_are_numbers(lab):
+    assert fat(lab) == [7, 12.5, 9]
+
+
+def test_percent_beside_a_fraction_is_refused():
+    with pytest.raises(cb.CalibrantError, match=r"7% stands beside 0.08"):
+        joined("Sample,fat\n1,7%\n2,0.08\n3,9%\n")
+
+
+@pytest.mark.parametrize(("mark", "other"), [(".", ","), (",", ".")])
+def test_a_mark_that_may_stand_for_thousands(mark, other):
+    lab = "Sample;fat\n1;1.380\n2;897\n3;1.119\n".replace(".", mark)
+    assert fat(lab.replace("897", "2")) == [1.38, 2, 1.119]
+    with pytest.raises(cb.CalibrantError, match=r"column 'fat'.*--decimal"):
+        joined(lab)
+    thousands = joined(lab, decimal=other)
+    assert thousands.properties["fat"].tolist() == [1380, 897, 1119]
+    assert np.array_equal(thousands.data, mixtures(3, 5)[0])
+    assert fat(lab, decimal=mark) == [1.38, 897, 1.119]
+
+
+@pytest.mark.parametrize("code", [-999, -9999, -99.9, -9, -1, 999, 9999])
+def test_a_code_for_missing_is_refused_until_it_is_named(code, cli):
+    x, y = mixtures()
+    y[[3, 20]] = code
+    write_table(Path("d.csv"), x, y=y)
+    assert f"--missing {code}" in cli("run", "pls", "d.csv", "--target", "y", fails=True).stderr
+    assert "2 of 40 rows lack y" in cli("run", "pls", "d.csv", "--target", "y", "--missing", code).stderr
+
+
+@pytest.mark.parametrize(
+    "values", [np.r_[np.linspace(90, 98, 39), 99], np.r_[np.linspace(-20, 20, 38), -1, -9], [-1, 1] * 20]
+)
+def test_a_measurement_that_looks_like_a_code_is_kept(values):
+    assert cb.run("pls", spectra_of(mixtures()[0], values), target="y").to_dict()["n_calibration"] == 40
+
+
+def test_missing_takes_words_and_leaves_ordinary_values_in_spectra():
+    Path("a.csv").write_text("sample,fat,900,902,904\na,n.d.,0,1,2\nb,0,1,-999,2\nc,4.5,1,2,3\n")
+    spectra = cb.read("a.csv", missing=["N.D.", 0, -999])
+    assert spectra.properties["fat"] == pytest.approx([np.nan, np.nan, 4.5], nan_ok=True)
+    assert np.argwhere(np.isnan(spectra.data.values)).tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("written", "classes", "says"),
+    [
+        (["High", "High", "high ", "LOW", "low", "low"], ["High", "low"], "taken as one class"),
+        (["durum  wheat", "Durum wheat", "rye", "rye", "-", "?"], ["durum wheat", "rye"], "not known"),
+        (["AA", "Aa", "aa"], ["AA", "Aa", "aa"], ""),
+        (["AaBb", "aabb", "AABB"], ["AABB", "AaBb", "aabb"], ""),
+        (["+", "-", "++"], ["+", "++", "-"], ""),
+        (["positive", "-"], ["-", "positive"], ""),
+        (["R", "r"], ["R", "r"], ""),
+    ],
+)
+def test_spellings_of_a_class(written, classes, says):
+    spectra = spectra_of(mixtures(36)[0], np.resize(written, 36))
+    result = cb.run({"steps": ["plsda"], "target": "y"}, spectra)
+    assert sorted(result.model.predict(spectra)["class"].values) == classes
+    remarks = " ".join(remark for remark in result.warnings if remark.startswith("y: "))
+    assert says in remarks if says else not remarks
+
+
+def test_a_validation_knows_the_classes_in_another_spelling():
+    x, y = mixtures(200)
+    x, y = x[np.abs(y - 6) > 2], y[np.abs(y - 6) > 2]
+    model = cb.fit("plsda", spectra_of(x[:50], np.where(y[:50] > 6, "High", "Low")), "y")
+    validation = cb.validate(model, spectra_of(x[50:], np.where(y[50:] > 6, "high", "LOW")))
+    assert validation.targets["y"].metrics["accuracy"] == 1
+
+
+def test_another_sheet_joins_scans_and_a_stray_far_cell_is_named():
+    book = openpyxl.Workbook()
+    for row in (
+        ["scan", 900, 902, 904],
+        ["a_1", 0.1, 0.2, 0.3],
+        ["a_2", 0.2, 0.3, 0.5],
+        ["b_1", 0.2, 0.3, 0.6],
+    ):
+        book.active.append(row)
+    lab = book.create_sheet("lab")
+    for row in (["No.", "Sample", "fat"], [1, "b", 1.381], [2, "a", 897]):
+        lab.append(row)
+    book.save("a.xlsx")
+    assert cb.read("a.xlsx").properties["fat"].tolist() == [897, 897, 1.381]
+    lab["AU1048576"] = " "
+    book.save("a.xlsx")
+    with pytest.raises(cb.CalibrantError, match="AU1048576"):
+        cb.read("a.xlsx")
