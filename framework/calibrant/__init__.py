@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from calibrant.base.files import unguarded as unguarded
     from calibrant.base.hooks import hookimpl as hookimpl
     from calibrant.base.quantity import Quantity as Quantity
-    from calibrant.base.quantity import in_one_quantity as in_one_quantity
+    from calibrant.base.quantity import in_stated_quantity as in_stated_quantity
     from calibrant.base.quantity import quantity_in as quantity_in
     from calibrant.base.registry import register as register
     from calibrant.base.settings import Bounds as Bounds

@@ -164,3 +164,29 @@ def test_inner_folds_keep_them_together():
     cb.run({"split": "spxy", "steps": [Spy()], "target": "y"}, spectra_of(repacked(), Y[SAMPLE]))
     assert len(inner) > 10
     assert not any(inner)
+
+
+@pytest.mark.parametrize("has_names", [True, False])
+def test_nearly_identical_scans_whose_determinations_differ(has_names):
+    names = [f"S{one}_{row % 3}" for row, one in enumerate(SAMPLE)] if has_names else None
+    y = Y[SAMPLE] + np.random.default_rng(0).normal(0, 0.3 * Y.std(), 90)
+    assert found(spectra_of(rescanned(X, 3, noise=1e-5), y, samples=names)) == partition(SAMPLE)
+
+
+@pytest.mark.parametrize(("n", "times"), [(3, 3), (4, 2), (5, 10)])
+def test_a_few_standards(n, times):
+    sample = np.repeat(np.arange(n), times)
+    names = [f"S{one}_{row % times}" for row, one in enumerate(sample)]
+    assert found(spectra_of(repacked(X[:n], times), Y[sample], samples=names)) == partition(sample)
+
+
+@pytest.mark.parametrize(("n", "times"), [(4, 10), (8, 10)])
+def test_numbers_that_are_the_codes_of_classes_make_no_samples(n, times):
+    assert len(found(spectra_of(mixtures(n * times)[0], np.repeat(np.arange(n), times)))) == n * times
+
+
+def test_a_folder_for_each_sample(tmp_path):
+    for row, one in enumerate(SAMPLE[:30]):
+        (tmp_path / f"S{one}").mkdir(exist_ok=True)
+        spectra_of(repacked()[row : row + 1]).to_csv(tmp_path / f"S{one}/scan{row % 3}.csv")
+    assert found(cb.read(sorted(tmp_path.iterdir())), None) == partition(SAMPLE[:30])

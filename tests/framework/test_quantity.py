@@ -140,3 +140,11 @@ def test_it_survives_selection_and_other_containers():
 def test_a_table_may_state_it(tmp_path, text, expected):
     (tmp_path / "a.csv").write_text(text)
     assert str(cb.read(tmp_path / "a.csv").quantity) == expected
+
+
+def test_columns_of_different_quantities_and_an_impossible_guess(tmp_path):
+    (tmp_path / "a.csv").write_text("nm,S1 Abs,S2 T[%]\n900,1,10\n902,2,1\n904,1,10\n")
+    assert cb.read(tmp_path / "a.csv").data.values.tolist() == [[1, 2, 1]] * 2
+    for name, level in {"a": 90, "b": 1.42, "c": 80}.items():
+        (tmp_path / f"{name}.jdx").write_text(jcamp(np.linspace(0.9, 1, 60) * level, "TRANSMITTANCE"))
+    assert cb.read(sorted(tmp_path.glob("*.jdx"))).data.values[:, -1] == pytest.approx([90, 1.42, 80])

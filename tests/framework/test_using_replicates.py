@@ -168,3 +168,37 @@ def test_the_t2_limit_of_outliers_flags_its_share_of_a_small_set():
     rng = np.random.default_rng(0)
     sets = [cb.outliers(spectra_of(rng.normal(size=(15, 4))), n_components=4, alpha=0.05) for _ in range(100)]
     assert np.mean([each["t2"] > each["t2_limit"] for each in sets]) == pytest.approx(0.05, abs=0.015)
+
+
+def test_a_value_that_is_written_on_the_first_scan_only():
+    y = np.where(np.arange(90) % 3, np.nan, Y[SAMPLE])
+    ours, theirs = (
+        cb.run(PLS3 | {"replicates": "mean"}, each) for each in (spectra_of(SCANS, y, samples=NAMES), scans())
+    )
+    assert ours.targets["y"].metrics == theirs.targets["y"].metrics
+
+
+def test_values_that_differ_among_the_scans_of_a_sample():
+    y = Y[SAMPLE] + np.random.default_rng(0).normal(0, 0.1, 90)
+    recipe = PLS3 | {"group": "jar", "replicates": "mean"}
+    result = cb.run(recipe, spectra_of(SCANS, y, jar=SAMPLE))
+    assert result.predictions["reference"].to_numpy() == pytest.approx(y.reshape(30, 3).mean(axis=1))
+    expected = np.sqrt(y.reshape(30, 3).var(axis=1, ddof=1).mean())
+    assert result.targets["y"].metrics["laboratory_sd"] == pytest.approx(expected)
+    y = np.where(np.arange(90) == 4, 0, Y[SAMPLE] + 5)
+    assert "S1_2 (0)" in " ".join(cb.run(PLS3, spectra_of(SCANS, y, samples=NAMES)).warnings)
+    with pytest.raises(cb.CalibrantError, match=r"S1_2 \(0\).*cannot be averaged"):
+        cb.run(PLS3 | {"replicates": "mean"}, spectra_of(SCANS, y, samples=NAMES))
+
+
+def test_many_zeros_are_named_though_they_set_the_usual_error():
+    y = np.where(np.arange(30) < 10, 0, Y + 80)
+    assert "y is 0 for 1, 2, 3" in " ".join(cb.run(PLS3, spectra_of(X, y)).warnings)
+
+
+@pytest.mark.parametrize("n_scans", [2, 3])
+def test_the_standards_of_a_transfer_are_counted_as_samples(n_scans):
+    source = scans(rescanned(X, 3)).isel(sample=np.arange(21))
+    destination = cb.Spectra(source.data * 1.1).isel(sample=np.arange(21) % 3 < n_scans)
+    with pytest.warns(cb.CalibrantWarning, match="only 7 standards"):
+        cb.transfer(cb.fit("pls", spectra_of(X, Y), "y"), source, destination, "slope_bias")

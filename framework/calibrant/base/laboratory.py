@@ -1,4 +1,4 @@
-"""Laboratory values as people write them: codes for "not measured", and classes spelled in several ways."""
+"""Laboratory values as people write them: codes for "not measured", duplicates, and spellings of a class."""
 
 import collections
 import re
@@ -13,7 +13,8 @@ from calibrant.base.arrays import Floats, Mask, Texts
 from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import listing, warn
 
-_CODE = re.compile(r"-1|-?9+(\.9+)?|-?(777|888)[78]*|-?3276[78]|65535|-?[\d.]+e\+[3-9]\d")
+_CODE = re.compile(r"-10*|10{5,}|-?9+(\.9+)?|-?99+8|-?(777|888)[78]*|-?3276[78]|65535|-?[\d.]+e\+[3-9]\d")
+_WILD = 8  # times the usual difference between two determinations
 _PLACEHOLDERS = {"-", "--", "---", "\u2013", "\u2014", "?", "/", "."}
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1[ _]?)+")
 
@@ -32,6 +33,36 @@ def missing_codes(values: Floats) -> Mask:
     is_impossible = (others[0] >= 0) & ((distinct <= -9) | ((distinct < 0) & (gap > 0.25)))
     is_far = (gap > 2) | ((gap > 1) & (counts > 1))
     return np.isin(values, distinct[is_code & (is_impossible | is_far)])
+
+
+def too_far_apart(spreads: Floats, means: Floats) -> Mask:
+    """Which samples' determinations differ about as much as samples do, and far more than is usual.
+
+    `spreads` are the ranges of each sample's determinations, and `means` their means.
+    """
+    spreads = np.nan_to_num(spreads)
+    if not spreads.any():
+        return spreads > 0
+    between, differing = np.nanstd(means), spreads > 0
+    relative = spreads / np.maximum(np.abs(np.nan_to_num(means)), 1e-9 * spreads.max())
+    if differing.sum() > 2 and np.median(spreads[differing]) < 0.5 * between:
+        usual, usual_relative = np.median(spreads[differing]), np.median(relative[differing])
+        return np.asarray((spreads > max(_WILD * usual, 0.5 * between)) & (relative > _WILD * usual_relative))
+    # Too few duplicates to know what is usual, or all of them are at odds, as when ids were given twice.
+    least = 0.2 if len(means) < 5 else 0  # a few samples may be alike by chance
+    return np.asarray((spreads > 1.5 * between) & (relative > least))
+
+
+def pooled_sd(values: Floats, sample: NDArray[Any]) -> float | None:
+    """The SD within samples; None if no sample has two values."""
+    known = np.isfinite(values)
+    values, (_, of_value, counts) = (
+        values[known],
+        np.unique(sample[known], return_inverse=True, return_counts=True),
+    )
+    deviations = values - (np.bincount(of_value, values) / counts)[of_value]
+    freedom = len(values) - len(counts)
+    return float(np.sqrt(np.sum(deviations**2) / freedom)) if freedom else None
 
 
 def without_missing(column: NDArray[Any], codes: Sequence[Any]) -> NDArray[Any]:

@@ -18,7 +18,7 @@ _WORD_OR_NUMBER = re.compile(r"\d+|[^\W\d_]+")
 _LONGEST_NAME = 200
 
 _CIRCUMSTANCE = re.compile(
-    r"(?<![a-z])(temp|time|date|day|hour|humid|replic|repeat|scan|order|index|position|operator|analyst"
+    r"(?<![a-z])(temp|time|date|day|hour|humid|replic|repeat|scan|order|index|position|operator|analys|technician"
     r"|remark|comment|note|(rep|run|id|no|nr|row|column)(?![a-z]))|温度|湿度|时间|日期|重复|序号|编号|次数|备注",
     re.I,
 )

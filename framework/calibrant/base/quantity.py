@@ -16,9 +16,9 @@ NAMES = ("absorbance", "transmittance", "reflectance", "intensity", UNKNOWN)
 _RATIOS = ("transmittance", "reflectance")
 _OPTION = re.compile(r"\s*([a-z]+)[\s(]*(%|percent|fraction)?[\s)]*")
 _WORDS = {
-    "absorbance": r"absorban|extinktion|(?<![a-z])abs(?![a-z])|log\W*(10)?\W*1\s*/\s*[rt]|吸光度",
-    "transmittance": r"transmi|%\s?t(?![a-z])|(?<![a-z])t\s?%|透过率|透射率",
-    "reflectance": r"refle[ckx]t|reflexion|(?<![a-z])refl(?![a-z])|%\s?r(?![a-z])|(?<![a-z])r\s?%|反射率",
+    "absorbance": r"absorban|absorption|extinktion|(?<![a-z])abs(?![a-z])|log\W*(10)?\W*1\s*/\s*[rt]|吸光度",
+    "transmittance": r"transmi|%\s?t(?![a-z])|(?<![a-z])t\W{0,2}%|透过率|透射率",
+    "reflectance": r"refle[ckx]t|reflexion|(?<![a-z])refl(?![a-z])|%\s?r(?![a-z])|(?<![a-z])r\W{0,2}%|反射率",
     "intensity": r"intensit|counts|single.?(beam|channel)|强度",
 }
 
@@ -91,7 +91,7 @@ class Quantity:
             # A dark sample in percent passes for a fraction, so a guess must be borne out by the level.
             if (self.is_guessed or wanted.is_guessed) and self.level and wanted.level:
                 ratio = self.level / wanted.level
-                return ratio > 10 if self.percent else ratio < 0.1
+                return ratio > 10 if self.percent else ratio < 0.1 and self.level < 1.1
             return True
         if {self.name, wanted.name} != {"absorbance", "transmittance"}:
             raise CalibrantError(
@@ -130,6 +130,17 @@ def in_one_quantity(parts: Sequence[tuple[str, Floats, Quantity]]) -> tuple[Floa
         warn(f"{remark}.")
         guessed(remark, "quantity")
     return np.vstack(rows), common
+
+
+def in_stated_quantity(x: Floats, stated: Sequence[str]) -> tuple[Floats, str]:
+    """For a file that states a quantity for each spectrum: the spectra in one of them, and that one."""
+    if len(set(stated)) == 1:
+        return x, stated[0]
+    rows = enumerate(zip(x[:, None], stated, strict=True), 1)
+    x, common = in_one_quantity(
+        [(f"spectrum {place}", row, Quantity.named(words, row)) for place, (row, words) in rows]
+    )
+    return x, common.option
 
 
 def parse_quantity(words: str | None) -> tuple[str, str | None]:

@@ -98,6 +98,8 @@ def _naming(paths: Iterable[Path]) -> Iterator[None]:
 
 def _make_folder(folder: Path, stack: ExitStack) -> None:
     for each in reversed([each for each in (folder, *folder.parents) if not each.is_dir()]):
+        if each.is_file():
+            raise CalibrantError(f"cannot write into {folder}: {each} is a file, not a folder")
         each.mkdir(exist_ok=True)
         stack.callback(_remove_if_empty, each)
 

@@ -14,6 +14,7 @@ from calibrant.chains.targets import data_of, target_names, with_targets
 from calibrant.recipes.recipe import Recipe
 from calibrant.replicates.averaging import averaged
 from calibrant.replicates.finding import Group, Replicates, find_replicates
+from calibrant.replicates.values import with_values_checked
 from calibrant.spectra.container import Spectra
 from calibrant.steps.data import Data
 from calibrant.steps.groups import first_equal
@@ -55,8 +56,11 @@ def prepare(recipe: Recipe, spectra: Spectra) -> Prepared:
             "target: one model cannot predict both classes and numbers; run them one at a time"
         )
     scans, replicates = with_replicates(datasets, recipe.group, recipe.steps)
+    scans = [with_values_checked(each, to_be_averaged=recipe.replicates == "mean") for each in scans]
     if recipe.replicates == "keep":
         return Prepared(scans, scans, np.arange(len(data)), replicates)
+    if replicates.n_samples == len(data):
+        warn("replicates: mean had nothing to average, as no replicates were found.")
     means, row_of_scan = averaged(scans, _within_written_sets(recipe, scans[0]))
     scans = [attrs.evolve(each, y=mean.y[row_of_scan]) for each, mean in zip(scans, means, strict=True)]
     return Prepared(means, scans, row_of_scan, replicates)

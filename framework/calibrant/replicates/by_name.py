@@ -32,7 +32,7 @@ def by_names(evidence: Evidence, known: Ints) -> Ints | None:
     stem = _numbered(stems_of(evidence.names))
     if _is_news(stem, known) and _usual_size(stem) <= USUAL_SCANS:
         if evidence.is_numeric:
-            return stem if _has_close_values(evidence, stem, known) else None
+            return stem if _is_borne_out_otherwise(evidence, stem, known) else None
         has_classes = evidence.label.any()
         if _divides_classes(evidence, stem) and (has_classes or not evidence.tells_apart(*fellows(stem))):
             return _without_batches(stem)
@@ -97,14 +97,15 @@ def _without_slips(evidence: Evidence, stem: Ints) -> Ints:
     return stem
 
 
-def _has_close_values(evidence: Evidence, stem: Ints, known: Ints) -> bool:
-    """Each scan may have a determination of its own. Those differ little, and the spectra must agree too."""
-    y = evidence.level
-    first, second = fellows(np.where(np.isnan(y), -1, stem))
-    if not len(first):
-        return False
-    within = np.sqrt(np.mean((y[first] - y[second]) ** 2) / 2)
-    return bool(within < 0.2 * np.nanstd(y)) and _nearest_share_stems(evidence, stem, known)
+def _is_borne_out_otherwise(evidence: Evidence, stem: Ints, known: Ints) -> bool:
+    """Scans need not share a value: it may be written on the first only, or each may have a determination."""
+    first, second = fellows(np.where(evidence.value >= 0, stem, -1))
+    if len(first) < 0.1 * len(fellows(stem)[0]):
+        return _count(stem[evidence.value >= 0]) > 0.8 * _count(stem)
+    rows = probes(np.flatnonzero(has_fellows(stem)))
+    if len(rows) >= 8 and np.mean(stem[evidence.nearest(rows, known)] == stem[rows]) > 0.8:
+        return True
+    return evidence.has_close_values(first, second) and _nearest_share_stems(evidence, stem, known)
 
 
 def _usual_size(stem: Ints) -> float:

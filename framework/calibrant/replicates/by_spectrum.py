@@ -13,37 +13,42 @@ _CONVINCING = 8.0  # log odds for blocks, against rows in no order
 
 def by_tight_clusters(evidence: Evidence, known: Ints) -> Ints | None:
     """Spectra that are far nearer to each other than to any other, in whatever order they stand."""
-    cluster = _if_common(evidence, known, gap=3, share=0.7, fewest=4)
-    if cluster is None:  # the wider the gap, the less often chance makes it
-        return _if_common(evidence, known, gap=10, share=0.1, fewest=4)
-    return _with_stragglers(evidence, cluster) if evidence.is_numeric else cluster
+    rows = np.flatnonzero(~has_fellows(known))
+    cluster = _if_common(evidence, rows, known, gap=3, share=0.7, fewest=4)
+    if cluster is not None:
+        return _with_stragglers(evidence, cluster) if evidence.is_numeric else cluster
+    # A few samples may have been scanned again. The wider the gap, the less often chance makes it.
+    rows = rows[has_fellows(evidence.value)[rows]] if evidence.is_numeric else rows
+    return _if_common(evidence, rows, known, gap=10, share=0.1, fewest=4)
 
 
 def by_loose_clusters(evidence: Evidence, known: Ints) -> Ints | None:
     """The same with a narrow gap, which must then show in many clusters."""
-    cluster = None if evidence.is_numeric else _if_common(evidence, known, gap=1.5, share=0.55, fewest=16)
+    if evidence.is_numeric:
+        return None
+    cluster = _if_common(evidence, np.flatnonzero(~has_fellows(known)), known, gap=1.5, share=0.55, fewest=16)
     return None if cluster is None else _with_stragglers(evidence, cluster)
 
 
-def _if_common(evidence: Evidence, known: Ints, *, gap: float, share: float, fewest: int) -> Ints | None:
-    """The clusters beyond which the next spectrum lies `gap` times as far, if they are common."""
-    rows = np.flatnonzero(
-        ~has_fellows(known) & (has_fellows(evidence.value) if evidence.is_numeric else True)
-    )
+def _if_common(
+    evidence: Evidence, rows: Ints, known: Ints, *, gap: float, share: float, fewest: int
+) -> Ints | None:
+    """The clusters of `rows` beyond which the next spectrum lies `gap` times as far, if they are common."""
     if len(rows) < max(2 * fewest, share * len(evidence)) or len(evidence) < 12:
         return None
-    _, ratios = _neighbours(evidence, probes(rows), known)
-    if np.mean(ratios.max(axis=1) >= gap) * len(rows) < share * len(evidence):
-        return None
+    _, ratios = _neighbours(evidence, probes(rows, round(12 / share)), known)
+    if np.mean(ratios.max(axis=1) >= gap) * len(rows) < share / 2 * len(evidence):
+        return None  # a few rows are enough to rule it out
     cluster = _clusters(evidence, rows, known, gap)
     first, second = fellows(cluster)
     if has_fellows(cluster).mean() < share or len(np.unique(cluster[first])) < fewest:
         return None
-    if np.mean(evidence.target[first] == evidence.target[second]) < 0.9 or evidence.tells_apart(
-        first, second
-    ):
+    if evidence.tells_apart(first, second):
         return None
-    return first_equal(cluster * (len(evidence) + 1) + evidence.target)
+    if evidence.is_numeric:
+        return cluster if evidence.has_close_values(first, second) else None
+    is_pure = np.mean(evidence.label[first] == evidence.label[second]) >= 0.9
+    return first_equal(cluster * (len(evidence) + 1) + evidence.label) if is_pure else None
 
 
 def _with_stragglers(evidence: Evidence, cluster: Ints) -> Ints:

@@ -18,7 +18,7 @@ from calibrant.steps.groups import first_equal
 
 USUAL_SCANS = 6  # of one sample; more than this needs more evidence
 MOST_SCANS = 12  # of one sample, where no laboratory value confirms them
-FEWEST_LEVELS = 6  # a number with fewer values is treated as classes
+FEWEST_LEVELS = 6  # a number with fewer values may as well be classes
 RARE = 1e-3  # a sign counts if chance gives it less often than this
 
 _SHAPE_POINTS = 100
@@ -56,7 +56,7 @@ class Evidence:
         ]
         y = [column for each in targets for column in each.y.T]
         value, nothing = ties(y, len(data)), np.zeros(len(data), dtype=np.intp)
-        if not any(each.classes for each in targets) and len(np.unique(value[value >= 0])) >= FEWEST_LEVELS:
+        if y and not any(each.classes for each in targets) and _are_amounts(y[0], value):
             return cls(data, value, y[0], nothing, others, is_numeric=True)
         level = others[0] if others else np.full(len(data), np.nan)
         return cls(data, ties(others, len(data)), level, value if y else nothing, others, is_numeric=False)
@@ -104,6 +104,12 @@ class Evidence:
         agreement = self.agreement(first, second)
         return bool(np.sum(agreement < 0.5) > np.sum(agreement >= 0.5))
 
+    def has_close_values(self, first: Ints, second: Ints) -> bool:
+        """Whether these pairs of rows differ in the target as determinations might, far less than samples."""
+        differences = self.level[first] - self.level[second]
+        known = differences[~np.isnan(differences)]
+        return bool(known.size and np.sqrt(np.mean(known**2) / 2) < 0.4 * np.nanstd(self.level))
+
     def refined_value(self, first: Ints, second: Ints) -> Ints:
         """`value`, with chance ties broken by the other columns that these pairs of scans agree in."""
         shared = [
@@ -112,6 +118,15 @@ class Evidence:
             if share > 0.75
         ]
         return np.where(self.value < 0, -1, ties([self.value.astype(float), *shared], len(self)))
+
+
+def _are_amounts(y: Floats, value: Ints) -> bool:
+    """Rather than the codes of classes, or a few levels that many samples were made up to."""
+    n_levels = len(np.unique(value[value >= 0]))
+    n_each = np.sum(value >= 0) / max(n_levels, 1)
+    if is_counter(y):
+        return bool(n_levels >= FEWEST_LEVELS and n_each <= USUAL_SCANS)
+    return bool(n_levels >= FEWEST_LEVELS or (n_levels >= 3 and n_each <= MOST_SCANS))
 
 
 def _holds_laboratory_values(name: str, column: NDArray[Any]) -> bool:
@@ -149,9 +164,9 @@ def shapes_of(x: Floats) -> Floats:
     return np.asarray(x / (np.abs(x).max(initial=0) or 1))
 
 
-def probes(rows: Ints) -> Ints:
+def probes(rows: Ints, most: int = _PROBES) -> Ints:
     """An even choice of many rows."""
-    return rows[:: len(rows) // _PROBES + 1]
+    return rows[:: len(rows) // most + 1]
 
 
 def has_fellows(key: Ints) -> Mask:

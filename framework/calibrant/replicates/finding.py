@@ -11,7 +11,7 @@ from calibrant.base.errors import at, listing, warn
 from calibrant.replicates.by_name import by_names
 from calibrant.replicates.by_spectrum import by_blocks, by_loose_clusters, by_neighbours, by_tight_clusters
 from calibrant.replicates.by_value import by_counts, by_nearest, by_runs
-from calibrant.replicates.evidence import Evidence, fellows, has_fellows, ties
+from calibrant.replicates.evidence import MOST_SCANS, Evidence, fellows, has_fellows
 from calibrant.steps.data import Data
 from calibrant.steps.groups import first_with_label, joined, known_replicates
 
@@ -90,24 +90,25 @@ def find_replicates(data: Data, targets: Sequence[Data], group: Group = None) ->
     specimen, by_id = known_replicates(data), first_with_label(data.samples)
     plain_signs = {"their ids": by_id != rows, "identical spectra": specimen != by_id}
     signs = [words for words, joins in plain_signs.items() if joins.any()]
+    evidence = Evidence.of(data, targets)
     column = _column(data, group) if isinstance(group, str) else rows
-    if isinstance(group, str) and _names_samples(column, targets):
+    if isinstance(group, str) and _names_samples(column, evidence):
         if (specimen != specimen[column]).any():
             signs = [f"the column {group!r}"]
         specimen = joined(specimen, column)
         return Replicates(specimen=specimen, groups=specimen, signs=tuple(signs), group=group)
 
-    known, evidence, plain, signs = specimen, Evidence.of(data, targets), signs, []
+    known, plain, signs = specimen, signs, []
     # Ids that repeat throughout already name the samples, unless laboratory values say more.
     for sign, words in _SIGNS if evidence.is_numeric or has_fellows(by_id).mean() <= 0.5 else ():
         found = sign(evidence, specimen)
-        if found is not None and (specimen != specimen[found]).any():
+        if found is not None and (specimen != specimen[found]).any() and joined(specimen, found).any():
             specimen = joined(specimen, found)
             signs.append(words)
             if not evidence.is_numeric and has_fellows(specimen).mean() > 0.5:
                 break  # what else the spectra show is batches
     groups = joined(specimen, column)
-    if column.any() and not groups.any():
+    if group and column.any() and specimen.any() and not groups.any():
         groups = joined(known, column)
         warn(
             f"Scans of one sample stand in several groups of {group!r}, and so on both sides of a split: "
@@ -126,9 +127,11 @@ def _column(data: Data, name: str) -> Ints:
         return first_with_label(np.strings.strip(data.column(name)))
 
 
-def _names_samples(column: Ints, targets: Sequence[Data]) -> bool:
-    """Scans of a sample share its laboratory values. If the rows of a group do not, it is a batch."""
-    value = ties([each for data in targets for each in data.y.T], len(column))
-    first, second = fellows(np.where(value >= 0, column, -1))
-    mixed = np.unique(column[first[value[first] != value[second]]])
-    return len(mixed) <= 0.2 * len(np.unique(column[first]))
+def _names_samples(column: Ints, evidence: Evidence) -> bool:
+    """Scans of a sample have its laboratory value, or close ones. If a group's rows do not, it is a batch."""
+    first, second = fellows(np.where(evidence.target >= 0, column, -1))
+    mixed = np.unique(column[first[evidence.target[first] != evidence.target[second]]])
+    if len(mixed) <= 0.2 * len(np.unique(column[first])):
+        return True
+    is_small = np.bincount(column).max() <= MOST_SCANS
+    return bool(evidence.is_numeric and is_small and evidence.has_close_values(first, second))

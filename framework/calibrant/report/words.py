@@ -47,9 +47,10 @@ def _expectation(evaluation: Evaluation) -> tuple[str, list[str]]:
         )
         figures = [f"{each.accuracy() or 0:.1%}" for each in (test, random)]
     else:
+        of_means = " for the mean of a sample's scans" if _is_of_means(evaluation) else ""
         lead = f"Expect an error of about {cv.rmse():.3g} in {evaluation.name} on new samples like these."
         words = (
-            f"That is the RMSECV; always answering the mean gives {cv.reference.std():.3g}. "
+            f"That is the RMSECV{of_means}; always answering the mean gives {cv.reference.std():.3g}. "
             f"{_interval(evaluation)}{_other_errors(evaluation)}"
         )
         figures = [f"an RMSEP of {each.rmse() or 0:.3g}" for each in (test, random)]
@@ -62,11 +63,18 @@ def _expectation(evaluation: Evaluation) -> tuple[str, list[str]]:
     return lead, [words, tested]
 
 
+def _is_of_means(evaluation: Evaluation) -> bool:
+    return len(evaluation.scans) > len(evaluation.data)
+
+
 def _interval(evaluation: Evaluation) -> str:
     if (limits := evaluation.limits) is None:
         return ""
     scale = f" on the {evaluation.chain.target_transform} scale" if evaluation.chain.target_transform else ""
-    return f"Of 20 predictions, 19 should be right to within ±{limits['interval_half_width']:.3g}{scale}."
+    scans = " from single scans" if _is_of_means(evaluation) else ""
+    return (
+        f"Of 20 predictions{scans}, 19 should be right to within ±{limits['interval_half_width']:.3g}{scale}."
+    )
 
 
 def _other_errors(evaluation: Evaluation) -> str:

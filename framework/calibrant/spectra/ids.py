@@ -1,8 +1,9 @@
 """Sample ids: which column holds them, and how those of two files are matched."""
 
 import collections
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -17,7 +18,8 @@ from calibrant.spectra.titles import names_an_axis
 _SAMPLE = r"samples?|specimen|probe|[eé]chantillon|muestra|amostra|campione|样品|样本|试样|file|文件"
 _ID = r"ids?|names?|no|nr|number|code|identifier|#|nom|编号|名称|序号|号|名"
 _MENTIONS_IDS = re.compile(
-    rf"(?<![a-z])({_SAMPLE}|id|code|name|编号|名称)(?![a-z])|lab\w*\W*(no|nr|num)", re.I
+    rf"(?<![a-z])({_SAMPLE}|(lab)?id|name|lims|编号|名称)(?![a-z])|code|nummer|accession|(lab|prob)\w*\W*(no|nr|num)",
+    re.I,
 )
 _COUNTS_ROWS = re.compile(r"\W*(no|nr|n°|#|index|row|line|item|s/?n|s\W*no|lfd\W*nr|序号|)\W*", re.I)
 
@@ -103,26 +105,49 @@ def _ids_beside_a_counter(place: int, titles: Sequence[str], labels: Sequence[Te
 
 
 def _best_match(titles: Sequence[str], labels: Sequence[Texts], filled: list[int], samples: Texts) -> int:
+    @functools.cache
     def matches(place: int) -> int:
         ids = as_ids(labels[place], samples)
         return len(set(ids_of_scans(samples, ids).tolist()) & set(ids.tolist()))
 
-    named = sorted(
-        (place for place in filled if id_likeness(titles[place])), key=lambda p: -id_likeness(titles[p])
-    )
+    named = [place for place in filled if id_likeness(titles[place])]
+    named.sort(key=lambda place: -id_likeness(titles[place]))
     # Whole numbers may match ids by chance, so only text earns the place by matching alone.
     text = [place for place in filled if np.isnan(as_numbers(labels[place][labels[place] != ""])).any()]
     best = max([*(named or filled[:1]), *text], key=matches)
-    rivals = _ids_beside_a_counter(best, titles, labels)
+    if not matches(best) or not is_row_counter(titles[best], labels[best]):
+        return best
+    return _instead_of_a_counter(best, titles, labels, matches)
+
+
+def _instead_of_a_counter(
+    counter: int, titles: Sequence[str], labels: Sequence[Texts], matches: Callable[[int], int]
+) -> int:
+    """The column to join by, when one that fits the ids may only be counting the rows."""
+    rivals = _ids_beside_a_counter(counter, titles, labels)
     if rivals and matches(rival := max(rivals, key=matches)):
         return rival
-    if rivals and matches(best) and not re.fullmatch(_SAMPLE, titles[best], re.I):
+    says_sample = re.fullmatch(_SAMPLE, titles[counter], re.I)  # then 1, 2, 3 may well be the ids
+    for other, (title, column) in enumerate(zip(titles, labels, strict=True)):
+        if matches(other) < max(0.8 * matches(counter), 3) or is_row_counter(title, column):
+            continue
+        if _MENTIONS_IDS.search(title) and not says_sample:
+            return other
+        if _MENTIONS_IDS.search(title) or id_likeness(titles[counter]) < 2:
+            raise CalibrantError(
+                f"both the column {titles[counter]!r} and {title!r} fit the ids of the spectra; name the "
+                f"right one: {_naming(title)}"
+            )
+    if rivals and not says_sample:
         raise CalibrantError(
-            f"no id in the column {titles[rivals[0]]!r} is that of a spectrum, and {titles[best]!r} "
-            "looks like a row counter, which is not joined by. If it does hold the ids, say so: "
-            f"--references \"{{path: FILE, id_column: '{titles[best]}'}}\""
+            f"no id in the column {titles[rivals[0]]!r} is that of a spectrum, and {titles[counter]!r} looks "
+            f"like a row counter, which is never joined by. If it holds the ids: {_naming(titles[counter])}"
         )
-    return best
+    return counter
+
+
+def _naming(title: str) -> str:
+    return f"--references \"{{path: FILE, id_column: '{title}'}}\""
 
 
 def as_ids(labels: Any, samples: Texts) -> Texts:
@@ -159,7 +184,11 @@ def names_of_files(paths: Sequence[PurePath]) -> list[str]:
         stem for stem, _ in {(path.stem, path.name) for path in paths if _is_numbered(path)}
     )
     keeps_number = max(numbered.values(), default=0) > 1
-    return [path.name if keeps_number and _is_numbered(path) else path.stem for path in paths]
+    names = [path.name if keeps_number and _is_numbered(path) else path.stem for path in paths]
+    # With a folder for each sample, the same few names recur. With one a day, the names are the samples.
+    if len(set(names)) < len({path.parent for path in paths}):
+        return [f"{path.parent.name}_{name}" for path, name in zip(paths, names, strict=True)]
+    return names
 
 
 def _is_numbered(path: PurePath) -> bool:

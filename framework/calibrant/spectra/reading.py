@@ -30,6 +30,7 @@ from calibrant.base.settings import build, coerce
 from calibrant.spectra.combining import combine
 from calibrant.spectra.container import Spectra
 from calibrant.spectra.converting import from_dataarray, from_dataframe
+from calibrant.spectra.ids import id_likeness, is_row_counter
 from calibrant.spectra.joining import join_references
 from calibrant.spectra.overrides import (
     APPLIED_FOR_READERS,
@@ -249,6 +250,10 @@ def _with_references(spectra: Spectra, references: Source | pd.DataFrame, given:
             "Add a column of ids, or name it with --id-column"
         )
     if isinstance(references, pd.DataFrame):
+        title = str(references.index.name or "")
+        has_ids = any(id_likeness(str(other)) for other in references.columns)
+        if title and has_ids and title not in references and is_row_counter(title, references.index):
+            references = references.reset_index()  # as after read_csv(index_col=0)
         return join_references(spectra, references, "the references", given.missing_values)
     for path in references.paths:
         with _reading(path):

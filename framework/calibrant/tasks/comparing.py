@@ -129,6 +129,8 @@ def _aligned(named: dict[str, Recipe], first: Recipe, given: dict[str, Any]) -> 
             warn(f"{name} was validated on the first recipe's folds, not on its own.")
         if recipe.group != group:
             warn(f"{name} was given another recipe's `group`, so that they can share their folds.")
+            if group is False:
+                warn("With `group: false`, replicates may part, so every error may be too low.")
         if set(excluded_ids(recipe)) != set(exclude):
             warn("A sample that any recipe excludes was left out of all.")
     shared = {key: getattr(first, key) for key in ("data", "references", "target", "seed", "validate")}

@@ -6,11 +6,13 @@ import numpy as np
 from calibrant.base.arrays import Mask, mask_of
 from calibrant.base.axis import Axis, conform
 from calibrant.base.errors import CalibrantError, at, listing, warn
+from calibrant.base.names import stems_of
 from calibrant.chains.chain import Chain
 from calibrant.chains.targets import data_of
+from calibrant.replicates.finding import find_replicates
 from calibrant.spectra.container import Spectra
 from calibrant.steps.data import Data, Standards
-from calibrant.steps.groups import known_replicates
+from calibrant.steps.groups import joined, known_replicates
 
 MIN_STANDARDS = 5
 
@@ -18,6 +20,10 @@ MIN_STANDARDS = 5
 def paired(source: Spectra, destination: Spectra) -> tuple[Data, Data]:
     """Row by row. Replicates on the source are averaged; those on the destination each keep their row."""
     ours, theirs = data_of(source), data_of(destination)
+    if set(ours.samples) != set(theirs.samples):  # perhaps one instrument made more scans than the other
+        stems = [np.array(stems_of(each.samples.tolist())) for each in (ours, theirs)]
+        if set(stems[0]) == set(stems[1]) and len(set(stems[0])) >= MIN_STANDARDS:
+            ours, theirs = attrs.evolve(ours, samples=stems[0]), attrs.evolve(theirs, samples=stems[1])
     alone = {
         "source": np.setdiff1d(ours.samples, theirs.samples),
         "destination": np.setdiff1d(theirs.samples, ours.samples),
@@ -28,6 +34,7 @@ def paired(source: Spectra, destination: Spectra) -> tuple[Data, Data]:
         warn("The standards have no ids, so they were paired by their row numbers.")
     ids = np.unique(ours.samples)
     means = np.array([ours.x[ours.samples == sample].mean(axis=0) for sample in ids])
+    sample = find_replicates(ours, []).specimen[np.unique(ours.samples, return_index=True)[1]]
     theirs = theirs.rows(np.argsort(theirs.samples, kind="stable"))
     ours = Data(
         x=means[np.searchsorted(ids, theirs.samples)],
@@ -35,7 +42,7 @@ def paired(source: Spectra, destination: Spectra) -> tuple[Data, Data]:
         samples=theirs.samples,
         quantity=ours.quantity,
     )
-    groups = known_replicates(ours)
+    groups = joined(known_replicates(ours), sample[np.searchsorted(ids, theirs.samples)])
     if (count := len(np.unique(groups))) < MIN_STANDARDS:
         raise CalibrantError(
             f"too few standards: {count}, where at least {MIN_STANDARDS} distinct samples are needed; "

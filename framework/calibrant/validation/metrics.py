@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.base.arrays import Floats, Ints
+from calibrant.base.laboratory import pooled_sd
 
 
 @attrs.frozen(eq=False)
@@ -77,12 +78,8 @@ def repeatability(held_out: Scored, specimen: Ints) -> float | None:
     """The pooled SD of the predictions within a sample. None without replicates; mere copies are none."""
     rows, of_prediction = np.unique(held_out.rows, return_inverse=True)
     predicted = np.bincount(of_prediction, held_out.predicted) / np.bincount(of_prediction)
-    sample = np.unique(specimen[rows], return_inverse=True)[1]
-    means = np.bincount(sample, predicted) / np.bincount(sample)
-    deviations = predicted - means[sample]
-    if np.abs(deviations).max() <= 1e-9 * np.ptp(predicted) or len(means) == len(rows):
-        return None
-    return float(np.sqrt(np.sum(deviations**2) / (len(rows) - len(means))))
+    sd = pooled_sd(predicted, specimen[rows])
+    return sd if sd and sd > 1e-9 * np.ptp(predicted) else None
 
 
 def class_figures(scored: Scored, classes: Sequence[str]) -> dict[str, Any]:

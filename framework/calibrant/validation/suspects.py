@@ -13,6 +13,7 @@ from calibrant.steps.groups import Groups, first_equal
 from calibrant.validation.evaluation import Evaluation
 
 GROSS = 6  # times the usual error, which comes from a quantile so that the suspects cannot inflate it
+_IF_ZERO = "If 0 means that it was not measured, give --missing 0."
 _FEWEST = 12  # samples, to know the usual error by
 
 
@@ -66,12 +67,25 @@ def _is_outlier(evaluation: Evaluation) -> Floats:
     return flags
 
 
+def _zeros_far_from_the_rest(evaluation: Evaluation) -> Iterator[str]:
+    """So many that they set the usual error themselves."""
+    if evaluation.data.classes:
+        return
+    rows = np.r_[evaluation.calibration.rows, evaluation.test.rows]
+    values = np.r_[evaluation.calibration.reference, evaluation.test.reference]
+    others, is_zero = values[values != 0], values == 0
+    if is_zero.mean() > 0.1 and len(np.unique(others)) > 5 and others.min() > np.ptp(others):
+        yield (
+            f"{evaluation.name} is 0 for {listing(evaluation.data.samples[rows[is_zero]])}, where the "
+            f"others run from {others.min():g} to {others.max():g}. {_IF_ZERO}"
+        )
+
+
 def suspect_values(evaluation: Evaluation) -> Iterator[str]:
+    yield from _zeros_far_from_the_rest(evaluation)
     if suspects := suspects_of(evaluation):
         names = (f"{each.sample} ({each.reference:.4g}, predicted {each.predicted:.3g})" for each in suspects)
-        zeros = " If 0 means that it was not measured, give --missing 0." * any(
-            not each.reference for each in suspects
-        )
+        zeros = f" {_IF_ZERO}" * any(not each.reference for each in suspects)
         yield (
             f"Laboratory values of {evaluation.name} that are grossly at odds with their spectra: "
             f"{listing(names)}. They were kept, and raise the error; check them, and mend or `exclude` "

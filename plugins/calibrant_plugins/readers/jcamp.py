@@ -68,15 +68,7 @@ class JCAMP(cb.Reader):
         # One title for all is the name of the batch, and a lone spectrum goes by its file's name.
         samples = titles if all(titles) and len(set(titles)) > 1 else None
         stated = [cb.quantity_in(block.text("YUNITS")) for block in blocks]
-        x, quantity = np.array(spectra), stated[0]
-        if len(set(stated)) > 1:
-            x, common = cb.in_one_quantity(
-                [
-                    (f"spectrum {number}", row[None], cb.Quantity.named(words, row[None]))
-                    for number, (row, words) in enumerate(zip(x, stated, strict=True), 1)
-                ]
-            )
-            quantity = common.option
+        x, quantity = cb.in_stated_quantity(np.array(spectra), stated)
         return cb.Spectra.from_arrays(x, axes[0].values, axes[0].unit, samples, properties, quantity=quantity)
 
 

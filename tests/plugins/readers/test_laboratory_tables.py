@@ -235,3 +235,47 @@ def test_another_sheet_joins_scans_and_a_stray_far_cell_is_named():
     book.save("a.xlsx")
     with pytest.raises(cb.CalibrantError, match="AU1048576"):
         cb.read("a.xlsx")
+
+
+IDS = tuple("12345")
+SHUFFLED = "1,3,3.5\n2,5,5.5\n3,1,1.5\n4,2,2.5\n5,4,4.5\n"
+
+
+@pytest.mark.parametrize("titles", ["No.,LabID", "Nr,Probennummer", "No.,Barcode", "Sample No.,Lab code"])
+def test_ids_under_other_titles(titles):
+    assert fat(f"{titles},fat\n{SHUFFLED}", IDS) == [1.5, 2.5, 3.5, 4.5, 5.5]
+
+
+@pytest.mark.parametrize("titles", ["No.,Jar", "Sample,Lab ID"])
+def test_two_columns_that_fit_the_ids_are_refused(titles):
+    with pytest.raises(cb.CalibrantError, match="both the column"):
+        joined(f"{titles},fat\n{SHUFFLED}", IDS)
+
+
+def test_a_dataframe_that_is_indexed_by_its_counter():
+    spectra = joined(f"No.,Sample,fat\n{SHUFFLED}", IDS)
+    assert cb.read("scans.csv", references=pd.read_csv("lab.csv", index_col=0)).data.equals(spectra.data)
+
+
+def test_ids_that_nearly_match_get_a_hint():
+    with pytest.raises(cb.CalibrantError, match="leading zeros"):
+        joined("Sample,fat\n001,1\n002,2\n")
+
+
+def test_what_describes_the_determination_blocks_nothing():
+    rows = (
+        f"{one},{'AB'[rep]},{7 * one + 31 * rep},{one * 10 + rep},{one + rep * (one % 2)}\n"
+        for one in range(1, 6)
+        for rep in (0, 1)
+    )
+    with pytest.warns(cb.CalibrantWarning, match="differs between the duplicates"):
+        spectra = joined("".join(["Sample,Bench,Flask,Melting temp,score\n", *rows]), IDS)
+    assert {name: values.tolist() for name, values in spectra.properties.items()} == {
+        "Melting temp": [10.5, 20.5, 30.5, 40.5, 50.5],
+        "score": [1.5, 2, 3.5, 4, 5.5],
+    }
+
+
+def test_a_row_of_means_is_no_third_determination():
+    spectra = joined("Sample,fat\n1,10\n,11\n,10.5\n2,20\n,21\n,20.5\n3,30\n,31\n,30.5\n")
+    assert spectra.laboratory_sd == {"fat": pytest.approx(0.5**0.5)}

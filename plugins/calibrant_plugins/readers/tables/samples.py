@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -31,11 +31,10 @@ def read_grid(grid: Grid, source: cb.Source) -> cb.Spectra:
     return (_from_rows if reading.layout == "rows" else _from_columns)(grid, reading, source)
 
 
-def _quantity_of(titles: Iterable[str], grid: Grid, start: int) -> str:
-    """What the titles of the values name, or else a line of the preamble such as `YUNITS,ABSORBANCE`."""
-    named = {cb.quantity_in(title) for title in titles}
-    if len(named) == 1 and named != {"unknown"}:
-        return named.pop()
+def _quantity_of(title: str, grid: Grid, start: int) -> str:
+    """What the title of the values names, or else a line of the preamble such as `YUNITS,ABSORBANCE`."""
+    if (named := cb.quantity_in(title)) != "unknown":
+        return named
     lines = (" ".join(row.cells[:3]) for row in grid.head[:start])
     return next((cb.quantity_in(line) for line in lines if _Y_UNITS.match(line)), "unknown")
 
@@ -101,7 +100,7 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
         raise cb.NoSpectraError("there is a header, but no spectrum under it")
     x = np.frombuffer(values).reshape(len(labels), -1)
     names = [(titles[place], f"column_{place + 1}") for place in others]
-    columns, quantity = list(zip(*labels, strict=True)), _quantity_of([stated], grid, reading.start)
+    columns, quantity = list(zip(*labels, strict=True)), _quantity_of(stated, grid, reading.start)
     return _labelled(grid, x, wavelength, unit, quantity, names, columns, source.id_column)
 
 
@@ -219,10 +218,13 @@ def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra
     if id_column is None and extra and above and not any(cb.id_likeness(title) for title, _ in names):
         # The first row names the columns, whatever its corner says.
         names[0], id_column = ("sample", ""), "sample"
-    quantity = _quantity_of(
-        (" ".join(row.at(place) for row in above) for place in places), grid, reading.start
-    )
-    return _labelled(grid, np.array(lines).T, channels.wavelength, unit, quantity, names, columns, id_column)
+    titles = [" ".join(row.at(place) for row in above) for place in places]
+    stated = [
+        _quantity_of(title, grid, reading.start) for title in (["absorbance"] if titles == ["A"] else titles)
+    ]
+    # A word in only some of the titles is part of a sample's name, as in ABS_1.
+    x, quantity = cb.in_stated_quantity(np.array(lines).T, ["unknown"] if "unknown" in stated else stated)
+    return _labelled(grid, x, channels.wavelength, unit, quantity, names, columns, id_column)
 
 
 def _holds_values(grid: Grid, rows: list[Row], place: int, axis: int) -> bool:
