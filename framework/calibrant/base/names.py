@@ -14,6 +14,7 @@ _SCAN_MARKS = [
     rf"(?:[\s_.-]+|(?<=\d))(?:[a-z]|{_SCAN}[\s_-]*\d*)",  # S12b, S12r2, S12_dup
 ]
 _SCAN_NAME = re.compile(rf"(.+?)(?:{'|'.join(_SCAN_MARKS)})(?:\.[a-z]{{2,4}})?", re.I)
+_RUNNING_NUMBER = re.compile(r"[^\W\d_]*\d+")  # the commonest name, and quick to rule out
 _WORD_OR_NUMBER = re.compile(r"\d+|[^\W\d_]+")
 _LONGEST_NAME = 200
 
@@ -26,7 +27,9 @@ _CIRCUMSTANCE = re.compile(
 
 def stem_of(name: str) -> str:
     """A name without the mark that numbers a scan: S12 of S12_2, S12b or S12 (2). Else the name itself."""
-    match = _SCAN_NAME.fullmatch(name) if len(name) < _LONGEST_NAME else None
+    if len(name) > _LONGEST_NAME or _RUNNING_NUMBER.fullmatch(name):
+        return name
+    match = _SCAN_NAME.fullmatch(name)
     return match[1] if match else name
 
 

@@ -105,6 +105,11 @@ def _is_borne_out_otherwise(evidence: Evidence, stem: Ints, known: Ints) -> bool
     rows = probes(np.flatnonzero(has_fellows(stem)))
     if len(rows) >= 8 and np.mean(stem[evidence.nearest(rows, known)] == stem[rows]) > 0.8:
         return True
+    # In a sorted file, each value is close to the next whatever the names.
+    steps, is_within = np.abs(np.diff(evidence.level)), stem[1:] == stem[:-1]
+    within, between = (steps[each & ~np.isnan(steps)] for each in (is_within, ~is_within))
+    if within.size and between.size and within.mean() > 0.5 * np.median(between):
+        return False
     return evidence.has_close_values(first, second) and _nearest_share_stems(evidence, stem, known)
 
 

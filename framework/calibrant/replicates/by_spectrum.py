@@ -36,6 +36,8 @@ def _if_common(
     """The clusters of `rows` beyond which the next spectrum lies `gap` times as far, if they are common."""
     if len(rows) < max(2 * fewest, share * len(evidence)) or len(evidence) < 12:
         return None
+    if evidence.tells_all_apart(share):
+        return None
     _, ratios = _neighbours(evidence, probes(rows, round(12 / share)), known)
     if np.mean(ratios.max(axis=1) >= gap) * len(rows) < share / 2 * len(evidence):
         return None  # a few rows are enough to rule it out

@@ -104,6 +104,13 @@ class Evidence:
         agreement = self.agreement(first, second)
         return bool(np.sum(agreement < 0.5) > np.sum(agreement >= 0.5))
 
+    def tells_all_apart(self, share: float) -> bool:
+        """The same before any pairs are known: too few rows tie for this share of them to be replicates."""
+        n_differing = sum(
+            2 * (len(self) - len(np.unique(each))) < share / 2 * len(self) for each in self.others
+        )
+        return 2 * n_differing > len(self.others)
+
     def has_close_values(self, first: Ints, second: Ints) -> bool:
         """Whether these pairs of rows differ in the target as determinations might, far less than samples."""
         differences = self.level[first] - self.level[second]

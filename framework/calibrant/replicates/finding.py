@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrant.base.arrays import Ints
 from calibrant.base.errors import at, listing, warn
+from calibrant.base.threads import one_thread
 from calibrant.replicates.by_name import by_names
 from calibrant.replicates.by_spectrum import by_blocks, by_loose_clusters, by_neighbours, by_tight_clusters
 from calibrant.replicates.by_value import by_counts, by_nearest, by_runs
@@ -98,15 +99,11 @@ def find_replicates(data: Data, targets: Sequence[Data], group: Group = None) ->
         specimen = joined(specimen, column)
         return Replicates(specimen=specimen, groups=specimen, signs=tuple(signs), group=group)
 
-    known, plain, signs = specimen, signs, []
+    known, inferred = specimen, []
     # Ids that repeat throughout already name the samples, unless laboratory values say more.
-    for sign, words in _SIGNS if evidence.is_numeric or has_fellows(by_id).mean() <= 0.5 else ():
-        found = sign(evidence, specimen)
-        if found is not None and (specimen != specimen[found]).any() and joined(specimen, found).any():
-            specimen = joined(specimen, found)
-            signs.append(words)
-            if not evidence.is_numeric and has_fellows(specimen).mean() > 0.5:
-                break  # what else the spectra show is batches
+    if evidence.is_numeric or has_fellows(by_id).mean() <= 0.5:
+        with one_thread():
+            specimen, inferred = _by_signs(evidence, known)
     groups = joined(specimen, column)
     if group and column.any() and specimen.any() and not groups.any():
         groups = joined(known, column)
@@ -114,12 +111,25 @@ def find_replicates(data: Data, targets: Sequence[Data], group: Group = None) ->
             f"Scans of one sample stand in several groups of {group!r}, and so on both sides of a split: "
             f"{listing(data.samples[groups != groups[specimen]], 6)}. The error is not that on new samples."
         )
-    if has_fellows(known).sum() > 0.1 * has_fellows(specimen).sum():  # a stray copy is not worth a mention
-        signs = plain + signs
-    is_inferred = bool((specimen != known).any())
+    if has_fellows(known).sum() < 0.1 * has_fellows(specimen).sum():
+        signs = []  # a stray copy is not worth a mention
     return Replicates(
-        specimen=specimen, groups=groups, signs=tuple(signs), is_inferred=is_inferred, group=group
+        specimen=specimen, groups=groups, signs=(*signs, *inferred), is_inferred=bool(inferred), group=group
     )
+
+
+def _by_signs(evidence: Evidence, specimen: Ints) -> tuple[Ints, list[str]]:
+    """The samples after every sign has been weighed, and the signs that joined any rows."""
+    signs = []
+    for sign, words in _SIGNS:
+        found = sign(evidence, specimen)
+        if found is None or (specimen == specimen[found]).all() or not joined(specimen, found).any():
+            continue  # nothing new, or everything one sample
+        specimen = joined(specimen, found)
+        signs.append(words)
+        if not evidence.is_numeric and has_fellows(specimen).mean() > 0.5:
+            break  # what else the spectra show is batches
+    return specimen, signs
 
 
 def _column(data: Data, name: str) -> Ints:
