@@ -7,7 +7,24 @@ exclude_docs: |
   /reference.py
   __pycache__/
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [framework]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            show_if_no_docstring: true
+            separate_signature: true
+            show_signature_annotations: true
+            members_order: source
+            filters: ["!^_", "!^(to|from)_plain$"]
 markdown_extensions:
+  - attr_list
   - pymdownx.superfences
   - pymdownx.snippets: {base_path: [!relative $config_dir], check_paths: true}
 nav:
@@ -32,6 +49,7 @@ nav:
       - Models: models.md
   - Extending it:
       - Writing a plugin: plugins.md
+      - API reference: api.md
       - Architecture: architecture.md
       - The model file: model-file.md
       - Performance: performance.md

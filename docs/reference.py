@@ -1,6 +1,7 @@
-"""A MkDocs hook that turns `<!-- steps: KIND -->` into the reference of those steps, from their classes."""
+"""MkDocs hooks: `<!-- steps: KIND -->` and `<!-- names: MODULE -->` become references, made from the code."""
 
 import html
+import importlib
 import json
 import re
 from typing import Any
@@ -11,7 +12,23 @@ from calibrant.base.settings import describe
 
 
 def on_page_markdown(markdown: str, **context: Any) -> str:
+    markdown = re.sub(r"<!-- names: ([\w.]+) -->", lambda found: _names(found[1], markdown), markdown)
     return re.sub(r"<!-- steps: (\w+) -->", lambda found: _family(found[1]), markdown)
+
+
+def on_page_content(content: str, page: Any, **context: Any) -> str:
+    """An include that a formatter has mangled would be shown in place of its code."""
+    if re.search(r"--\s*8\s*<\s*--", html.unescape(re.sub("<[^>]*>", "", content))):
+        raise ValueError(f"{page.file.src_uri} has an include that was not expanded")
+    return content
+
+
+def _names(module: str, page: str) -> str:
+    """Its public names, but for those that the page places itself."""
+    entries = (
+        f"::: {module}.{name}\n" for name in sorted(importlib.import_module(module).__all__, key=str.lower)
+    )
+    return "\n".join(entry for entry in entries if entry not in page)
 
 
 def _family(kind: str) -> str:

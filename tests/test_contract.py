@@ -12,6 +12,8 @@ from support import mixtures, predicted, spectra_of
 
 SETTINGS = {
     "by_column": {"column": "set", "train": "cal", "test": "test"},
+    "average": {"chains": [["snv", {"one_of": ["pls", "plsda"]}], {"one_of": ["pls", "plsda"]}]},
+    "search": {"chain": [{"one_of": ["snv", None]}, {"one_of": ["pls", "plsda"]}]},
     "restore": {"ranges": [[1000, 1010]]},
     "random_frog": {"n_iterations": 50},
     "forest_importance": {"n_estimators": 10},

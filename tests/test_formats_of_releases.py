@@ -1,5 +1,6 @@
 """Model files and recipes that a release saved still open, whole."""
 
+import datetime
 import json
 import zipfile
 from pathlib import Path
@@ -30,7 +31,7 @@ def test_a_model_predicts_what_it_did(name, tecator):
             assert now[column].values.tolist() == values
     assert {label: sorted(each) for label, each in model.details.items()} == then["details"]
     with zipfile.ZipFile(path) as archive:
-        assert model.origin.recipe == json.loads(archive.read("model.json"))["model"]["origin"]["recipe"]
+        assert model.provenance.recipe == json.loads(archive.read("model.json"))["model"]["origin"]["recipe"]
 
 
 def holds(now, then):
@@ -44,3 +45,41 @@ def holds(now, then):
 @pytest.mark.parametrize("name", kept(".yaml"))
 def test_a_recipe_keeps_every_setting(name):
     assert holds(parse_yaml(cb.Recipe.load(FOLDER / name).to_yaml()), parse_yaml((FOLDER / name).read_text()))
+
+
+@pytest.mark.parametrize("name", kept(".calibrant"))
+def test_a_model_is_the_same_once_saved_again(name, tecator, tmp_path):
+    model = cb.load(FOLDER / name)
+    model.save(tmp_path / "again")
+    assert cb.load(tmp_path / "again").predict(tecator).identical(model.predict(tecator))
+
+
+def keys_in(value, within=""):
+    """Those that the format defines: not a step's own, nor the names of metrics, targets or packages."""
+    if isinstance(value, list):
+        return {key for item in value for key in keys_in(item, within)}
+    if not isinstance(value, dict) or within in ("step", "fitted", "metrics", "versions"):
+        return set()
+    return {*value, *(key for name, item in value.items() for key in keys_in(item, name))}
+
+
+def test_a_model_file_has_the_keys_that_the_manual_defines_and_tells_of_its_calibration(tecator, tmp_path):
+    result = cb.run(
+        {"steps": [{"one_of": [None, "snv"]}, "pls"], "target": "fat"},
+        cb.read(tecator, quantity="absorbance"),
+    )
+    some = tecator.isel(sample=slice(20))
+    result.model.save(tmp_path / "own")
+    cb.transfer(result.model, some, cb.Spectra(some.data * 1.01), "slope_bias").save(tmp_path / "moved")
+    own, moved = (
+        json.loads(zipfile.ZipFile(tmp_path / name).read("model.json")) for name in ("own", "moved")
+    )
+    manual = (FOLDER.parents[1] / "docs/model-file.md").read_text("utf-8")
+    assert not [key for key in keys_in(moved) - {"$array"} if f"`{key}`" not in manual]
+    [fat], table = own["calibrations"][0]["targets"], result.predictions
+    assert fat["range"] == [0.9, 49.1]
+    assert fat["metrics"]["rmsecv"] == pytest.approx(
+        np.sqrt(np.mean((table["predicted_cv"] - table["reference"]) ** 2))
+    )
+    assert own["calibrations"][0]["input"]["quantity"]["name"] == "absorbance"
+    assert abs(datetime.date.fromisoformat(own["provenance"]["date"]) - datetime.date.today()).days <= 1

@@ -18,13 +18,14 @@ from calibrant.base.arrays import Floats, Ints
 from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import CalibrantError, unknown
 from calibrant.base.settings import build, plain_fields
-from calibrant.chains.candidates import models_in
-from calibrant.chains.chain import labels_of
-from calibrant.chains.choices import OneOf, parse_steps
-from calibrant.recipes.splitting import split
-from calibrant.spectra.container import Spectra
-from calibrant.steps.kinds import Link, Splitter, Task
-from calibrant.tasks.fitting import fit
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import Task
+from calibrant.fitting.candidates import models_in
+from calibrant.fitting.choices import OneOf, parse_steps
+from calibrant.fitting.fitted_chain import labels_of
+from calibrant.steps.kinds import Link, Splitter
+from calibrant.workflows.calibrate import fit
+from calibrant.workflows.split import split
 
 __all__ = ["CV", "Classifier", "Regressor", "Transformer", "train_test_split"]
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.base.errors import CalibrantError, StepFaultError, collect_warnings
+from calibrant.base.errors import CalibrantError, PluginFaultError, collect_warnings
 from calibrant.base.manual import parameters, summary
 from calibrant.base.registry import check_class, register, registry
 from calibrant.base.settings import plain
-from calibrant.chains.model import Model, load
-from calibrant.recipes.splitting import split
-from calibrant.spectra.container import Spectra
+from calibrant.data.spectra import Spectra
+from calibrant.model.model import Model, load
 from calibrant.steps.kinds import Estimator, Link, Selector, Splitter, Step, Transfer
-from calibrant.tasks.fitting import fit
-from calibrant.tasks.transferring import transfer
+from calibrant.workflows.calibrate import fit
+from calibrant.workflows.split import split
+from calibrant.workflows.transfer import transfer
 
 
 def check_step(step: Step | type[Step]) -> None:
@@ -51,7 +51,7 @@ def check_step(step: Step | type[Step]) -> None:
                     _check_on(instance, spectra, target)
             except (AssertionError, CalibrantError) as error:
                 may_refuse = case != "ordinary spectra" and not isinstance(
-                    error, AssertionError | StepFaultError
+                    error, AssertionError | PluginFaultError
                 )
                 if not may_refuse:
                     raise AssertionError(f"{cls.name}, on {case}: {error}") from error
@@ -110,7 +110,7 @@ def _cases() -> Iterator[tuple[str, Spectra]]:
 def _check_without_target(step: Step, spectra: Spectra) -> None:
     try:
         split(spectra, step) if isinstance(step, Splitter) else fit(step, spectra)
-    except StepFaultError as error:
+    except PluginFaultError as error:
         raise AssertionError(f"{error}. If it reads `data.y`, set `needs_target = True`") from error
     except CalibrantError:
         return  # it says for itself that it needs one
@@ -118,7 +118,7 @@ def _check_without_target(step: Step, spectra: Spectra) -> None:
 
 def _targets(step: Step) -> list[str]:
     if isinstance(step, Estimator):
-        return ["label" if step.task == "classification" else "y"]
+        return ["label" if task == "classification" else "y" for task in step.tasks]
     return ["y", "label"] if isinstance(step, Selector | Splitter) else ["y"]
 
 
@@ -161,6 +161,6 @@ def _fitted(step: Step, spectra: Spectra, target: str) -> Model:
 
 
 def _output(model: Model, spectra: Spectra) -> Any:
-    if isinstance(model.chains[0].steps[-1], Estimator):
+    if isinstance(model.calibrations[0].chain.steps[-1], Estimator):
         return model.predict(spectra)["predicted"].to_numpy()
     return model.transform(spectra).data.to_numpy()

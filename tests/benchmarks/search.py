@@ -88,7 +88,7 @@ def on_published_rows(data):
         result = cb.run("auto", spectra.isel(sample=sets == "cal"), target="y")
         taken = seconds(time.perf_counter() - start)
         errors = (f"{each:.3g}" for each in rmseps(spectra, sets == "cal", sets == "test"))
-        yield [f"{name} {target}", result.n_calibration, *errors, taken]
+        yield [f"{name} {target}", result.to_dict()["n_calibration"], *errors, taken]
 
 
 def on_other_targets(data):

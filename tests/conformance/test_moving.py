@@ -20,7 +20,8 @@ def test_a_moved_model_is_nearly_as_good_as_one_made_there(dataset, home, away, 
     for seed in range(10):
         recipe = {"split": "random", "steps": ["pls"], "target": target, "seed": seed}
         result = cb.run(recipe, source)
-        calibration, test = result.division.calibration, destination.isel(sample=result.division.test)
+        [evaluation] = result.targets.values()
+        calibration, test = evaluation.fitted.rows, destination.isel(sample=evaluation.test.rows)
         [picked] = cb.split(source.isel(sample=calibration), {"kennard_stone": {"train_size": 30}})
         rows = calibration[picked.train]
         moved = cb.transfer(result.model, source.isel(sample=rows), destination.isel(sample=rows))

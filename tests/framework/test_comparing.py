@@ -102,3 +102,23 @@ def test_the_command(cli, tmp_path):
         "would be lost"
         in cli("compare", "pls", "spxy-pls", "--data", "d.csv", "--out", "run", fails=True).stderr
     )
+
+
+@pytest.mark.parametrize(
+    "failing",
+    [
+        {"steps": [{"savgol": {"window": 201}}, "pls"]},
+        {"steps": [{"crop": {"keep": [[5, 6]]}}, "pls"]},
+        {"steps": ["pls"], "split": {"by_column": {"column": "absent", "train": "a", "test": "b"}}},
+    ],
+)
+def test_a_failing_recipe_is_listed_and_the_others_go_on(spectra, tmp_path, failing):
+    sound = {"pls": {"steps": ["pls"]}, "snv": {"steps": ["snv", "pls"]}}
+    found = cb.compare({"failing": failing, **sound}, spectra, "y")
+    assert found.table["verdict"]["failing"] == "failed"
+    assert found.table["rmsecv"][1:].tolist() == cb.compare(sound, spectra, "y").table["rmsecv"].tolist()
+    assert any(each.startswith("failing failed") for each in found.warnings)
+    found.save(tmp_path)
+    assert "Failed: failing." in (tmp_path / "report.html").read_text("utf-8")
+    with pytest.raises(cb.CalibrantError, match="every recipe failed"):
+        cb.compare([failing, failing], spectra, "y")

@@ -109,7 +109,9 @@ def test_a_newer_file_asks_for_an_upgrade(saved):
 def test_an_absent_plugin_is_named(saved):
     edit(
         saved,
-        lambda manifest: manifest["model"]["chains"][0]["stages"][0].update(step="gone", package="acme"),
+        lambda manifest: manifest["calibrations"][0]["chain"]["stages"][0].update(
+            step="gone", package="acme"
+        ),
     )
     with pytest.raises(cb.CalibrantError, match="install the package acme"):
         cb.load(saved)

@@ -87,7 +87,7 @@ def test_a_classifier_a_choice_and_a_forest_that_is_seeded_for_you():
     assert (ours == LinearDiscriminantAnalysis().fit(X[:, ::10], labels).predict(X[:, ::10])).all()
     assert (
         "alpha=0.001"
-        in cb.fit({"one_of": [Ridge(100), Ridge(0.001)]}, spectra, "y").chains[0].standings.winner
+        in cb.fit({"one_of": [Ridge(100), Ridge(0.001)]}, spectra, "y").calibrations[0].chain.ranking.winner
     )
     first, second = (predicted(cb.fit(RandomForestRegressor(5), spectra, "y"), spectra) for _ in range(2))
     assert (first == second).all()

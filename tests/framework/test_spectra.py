@@ -77,3 +77,28 @@ def test_a_series_without_ids_keeps_its_order(index):
 def test_csv_is_not_written_under_the_name_of_a_workbook(tmp_path):
     with pytest.raises(cb.CalibrantError, match=r"not .xlsx"):
         spectra_of(np.eye(3)).to_csv(tmp_path / "a.xlsx")
+
+
+def test_concat_stacks_rows_and_fills_what_a_set_lacks():
+    x = np.arange(12.0).reshape(4, 3)
+    first = cb.Spectra.from_arrays(x[:3], [1, 2, 3], "nm", ["a", "b", "c"], {"fat": [1, 2, 3]})
+    second = cb.Spectra.from_arrays(x[3:, ::-1], [3, 2, 1], "nm", ["d"], {"site": ["north"]})
+    joined = cb.concat([first, second])
+    assert joined.data.values.tolist() == x.tolist()
+    assert joined.samples.tolist() == ["a", "b", "c", "d"]
+    np.testing.assert_equal(joined.properties["fat"], [1, 2, 3, np.nan])
+    assert joined.properties["site"].tolist() == ["", "", "", "north"]
+
+
+def test_concat_makes_no_replicates_of_rows_without_ids():
+    plain = cb.Spectra.from_arrays(np.eye(3), [1, 2, 3])
+    assert len(set(cb.concat([plain, plain]).samples)) == 6
+    assert len(set(cb.concat([plain, plain.with_samples(["1", "2", "3"]), plain]).samples)) == 9
+
+
+def test_concat_converts_a_quantity_and_refuses_another_axis():
+    absorbance = cb.Spectra.from_arrays([[1.0, 2.0]], [1, 2], quantity="absorbance")
+    transmittance = cb.Spectra.from_arrays([[0.1, 0.01]], [1, 2], quantity="transmittance")
+    np.testing.assert_allclose(cb.concat([absorbance, transmittance]).data, [[1, 2], [1, 2]])
+    with pytest.raises(cb.CalibrantError, match=r"the axes differ: set 1 .* set 2"):
+        cb.concat([absorbance, cb.Spectra.from_arrays([[1.0, 2.0]], [1, 3])])

@@ -132,7 +132,7 @@ def test_a_worker_without_a_plugin_is_named_and_errors_come_back(cluster, regist
 
 
 def test_a_scheduler_without_workers_is_an_error(cluster, monkeypatch):
-    monkeypatch.setattr("calibrant.validation.cluster.PATIENCE", 2)
+    monkeypatch.setattr("calibrant.fitting.cluster.PATIENCE", 2)
     with pytest.raises(cb.CalibrantError, match="no workers"):
         cb.run(RECIPE, SPECTRA, scheduler=cluster(0)[0])
 
@@ -147,7 +147,7 @@ def test_an_unreachable_scheduler_is_an_error(cli):
 
 @pytest.mark.parametrize(("lost", "message"), [(1, "no worker is left"), (0, "the cluster failed")])
 def test_losing_the_last_worker_or_the_scheduler_is_an_error(cluster, monkeypatch, lost, message):
-    monkeypatch.setattr("calibrant.validation.cluster.RESTART_PATIENCE", 1)
+    monkeypatch.setattr("calibrant.fitting.cluster.RESTART_PATIENCE", 1)
     address, processes = cluster(1)
     recipe = RECIPE | {"validate": {"monte_carlo": {"n_splits": 150}}}
     with pytest.raises(cb.CalibrantError, match=message):
@@ -164,3 +164,23 @@ def test_a_lazy_map_is_computed_on_the_cluster(cluster):
     with Client(cluster(1)[0], set_as_default=False) as client:
         maps = client.compute(model.predict(cube.chunk(y=3))).result()
     np.testing.assert_allclose(maps["predicted"].values.reshape(80, 1), model.predict(SPECTRA)["predicted"])
+
+
+def test_a_killed_process_is_survived(spectra, tmp_path):
+    marker, parent = tmp_path / "killed", os.getpid()
+
+    @attrs.frozen(kw_only=True)
+    class Fatal(cb.Rowwise):
+        name = "fatal"
+
+        def transform(self, data):
+            if os.getpid() != parent and not marker.exists():
+                marker.touch()
+                os._exit(1)
+            return data
+
+    result = cb.run({"steps": [Fatal(), "pls"], "target": "y"}, spectra, jobs=2)
+    assert marker.exists()
+    assert (
+        result.targets["y"].metrics == cb.run({"steps": ["pls"], "target": "y"}, spectra).targets["y"].metrics
+    )

@@ -1,12 +1,15 @@
 """Real packages, built and installed by pip, and used from a new process."""
 
+import ast
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import jsonschema
@@ -51,10 +54,11 @@ def example(tmp_path_factory):
 def test_the_example_keeps_the_contract(example):
     script = """
 from calibrant.testing import check_step
-from calibrant_example import PQN, CovSel, EveryNth, Neighbours
-print(len([check_step(step) for step in (PQN, CovSel, EveryNth, Neighbours)]))
+from calibrant_example import PQN, Bagging, CovSel, EveryNth, NearestMean, Neighbours
+bagging = Bagging(chain=[{"one_of": ["pls", "plsda"]}], n_bags=2)
+print(len([check_step(step) for step in (PQN, CovSel, EveryNth, Neighbours, NearestMean, bagging)]))
 """
-    assert python(example, "-c", script).stdout == "4\n"
+    assert python(example, "-c", script).stdout == "6\n"
     assert len((EXAMPLE / "calibrant_example/covsel.py").read_text().splitlines()) <= 25
 
 
@@ -62,7 +66,7 @@ def test_the_example_works_wherever_a_built_in_step_does(example, tmp_path):
     def calibrant(*arguments):
         return python(example, "-m", "calibrant", *arguments).stdout
 
-    [recipe] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
+    recipe, _ = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
     assert "from calibrant-example 1.0" in calibrant("steps", "covsel")
     jsonschema.validate(parse_yaml(recipe), json.loads(calibrant("steps", "--schema")))
     (tmp_path / "r.yaml").write_text(recipe.replace("[pls, neighbours]", "[neighbours]"))
@@ -76,12 +80,68 @@ def test_the_example_works_wherever_a_built_in_step_does(example, tmp_path):
         cb.load(tmp_path / "model.calibrant")
 
 
+def test_the_example_bags_a_chain_and_its_diagnostic_reaches_every_output(example, tmp_path):
+    _, recipe = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
+    schema = json.loads(python(example, "-m", "calibrant", "steps", "--schema").stdout)
+    jsonschema.validate(parse_yaml(recipe), schema)
+    (tmp_path / "r.yaml").write_text(recipe)
+    python(
+        example,
+        "-m",
+        "calibrant",
+        "run",
+        tmp_path / "r.yaml",
+        "tecator",
+        "--target",
+        "fat",
+        "--out",
+        tmp_path,
+    )
+    fat = json.loads((tmp_path / "result.json").read_text())["targets"]["fat"]
+    assert fat["metrics"]["q2"] > 0.9
+    assert sorted(fat["drift"]) == ["correlation", "pvalue"]
+    assert "Errors in the order of the file" in (tmp_path / "report.html").read_text()
+    printed = python(example, "-m", "calibrant", "predict", tmp_path / "model.calibrant", "tecator").stdout
+    assert printed.startswith("sample,target,predicted,lower,upper,t2,q,outlier,sd\n")
+
+
+def test_the_example_adds_a_command_without_slowing_the_help(example):
+    done = python(example, "-X", "importtime", "-m", "calibrant", "--help")
+    assert "peaks" in done.stdout
+    assert not re.search(r"\| +(numpy|xarray|pandas)$", done.stderr, re.MULTILINE)
+    # Tecator's highest band is that of water, near 970 nm.
+    assert re.match(r"9[67]\d nm", python(example, "-m", "calibrant", "peaks", "tecator").stdout)
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    required = project["dependencies"] + extras["dask"] + extras["instruments"]
+    declared = {canonical(re.match(r"[\w.-]+", each)[0]) for each in required} | {
+        "distributed"
+    }  # dask's extra
+    sources = [*(ROOT / "framework").rglob("*.py"), *(ROOT / "plugins").rglob("*.py")]
+    imported = set()
+    for node in (node for file in sources for node in ast.walk(ast.parse(file.read_text("utf-8")))):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name.split(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            imported.add(node.module.split(".")[0])
+    imported -= {*sys.stdlib_module_names, "calibrant", "calibrant_plugins"}
+    owners = metadata.packages_distributions()
+    assert not [name for name in imported if not declared & set(map(canonical, owners[name]))]
+
+
+def canonical(name):
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
 def test_faulty_packages_break_no_other_step_and_replace_none(tmp_path):
     for name, source in FAULTY.items():
         (folder := tmp_path / name / f"calibrant_{name}").mkdir(parents=True)
         (folder / "__init__.py").write_text(source)
         (folder.parent / "pyproject.toml").write_text(
-            (EXAMPLE / "pyproject.toml").read_text().replace("example", name)
+            (EXAMPLE / "pyproject.toml").read_text().partition("commands =")[0].replace("example", name)
         )
     pip("install", *(tmp_path / name for name in FAULTY), "--target", site := tmp_path / "site")
     run = [
@@ -108,7 +168,9 @@ def test_the_wheel_is_typed_and_runs_where_no_cache_can_be_written_beside_it(tmp
     pip("wheel", ROOT, "--wheel-dir", tmp_path)
     [wheel], site = tmp_path.glob("*.whl"), tmp_path / "site"
     with zipfile.ZipFile(wheel) as archive:
-        assert {"calibrant/py.typed", "calibrant_plugins/py.typed"} <= set(archive.namelist())
+        assert {"calibrant/py.typed", "calibrant/__init__.pyi", "calibrant_plugins/py.typed"} <= set(
+            archive.namelist()
+        )
         archive.extractall(site)
     shutil.rmtree(next(site.glob("*.dist-info")))
     (site / "calibrant/kernels/__pycache__").touch()  # unlike permissions, this holds for root too

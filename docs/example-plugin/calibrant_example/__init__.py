@@ -1,8 +1,11 @@
 """An example of a calibrant plugin."""
 
 import calibrant as cb
+from calibrant_example.bagging import Bagging
 from calibrant_example.covsel import CovSel
+from calibrant_example.drift import Drift
 from calibrant_example.every_nth import EveryNth
+from calibrant_example.nearest_mean import NearestMean
 from calibrant_example.neighbours import Neighbours
 from calibrant_example.pqn import PQN
 
@@ -24,4 +27,9 @@ def calibrant_selectors() -> list[type]:
 
 @cb.hookimpl
 def calibrant_models() -> list[type]:
-    return [Neighbours]
+    return [Neighbours, Bagging, NearestMean]
+
+
+@cb.hookimpl
+def calibrant_diagnostics() -> list[type]:
+    return [Drift]

@@ -33,8 +33,8 @@ class BadSpectraError(CalibrantError):
         self.rows = rows
 
 
-class StepFaultError(CalibrantError):
-    """A step crashed or broke its contract: a matter for its author."""
+class PluginFaultError(CalibrantError):
+    """A step or another plugin crashed or broke its contract: a matter for its author."""
 
 
 class CalibrantWarning(UserWarning):

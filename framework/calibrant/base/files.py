@@ -49,6 +49,13 @@ def csv_text(header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> str:
     return out.getvalue()
 
 
+def csv_file(header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> bytes:
+    """The same table as the content of a file."""
+    text = csv_text(header, rows)
+    # Without a byte-order mark, Excel takes anything beyond ASCII for the local code page.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         text = value.replace("\r\n", "\n").replace("\r", "\n")
@@ -61,11 +68,6 @@ def _cell(value: Any) -> str:
 def unguarded(cell: str) -> str:
     """A cell without the apostrophe that `csv_text` puts before what looks like a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
-def csv_bytes(text: str) -> bytes:
-    # Without a byte-order mark, Excel takes anything beyond ASCII for the local code page.
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
 def require_csv_name(path: Path) -> None:

@@ -45,3 +45,18 @@ def calibrant_readers() -> Iterable[type] | None:
 @hookspec
 def calibrant_recipes() -> Iterable[Path] | None:
     """Recipe files; each is known by its name without the suffix."""
+
+
+@hookspec
+def calibrant_diagnostics() -> Iterable[type] | None:
+    """Subclasses of `Diagnostic`."""
+
+
+@hookspec
+def calibrant_exporters() -> Iterable[type] | None:
+    """Subclasses of `Exporter`."""
+
+
+@hookspec
+def calibrant_commands() -> Iterable[object] | None:
+    """`click.Command` objects, which become commands of `calibrant`."""

@@ -49,6 +49,10 @@ def _default(field: Any) -> Any:
 
 def brief(step: Any) -> str:
     """A step in a line, with the parameters that are not at their defaults: savgol(window=15, deriv=1)."""
+    if hasattr(step, "links") and step.links() != (step,):
+        return f"[{', '.join(map(brief, step.links()))}]"
+    if isinstance(step, tuple) and any(map(attrs.has, map(type, step))):
+        return f"[{', '.join(map(brief, step))}]"
     spec = plain(step)
     if not (
         isinstance(spec, dict) and len(spec) == 1 and isinstance(given := next(iter(spec.values())), dict)

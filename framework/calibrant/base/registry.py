@@ -1,20 +1,31 @@
 """What is installed, and from which package."""
 
 import functools
+import importlib.util
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
+import click
 import pluggy
 
 from calibrant.base import hooks
-from calibrant.base.errors import CalibrantError, UnknownNameError, unknown, warn
+from calibrant.base.errors import (
+    CalibrantError,
+    PluginFaultError,
+    UnknownNameError,
+    at,
+    pass_on_interrupt,
+    unknown,
+    warn,
+)
 
 STEP_KINDS = ("splitter", "preprocessor", "selector", "model", "transfer")
-_KINDS = (*STEP_KINDS, "reader", "recipe")
+_KINDS = (*STEP_KINDS, "reader", "diagnostic", "exporter", "recipe", "command")
 UNPACKAGED = "cb.register"
 
 _Class = TypeVar("_Class", bound=type)
@@ -54,26 +65,67 @@ class Registry:
 
 @functools.cache
 def registry() -> Registry:
+    """Everything that is installed."""
+    return _load(metadata.entry_points(group="calibrant"), _KINDS)
+
+
+@functools.cache
+def commands_registry() -> Registry:
+    """Just the commands, for `calibrant --help`, which must not wait for every plugin's libraries to load."""
+    return _load(filter(_mentions_commands, metadata.entry_points(group="calibrant")), ["command"])
+
+
+def _mentions_commands(point: metadata.EntryPoint) -> bool:
+    with suppress(Exception):  # a broken plugin is reported when the others are loaded
+        spec: Any = importlib.util.find_spec(point.module.partition(".")[0])
+        file = Path(spec.origin)
+        if "." in point.module:  # find_spec would import its parents
+            inner = file.parent.joinpath(*point.module.split(".")[1:])
+            file = inner / "__init__.py" if inner.is_dir() else inner.with_suffix(".py")
+        return b"calibrant_commands" in file.read_bytes()
+    return False
+
+
+def _load(points: Iterable[metadata.EntryPoint], kinds: Sequence[str]) -> Registry:
     """Load each entry point on its own, so that one broken package cannot take the others with it."""
     found = Registry()
-    for point in metadata.entry_points(group="calibrant"):
+    for point in points:
         package, version = (point.dist.name, point.dist.version) if point.dist else (point.module, "")
         try:
-            found.entries += [Entry(*claim, package, version) for claim in _claims(point.load())]
+            found.entries += [Entry(*claim, package, version) for claim in _claims(point.load(), kinds)]
         except (Exception, SystemExit) as error:
             found.broken.append(f"The plugin {point.value} of {package} was skipped: {error!r}")
             warn(found.broken[-1])
     return found
 
 
+@contextmanager
+def running(plugin: Any, *, name_it: bool = True) -> Iterator[None]:
+    """Name a step or another plugin in its errors, and its package too where the fault is not the user's."""
+    try:
+        with at(plugin.name if name_it else None):
+            yield
+    except CalibrantError:
+        raise
+    except Exception as error:
+        pass_on_interrupt(error)
+        cls = plugin if isinstance(plugin, type) else type(plugin)
+        entry = registry().entry_of(cls)
+        kind = plugin.kind if plugin.kind in _KINDS and plugin.kind not in STEP_KINDS else "step"
+        raise PluginFaultError(
+            f"the {kind} {plugin.name!r} from {entry.package if entry else cls.__module__} failed: "
+            f"{type(error).__name__}: {error}"
+        ) from error
+
+
 def register(cls: _Class) -> _Class:
-    """Make a step or reader known by its name in this process, without packaging it. Use it as a decorator.
+    """Make a step, reader, diagnostic or exporter known in this process, without packaging it: a decorator.
 
     Registering a name again replaces the earlier class, as when a notebook cell is run twice.
     """
     kind, entries = getattr(cls, "kind", None), registry().entries
     if kind not in _KINDS or not isinstance(name := getattr(cls, "name", None), str):
-        raise CalibrantError(f"{cls!r} is not a step or reader class with a `name`")
+        raise CalibrantError(f"{cls!r} is not a step, reader, diagnostic or exporter class with a `name`")
     check_class(cls)
     if registry().entry_of(cls):
         return cls
@@ -100,11 +152,11 @@ def check_class(cls: Any) -> None:
         and inspect.get_annotations(cls).keys() - {"name"}
     ):
         raise CalibrantError(f"decorate {cls.__name__} with @attrs.frozen(kw_only=True)")
-    if cls.kind == "model" and cls.task not in ("regression", "classification"):
-        raise CalibrantError(f"the task of {cls.__name__} must be regression or classification")
+    if cls.kind == "model" and cls.task not in ("regression", "classification", None):
+        raise CalibrantError(f"the task of {cls.__name__} must be regression or classification, or None")
 
 
-def _claims(plugin: object) -> Iterator[tuple[str, str, Any]]:
+def _claims(plugin: object, kinds: Sequence[str]) -> Iterator[tuple[str, str, Any]]:
     manager = pluggy.PluginManager("calibrant")
     manager.add_hookspecs(hooks)
     manager.register(plugin)
@@ -116,7 +168,7 @@ def _claims(plugin: object) -> Iterator[tuple[str, str, Any]]:
             and not getattr(manager.hook, name).get_hookimpls()
         ):
             raise TypeError(f"{name} is not marked with @cb.hookimpl")
-    for kind in _KINDS:
+    for kind in kinds:
         for items in getattr(manager.hook, f"calibrant_{kind}s")():
             for item in items:
                 yield kind, _name_of(item, kind), item
@@ -125,6 +177,10 @@ def _claims(plugin: object) -> Iterator[tuple[str, str, Any]]:
 def _name_of(item: Any, kind: str) -> str:
     if kind == "recipe":
         return Path(item).stem
+    if kind == "command":
+        if not isinstance(item, click.Command) or not item.name:
+            raise TypeError(f"calibrant_commands returned {item!r}, which is not a click.Command")
+        return item.name
     if not isinstance(item, type) or getattr(item, "kind", None) != kind:
         raise TypeError(f"calibrant_{kind}s returned {item!r}, which is not a {kind} class")
     if not isinstance(name := getattr(item, "name", None), str):

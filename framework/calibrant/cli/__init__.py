@@ -1,8 +1,9 @@
 """The command line. Commands import the framework when they run, so that `--help` is instant."""
 
+import functools
 import io
 import sys
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -10,6 +11,10 @@ from calibrant import __version__
 from calibrant.base.errors import CalibrantError, collect_warnings, printable
 from calibrant.cli import calibrate, catalogue, examine, use
 from calibrant.cli.interrupts import noting_interrupts
+
+
+def _fail(error: CalibrantError) -> None:
+    raise error
 
 
 class _Commands(click.Group):
@@ -24,6 +29,26 @@ class _Commands(click.Group):
             click.echo(printable(f"Error: {where}{error.strerror or error}"), err=True)
             sys.stdout = None  # or Python would try once more, at exit, to write what is left
             sys.exit(1)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from calibrant.base.registry import commands_registry
+
+        with collect_warnings():  # any other command tells of a broken plugin
+            return sorted({*self.commands, *(entry.name for entry in commands_registry().entries)})
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        """A built-in command, or else a plugin's."""
+        if name in self.commands:
+            return self.commands[name]
+        from calibrant.base.registry import commands_registry, registry
+
+        for load in (commands_registry, registry):
+            if any(entry.name == name for entry in load().of("command")):
+                try:
+                    return cast(click.Command, load().find(name, "command", "command").item)
+                except CalibrantError as clash:
+                    return click.Command(name, callback=functools.partial(_fail, clash), help=str(clash))
+        return None
 
     def invoke(self, ctx: click.Context) -> Any:
         with collect_warnings() as remarks:

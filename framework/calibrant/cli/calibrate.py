@@ -39,12 +39,12 @@ def run(
     import attrs
 
     from calibrant.cli.output import output_folder, progress_bar, save_and_show
-    from calibrant.tasks.result import FILES
+    from calibrant.report.result import MODEL_FILES, file_names
 
     loaded = cb.Recipe.load(recipe).with_data(data, **reading)
     if group is not None:
         loaded = attrs.evolve(loaded, group=group)
-    with output_folder(out, FILES, [recipe, *loaded.inputs]) as folder:
+    with output_folder(out, [*file_names("predictions"), *MODEL_FILES], [recipe, *loaded.inputs]) as folder:
         with progress_bar("Fitting") as progress:
             result = cb.run(
                 loaded, target=target or None, seed=seed, jobs=jobs, scheduler=scheduler, progress=progress
@@ -71,9 +71,9 @@ def validate(
 ) -> None:
     """Score a saved model on an independent set of spectra with laboratory values."""
     from calibrant.cli.output import output_folder, save_and_show
-    from calibrant.tasks.result import VALIDATION_FILES
+    from calibrant.report.result import file_names
 
-    with output_folder(out, VALIDATION_FILES, [model_file, *files]) as folder:
+    with output_folder(out, file_names("predictions"), [model_file, *files]) as folder:
         save_and_show(
             cb.validate(model_file, files, resample=resample, group=group, **reading), folder, tsne=tsne
         )
@@ -103,11 +103,9 @@ def compare(
     """Put recipes side by side on the same folds."""
     import attrs
 
-    from calibrant.cli.output import output_folder, progress_bar, show, table
-    from calibrant.report.compared import comparison_tables
-    from calibrant.tasks.comparing import load_named
-    from calibrant.tasks.comparison import FILES
-    from calibrant.tasks.result import refuse_replacing_a_run
+    from calibrant.cli.output import output_folder, progress_bar, save_and_show
+    from calibrant.report.result import file_names, refuse_replacing_a_run
+    from calibrant.workflows.compare import load_named
 
     named = load_named(recipes)
     first = next(iter(named.values())).with_data(data, **reading)
@@ -118,15 +116,8 @@ def compare(
         }
     if group is not None:
         named = {name: attrs.evolve(each, group=group) for name, each in named.items()}
-    with output_folder(out, FILES, [*recipes, *first.inputs]) as folder:
+    with output_folder(out, file_names("comparison"), [*recipes, *first.inputs]) as folder:
         refuse_replacing_a_run(folder)
         with progress_bar("Fitting") as progress:
             found = cb.compare(named, None, target, seed, jobs=jobs, scheduler=scheduler, progress=progress)
-        names = found.save(folder)
-    summary = found.to_dict()
-    for each in comparison_tables(summary):
-        show(each.caption, "", table(each.header, each.rows), "")
-    show(*summary["conclusions"], "", f"Saved in {folder}: {', '.join(names)}")
-    for remark in found.warnings:
-        if remark not in summary["conclusions"]:
-            cb.warn(remark)
+        save_and_show(found, folder)

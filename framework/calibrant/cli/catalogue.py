@@ -38,7 +38,11 @@ def steps(name: str | None, schema: bool) -> None:
             "", table(["Parameter", "Default", "Takes", "Meaning"], rows) if rows else "It has no parameters."
         )
     else:
-        entries = [entry for kind in (*STEP_KINDS, "reader") for entry in registry().of(kind)]
+        entries = [
+            entry
+            for kind in (*STEP_KINDS, "reader", "diagnostic", "exporter")
+            for entry in registry().of(kind)
+        ]
         rows = [(entry.name, entry.kind, entry.package, summary(entry.item)) for entry in entries]
         show(table(["Name", "Kind", "Package", "What it does"], rows))
 

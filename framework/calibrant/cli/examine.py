@@ -7,6 +7,7 @@ from typing import Any, Literal
 import click
 
 import calibrant as cb
+from calibrant.base.errors import at
 from calibrant.cli import options
 
 
@@ -35,7 +36,7 @@ def split(
     from calibrant.base.settings import plain_fields
     from calibrant.base.yamltext import parse_yaml
     from calibrant.cli.output import claim_file, write_csv
-    from calibrant.spectra.reading import paths_of
+    from calibrant.data.reading.files import paths_of
 
     claim_file(out, [data, *paths_of(reading.get("references"))])
     splitter = cb.Splitter.from_plain(parse_yaml(method))
@@ -66,19 +67,18 @@ def _report_checks(
     import numpy as np
 
     from calibrant.cli.output import say
-    from calibrant.recipes.splitting import splitting_data
-    from calibrant.validation.split_checks import check_split, sizes_in_words
+    from calibrant.fitting.metrics import kolmogorov_smirnov
+    from calibrant.report.findings import SampleSets, check_samples
+    from calibrant.report.summary import sizes_in_words
+    from calibrant.workflows.split import splitting_data
 
     data = splitting_data(spectra, target, group, task)
-    train, test = (
-        (np.r_[part.train, part.test], part.holdout) if part.holdout.size else (part.train, part.test)
-    )
-    checks = check_split(splitter, data, [data], train, test)
-    say(sizes_in_words((data.rows(train).n_samples, checks.n_test), (len(train), len(test))) + ".", err=True)
-    for name, each in checks.targets.items():
-        say(f"{name}: {each.ks}.", err=True)
-    for remark in checks.findings():
-        cb.warn(remark)
+    rows = (np.r_[part.train, part.test], part.holdout) if part.holdout.size else (part.train, part.test)
+    train, test = data.rows(rows[0]), data.rows(rows[1])
+    say(sizes_in_words((train.n_samples, test.n_samples), (len(train), len(test))) + ".", err=True)
+    for column, name in enumerate(() if data.classes else data.targets):
+        say(f"{name}: {kolmogorov_smirnov(train, test, column)}.", err=True)
+    check_samples(SampleSets(datasets=[data], calibration=rows[0], test=rows[1], splitter=splitter))
 
 
 @click.command()
@@ -134,13 +134,13 @@ def outliers(
 @options.reading
 def inspect(file: str, as_json: bool, reading: dict[str, Any]) -> None:
     """Show what was read from a file or folder and each guess that was made, or what a model file holds."""
-    from calibrant.chains.modelfile import is_model_file
     from calibrant.cli.output import show, table
+    from calibrant.model.file import format_version
     from calibrant.report.inspection import model_facts, readable, spectra_facts
 
-    facts = (
-        model_facts(cb.load(file)) if is_model_file(Path(file)) else spectra_facts(cb.read(file, **reading))
-    )
+    with at(file):
+        version = format_version(Path(file))
+    facts = model_facts(cb.load(file), version) if version else spectra_facts(cb.read(file, **reading))
     if as_json:
         click.echo(json.dumps(facts, indent=1))
     else:

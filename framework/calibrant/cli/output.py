@@ -14,7 +14,7 @@ from rich.table import Table
 
 import calibrant as cb
 from calibrant.base.errors import printable
-from calibrant.base.files import PathLike, csv_bytes, csv_text, require_csv_name
+from calibrant.base.files import PathLike, csv_file, csv_text, require_csv_name
 from calibrant.base.writing import (
     PATIENCE,
     InUseError,
@@ -24,6 +24,7 @@ from calibrant.base.writing import (
     write_files,
 )
 from calibrant.cli.interrupts import stop_if_interrupted
+from calibrant.report import parts
 
 
 def show(*things: Any) -> None:
@@ -65,11 +66,10 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def write_csv(header: Sequence[Any], rows: Iterable[Iterable[Any]], out: Path | None) -> None:
-    text = csv_text(header, rows)
     if out is None:
-        click.echo(printable(text).encode(), nl=False)
+        click.echo(printable(csv_text(header, rows)).encode(), nl=False)
     else:
-        write_files({out: csv_bytes(text)})
+        write_files({out: csv_file(header, rows)})
 
 
 def claim_file(out: Path | None, inputs: Iterable[PathLike], *, is_csv: bool = True) -> None:
@@ -103,28 +103,17 @@ def output_folder(out: Path | None, names: Sequence[str], inputs: Iterable[PathL
                 return
 
 
-def save_and_show(result: "cb.Result", out: Path, *, tsne: bool) -> None:
-    from calibrant.report.summary import (
-        confusion_rows,
-        figure_table,
-        headline,
-        search_table,
-        selection_lines,
-        significance_table,
-    )
+def show_parts(overview: Iterable[parts.Text | parts.Table]) -> None:
+    for part in overview:
+        if isinstance(part, parts.Text):
+            show(part.words)
+        else:
+            show(part.caption, "", table(part.header, part.rows), "")
 
+
+def save_and_show(result: "cb.Result", out: Path, *, tsne: bool = False) -> None:
     names = result.save(out, tsne=tsne)
-    for evaluation in result.targets.values():
-        show(headline(evaluation), "", table(*figure_table(evaluation)), "")
-        if evaluation.tests:
-            show(table(*significance_table(evaluation)), "")
-        if evaluation.data.classes:
-            caption, header, cells = confusion_rows(evaluation)
-            show(caption, "", table(header, cells), "")
-        if evaluation.search:
-            caption, header, cells = search_table(evaluation, 5)
-            show(caption, "", table(header, cells), "")
-        show(*selection_lines(evaluation))
-    show(str(result.replicates), f"Saved in {out}: {', '.join(names)}")
+    show_parts(result.overview)
+    show(f"Saved in {out}: {', '.join(names)}")
     for remark in result.cautions:
         cb.warn(remark)

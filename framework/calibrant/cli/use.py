@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import calibrant as cb
+from calibrant.base.errors import at, printable
 from calibrant.cli import options
 
 
@@ -28,9 +29,9 @@ def predict(
     """Predict new spectra with a saved model, as CSV; or with --out NAME.nc, an image as maps."""
     import pandas as pd
 
-    from calibrant.chains.predicting import COLUMNS
     from calibrant.cli.output import claim_file, write_csv
-    from calibrant.spectra.ids import names_of_files
+    from calibrant.data.reading.ids import names_of_files
+    from calibrant.model.calibration import COLUMNS
 
     is_image = out is not None and out.suffix.lower() == ".nc"
     claim_file(out, [model_file, *files], is_csv=not is_image)
@@ -45,14 +46,16 @@ def predict(
         spectra = cb.read(file, **reading)
         if spectra.samples.tolist() == [Path(file).stem]:
             spectra = spectra.with_samples([name])
-        with cb.at(file):
+        with at(file):
             tables.append(
                 model.predict(spectra, resample=resample)
                 .drop_dims("class", errors="ignore")
                 .to_dataframe(["sample", "target"])
             )
     table = pd.concat(tables).reset_index()
-    header = ["sample", "target", *COLUMNS]
+    header = list(
+        dict.fromkeys(["sample", "target", *COLUMNS, *table.columns.drop("out_of_range", errors="ignore")])
+    )
     write_csv(header, table.reindex(columns=header).itertuples(index=False), out)
     flags = table.reindex(columns=["target", "outlier", "out_of_range"]).groupby("target", sort=False).sum()
     _sum_up(model, len(table) // len(model.targets), flags.to_dict("list"))
@@ -62,14 +65,14 @@ def _predict_image(
     model: "cb.Model", files: tuple[str, ...], out: Path, reading: dict[str, Any], **options: Any
 ) -> None:
     from calibrant.cli.output import progress_bar, say
-    from calibrant.tasks.mapfile import write_maps
+    from calibrant.workflows.maps import write_maps
 
     if len(files) > 1:
         raise cb.CalibrantError(f"{out} can hold the maps of one image, but {len(files)} were given")
     if unused := sorted(reading.keys() - {"unit", "axis", "quantity"}):
         raise cb.CalibrantError(f"the option {unused[0]} does not apply to an image")
     cube = cb.open_image(files[0], **reading)
-    with cb.at(files[0]), progress_bar("Rows") as progress:
+    with at(files[0]), progress_bar("Rows") as progress:
         counts = write_maps(model, cube, out, progress, **options)
     n_pixels = cube.shape[0] * cube.shape[1]
     click.echo(f"{counts['masked']} of {n_pixels} pixels were masked as dead or saturated.", err=True)
@@ -87,7 +90,7 @@ def _sum_up(model: "cb.Model", n_predicted: int, counts: Mapping[Any, Any]) -> N
         cb.warn("This model was fitted without validation, so it has no intervals or outlier limits.")
         return
     for name, flagged, outside in zip(model.targets, counts["outlier"], counts["out_of_range"], strict=True):
-        beyond = "" if model[name].chains[0].classes else f", {outside} outside the calibrated range"
+        beyond = "" if model[name].calibrations[0].classes else f", {outside} outside the calibrated range"
         say(f"{name}: {n_predicted} predicted, {flagged} flagged as outliers{beyond}.", err=True)
 
 
@@ -114,29 +117,31 @@ def transfer(
 ) -> None:
     """Carry a model to another instrument. By default, cross-validation picks the method."""
     from calibrant.base.yamltext import parse_yaml
-    from calibrant.cli.output import claim_file, show, table
+    from calibrant.cli.output import claim_file, show, show_parts
     from calibrant.report.summary import transfer_table
 
     claim_file(out, [model_file, source, destination], is_csv=False)
     ours, theirs = (cb.read(file, **reading) for file in (source, destination))
     moved = cb.transfer(model_file, ours, theirs, method and parse_yaml(method), seed or 0, resample=resample)
     moved.save(out)
-    caption, header, rows = transfer_table(moved.chains)
-    show(table(header, rows), "", caption, "", f"Saved {out}, which takes {moved.axis}.")
+    show_parts([transfer_table(moved.calibrations)])
+    show(f"Saved {out}, which takes {moved.axis}.")
 
 
 @click.command()
 @click.argument("model_file", metavar="MODEL")
 @options.out_file
-def export(model_file: str, out: Path | None) -> None:
-    """Write a linear model's intercept and its coefficients on the raw axis, as CSV."""
-    from calibrant.cli.output import claim_file, write_csv
+@click.option(
+    "--format", metavar="NAME", help="An exporter. By default the name of --out tells, or else CSV."
+)
+def export(model_file: str, out: Path | None, format: str | None) -> None:
+    """Write a model for another program: a linear one's coefficients on the raw axis, as CSV."""
+    from calibrant.cli.output import claim_file
 
-    claim_file(out, [model_file])
-    linear = cb.load(model_file).coefficients()
-    rows = zip(cb.as_labels(linear["wavelength"].to_numpy()), linear["coef"].to_numpy(), strict=True)
-    write_csv(
-        ["wavelength", *map(str, linear["target"].to_numpy())],
-        [["intercept", *linear["intercept"].to_numpy()], *([label, *coef] for label, coef in rows)],
-        out,
-    )
+    claim_file(out, [model_file], is_csv=False)
+    content = cb.export(model_file, out, format)
+    if out is None:
+        try:
+            click.echo(printable(content.decode("utf-8-sig")).encode(), nl=False)
+        except UnicodeDecodeError:
+            raise cb.CalibrantError("this format is not text; name a file with --out") from None

@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats
-from calibrant.kernels.scaling import Centred
+
+_MOST_ROWS = 1000  # enough to settle the leading components
 
 
 @attrs.frozen(eq=False)
@@ -22,11 +23,33 @@ class PCA:
     loadings: Floats
 
     @classmethod
-    def of(cls, x: Floats) -> Self:
+    def of(cls, x: Floats, n_components: int | None = None) -> Self:
+        """All components, to full precision; or just the leading ones, which is far quicker."""
+        if n_components:
+            return cls._leading(x, n_components)
+        from calibrant.kernels.scaling import Centred  # it needs numba, which predicting can do without
+
         centred = Centred.of(x)
         loadings, lengths, directions = np.linalg.svd(centred.t, full_matrices=False)
         rank = min(np.count_nonzero(lengths > centred.floor), len(x) - 1)
         return cls(centred.mean, directions[:rank].T, lengths[:rank] * centred.unit[0], loadings[:, :rank])
+
+    @classmethod
+    def _leading(cls, x: Floats, count: int) -> Self:
+        """From the smaller matrix of cross products, of an even choice of the rows if there are very many."""
+        from scipy.linalg import eigh
+
+        mean = x.mean(axis=0)
+        centred = x[:: (len(x) - 1) // _MOST_ROWS + 1] - mean
+        unit = np.abs(centred).max() or 1.0
+        centred /= unit
+        is_wide = centred.shape[1] > len(centred)
+        products = centred @ centred.T if is_wide else centred.T @ centred
+        squares, vectors = eigh(products, subset_by_index=[max(len(products) - count, 0), len(products) - 1])
+        real = np.flatnonzero(squares > 1e-12 * squares[-1])[::-1]
+        loadings = centred.T @ vectors[:, real] / np.sqrt(squares[real]) if is_wide else vectors[:, real]
+        lengths = unit * np.sqrt(squares[real] * len(x) / len(centred))
+        return cls(mean, (x - mean) @ loadings / lengths, lengths, np.ascontiguousarray(loadings))
 
     @property
     def rank(self) -> int:
@@ -42,3 +65,11 @@ class PCA:
             return 0
         variance = np.cumsum((self.lengths / self.lengths[0]) ** 2)
         return int(np.searchsorted(variance, share * variance[-1])) + 1
+
+
+def t2_and_q(x: Floats, mean: Floats, loadings: Floats, sd: Floats) -> Floats:
+    """(sample, 2): Hotelling's T2 within components whose scores have this `sd`, and Q, what they leave."""
+    residual = x - mean
+    scores = residual @ loadings
+    residual -= scores @ loadings.T
+    return np.column_stack([np.sum((scores / sd) ** 2, axis=1), np.einsum("ij,ij->i", residual, residual)])

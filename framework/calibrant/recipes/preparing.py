@@ -8,16 +8,16 @@ import numpy as np
 from calibrant.base.arrays import Ints
 from calibrant.base.columns import as_labels
 from calibrant.base.errors import CalibrantError, at, collect_warnings, unknown, warn
-from calibrant.base.names import shorter_names
-from calibrant.chains.candidates import needed_by
-from calibrant.chains.targets import data_of, target_names, with_targets
+from calibrant.data.data import Data
+from calibrant.data.groups import first_equal
+from calibrant.data.names import shorter_names
+from calibrant.data.replicates.averaging import averaged
+from calibrant.data.replicates.finding import Group, Replicates, find_replicates
+from calibrant.data.replicates.values import with_values_checked
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import data_of, target_names, with_targets
+from calibrant.fitting.candidates import needed_by
 from calibrant.recipes.recipe import Recipe
-from calibrant.replicates.averaging import averaged
-from calibrant.replicates.finding import Group, Replicates, find_replicates
-from calibrant.replicates.values import with_values_checked
-from calibrant.spectra.container import Spectra
-from calibrant.steps.data import Data
-from calibrant.steps.groups import first_equal
 from calibrant.steps.guards import splits
 from calibrant.steps.kinds import Link
 

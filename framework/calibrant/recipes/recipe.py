@@ -12,12 +12,13 @@ from calibrant.base.files import PathLike, read_text
 from calibrant.base.registry import registry
 from calibrant.base.settings import Bounds, Label, Settings, build, coerce, plain_fields
 from calibrant.base.yamltext import format_yaml, parse_yaml
-from calibrant.chains.candidates import check_order, models_in
-from calibrant.chains.choices import parse_steps
-from calibrant.chains.targets import Names, TargetTransform
-from calibrant.replicates.finding import Group
-from calibrant.spectra.source import Source
-from calibrant.steps.kinds import Link, Splitter, Task
+from calibrant.data.data import TargetTransform
+from calibrant.data.reading.source import Source
+from calibrant.data.replicates.finding import Group
+from calibrant.data.targets import Names, Task
+from calibrant.fitting.candidates import check_order, models_in
+from calibrant.fitting.choices import parse_steps
+from calibrant.steps.kinds import Link, Splitter
 
 FORMAT_VERSION = 2
 MAX_BYTES = 2**20
@@ -42,7 +43,7 @@ class Recipe(Settings):
             lets even identical spectra part.
         replicates: `keep` each scan as a row, or calibrate on the `mean` of each sample's scans.
         exclude: ids of samples to leave out.
-        target_transform: fit this function of the target; figures stay in the original units.
+        target_transform: fit this function of the target; metrics stay in the original units.
         task: by default the model's own.
         joint: fit one chain to all targets (PLS2).
     """
@@ -72,14 +73,14 @@ class Recipe(Settings):
         if self.group is False and self.replicates == "mean":
             raise CalibrantError("replicates: with `group: false` there are no replicates to average")
         models = models_in(self.steps)
-        if self.task and models and all(model.task != self.task for model in models):
+        if self.task and models and all(self.task not in model.tasks for model in models):
             raise CalibrantError(
                 f"task: {self.task} does not suit {models[0].name!r}, a model for {models[0].task}"
             )
 
     @property
     def implied_task(self) -> Task | None:
-        tasks = {model.task for model in models_in(self.steps)}
+        tasks = {task for model in models_in(self.steps) for task in model.tasks}
         return tasks.pop() if len(tasks) == 1 else self.task
 
     @classmethod

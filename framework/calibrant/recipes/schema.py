@@ -8,9 +8,10 @@ import attrs
 from calibrant.base.manual import Parameter, parameters, summary
 from calibrant.base.registry import STEP_KINDS, registry
 from calibrant.base.settings import field_types, is_union
-from calibrant.chains.choices import KEY, SETTINGS, OneOf
+from calibrant.data.reading.source import Source
+from calibrant.fitting.chain import Chain
+from calibrant.fitting.choices import KEY, SETTINGS, OneOf
 from calibrant.recipes.recipe import Recipe
-from calibrant.spectra.source import Source
 from calibrant.steps.kinds import Link, Step
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
@@ -88,6 +89,8 @@ def _type(kind: Any) -> dict[str, Any]:
         return {"type": "array", "prefixItems": list(map(_type, args)), "minItems": len(args), "items": False}
     if kind in _TYPES:
         return {"type": _TYPES[kind]}
+    if kind is Chain:
+        return {"anyOf": [{"$ref": "#/$defs/$item"}, {"type": "array", "items": {"$ref": "#/$defs/$item"}}]}
     if isinstance(kind, type) and issubclass(kind, Step):
         names = [entry.name for entry in registry().of(*STEP_KINDS) if issubclass(entry.item, kind)]
         return {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in names]}

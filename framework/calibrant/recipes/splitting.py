@@ -1,47 +1,19 @@
-"""`cb.split`, and how a run divides its rows."""
+"""How a run divides its rows."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
 from calibrant.base.arrays import Ints
 from calibrant.base.errors import CalibrantError, at, warn
-from calibrant.base.settings import coerce
-from calibrant.chains.targets import Names, data_of, rows_with_targets, target_names, with_targets
-from calibrant.recipes.preparing import measured, with_replicates
-from calibrant.recipes.recipe import Recipe, Seed
-from calibrant.replicates.finding import Group
-from calibrant.spectra.container import Spectra
-from calibrant.spectra.reading import Readable, read
-from calibrant.steps.data import Data
-from calibrant.steps.groups import Groups
+from calibrant.data.data import Data
+from calibrant.data.groups import Groups
+from calibrant.data.targets import with_targets
+from calibrant.recipes.preparing import measured
+from calibrant.recipes.recipe import Recipe
 from calibrant.steps.guards import splits
-from calibrant.steps.kinds import Split, Splitter, Task
-
-
-def split(
-    spectra: Readable,
-    splitter: str | Mapping[str, Any] | Splitter,
-    target: str | Sequence[str] | None = None,
-    seed: int = 0,
-    group: Group = None,
-    *,
-    task: Task | None = None,
-) -> list[Split]:
-    """Row positions in `spectra`, in the order chosen. Rows that lack the target are in no part."""
-    data = splitting_data(read(spectra), target, group, task)
-    with at("seed"):
-        seed = coerce(Seed, seed)
-    return split_rows(Splitter.from_plain(splitter), data, rows_with_targets(data), seed)
-
-
-def splitting_data(spectra: Spectra, target: Any, group: Any, task: Any) -> Data:
-    data = data_of(spectra)
-    data = with_targets(data, target_names(data, coerce(Names, target)), coerce(Task | None, task))
-    [data], _ = with_replicates([data], coerce(Group, group))
-    return data
+from calibrant.steps.kinds import Split, Splitter
 
 
 def split_rows(splitter: Splitter, data: Data, rows: Ints, seed: int) -> list[Split]:

@@ -1,1 +1,1 @@
-"""Reports: single HTML files that need no network."""
+"""`Result`, what it says in words, tables and plots, and its page."""

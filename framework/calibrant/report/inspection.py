@@ -10,11 +10,11 @@ from calibrant.base.axis import Axis
 from calibrant.base.errors import listing
 from calibrant.base.manual import brief
 from calibrant.base.settings import plain
-from calibrant.chains.model import Model
-from calibrant.chains.modelfile import FORMAT_VERSION
-from calibrant.chains.targets import data_of
-from calibrant.replicates.finding import find_replicates
-from calibrant.spectra.container import Spectra
+from calibrant.data.replicates.finding import find_replicates
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import data_of
+from calibrant.model.calibration import Calibration
+from calibrant.model.model import Model
 
 
 def spectra_facts(spectra: Spectra) -> dict[str, Any]:
@@ -38,28 +38,35 @@ def spectra_facts(spectra: Spectra) -> dict[str, Any]:
     }
 
 
-def model_facts(model: Model) -> dict[str, Any]:
-    chains = {
-        ", ".join(chain.targets) or "no target": {
-            "steps": [plain(step) for step in chain.steps],
-            "averaged_with": [" > ".join(map(brief, other.steps)) for other in chain.companions],
-            "transfers": [plain(bridge.step) for bridge in chain.bridges],
-            "n_samples": chain.n_samples,
-            "n_calibration": len(chain.samples),
-            "classes": list(chain.classes),
-            "target_transform": chain.target_transform,
-            "selected": chain.used.tolist(),
-            "warnings": list(chain.warnings),
-        }
-        for chain in model.chains
-    }
+def model_facts(model: Model, format_version: int) -> dict[str, Any]:
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version,
+        "date": model.provenance.date,
         **_axis_facts(model.axis),
         "quantity": model.quantity.name,
         "percent": model.quantity.percent or None,
-        "targets": chains,
+        "targets": {
+            ", ".join(each.targets) or "no target": _calibration_facts(each) for each in model.calibrations
+        },
     }
+
+
+def _calibration_facts(calibration: Calibration) -> dict[str, Any]:
+    chain, ranges = calibration.chain, [] if calibration.ranges is None else calibration.ranges.T.tolist()
+    facts = {
+        "steps": [plain(step) for step in chain.lead.steps],
+        "averaged_with": [" > ".join(map(brief, other.steps)) for other in chain.members[1:]],
+        "transfers": [plain(each.step) for each in calibration.transfers],
+        "n_samples": calibration.n_samples,
+        "n_calibration": len(chain.samples),
+        "classes": list(calibration.classes),
+        "target_transform": calibration.target_transform,
+    }
+    for column, name in enumerate(calibration.targets):
+        whose = f"{name} " if len(calibration.targets) > 1 else ""
+        facts[f"{whose}calibrated_range"] = ranges[column] if ranges else None
+        facts[f"{whose}metrics"] = calibration.metrics.get(name) or None
+    return facts | {"selected": chain.selected.tolist(), "warnings": list(chain.warnings)}
 
 
 def _axis_facts(axis: Axis) -> dict[str, Any]:

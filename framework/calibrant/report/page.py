@@ -1,117 +1,186 @@
-"""report.html, for a run or for the validation of a saved model."""
+"""The result of a run, or of the validation of a saved model: its summary and the sections of its report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
 
 from calibrant.base.errors import CalibrantError, listing, warn
-from calibrant.chains.chain import Chain
-from calibrant.chains.origin import versions
+from calibrant.data.replicates.finding import Replicates
+from calibrant.model.evaluation import Evaluation
+from calibrant.model.model import Model
+from calibrant.model.provenance import file_hashes, versions
 from calibrant.plots.drawing import less_detail
-from calibrant.report.figures.chains import preprocessing_of, step_figures
-from calibrant.report.figures.results import ResultPlots
-from calibrant.report.parts import Code, Heading, Part, Plot, Plots, Section, Table, Text, render
-from calibrant.report.summary import (
-    confusion_rows,
-    figure_table,
-    headline,
-    search_table,
-    selection_lines,
-    significance_table,
-)
+from calibrant.recipes.recipe import Recipe
+from calibrant.report.findings import Findings, SampleSets, check_target
+from calibrant.report.parts import Code, Heading, Part, Plot, Plots, Section, Table, Text
+from calibrant.report.plots.chains import preprocessing_of, step_plots
+from calibrant.report.plots.results import ResultPlots
+from calibrant.report.result import Result
+from calibrant.report.summary import metric_tables, overview, search_table, selection_lines, sizes_in_words
 from calibrant.report.words import in_plain_words
-from calibrant.validation.evaluation import Evaluation
-from calibrant.validation.findings import Findings
 
 
-def report_html(result: Findings, *, tsne: bool = False) -> str:
-    plot, evaluations = ResultPlots(result), list(result.targets.values())
-    of = {each.name: f": {each.name}" if len(evaluations) > 1 else "" for each in evaluations}
-    sections = [Section.of("In plain words", in_plain_words(result))]
-    with less_detail(min(1, 5 / len(evaluations))):
-        sections += [Section.of(f"Figures{of[each.name]}", _figures(each, plot)) for each in evaluations]
-        sections += [
-            Section.of("Spectra", _spectra(evaluations, plot)),
-            Section.of("Samples", _samples(result, plot, tsne)),
-        ]
-        for chain in result.model.chains if result.recipe else ():
-            name = f": {listing(chain.targets)}" if len(result.model.chains) > 1 else ""
-            sections.append(Section.of(f"Steps{name}", _steps(chain, result.targets[chain.targets[0]], plot)))
-    sections.append(Section.of("Provenance", _provenance(result)))
-    return render(
-        f"{'Calibration' if result.recipe else 'Validation'} of {listing(result.targets)}",
-        "; ".join(
-            filter(
-                None, [listing(result.files, 3) if result.files else "", result.sizes, str(result.model.axis)]
-            )
-        ),
-        sections,
-    )
+@attrs.frozen(kw_only=True, eq=False)
+class RunReport:
+    """All that goes into such a result. `recipe` is None for a validation; `warnings` is still growing."""
 
+    recipe: Recipe | None
+    model: Model
+    evaluations: Sequence[Evaluation]
+    sets: SampleSets
+    of_samples: Findings
+    replicates: Replicates
+    excluded: list[str]
+    data_sha256: str
+    inputs: list[Path]
+    warnings: list[str]
+    files: dict[str, str] = attrs.Factory(lambda self: file_hashes(self.inputs), takes_self=True)
+    of_targets: dict[str, Findings] = attrs.Factory(lambda self: self._check_targets(), takes_self=True)
 
-def _figures(evaluation: Evaluation, plot: ResultPlots) -> Iterator[Part]:
-    name = evaluation.name
-    yield Table(*figure_table(evaluation), headline(evaluation))
-    if evaluation.tests:
-        yield Table(*significance_table(evaluation), "Tests at the 5% level")
-    if evaluation.data.classes:
-        caption, header, rows = confusion_rows(evaluation)
-        meaning = (
-            " Sensitivity is the share of a class that was found; specificity, the share of the others "
-            "kept out of it."
+    def _check_targets(self) -> dict[str, Findings]:
+        is_several = len(self.evaluations) > 1
+        return {each.name: check_target(each, f"{each.name}: " * is_several) for each in self.evaluations}
+
+    def result(self) -> Result:
+        plot = self._plot()
+        facts = [listing(self.files, 3)] * bool(self.files) + [self._sizes(), str(self.model.axis)]
+        table = pd.concat([evaluation.predictions for evaluation in self.evaluations])
+        return Result(
+            title=f"{'Calibration' if self.recipe else 'Validation'} of {listing(plot.targets)}",
+            subtitle="; ".join(facts),
+            overview=[
+                *(part for each in self.evaluations for part in overview(each)),
+                Text(str(self.replicates)),
+            ],
+            sections=self._sections,
+            summary=self._summary(),
+            table=table.sort_index(kind="stable").reset_index(drop=True),
+            table_name="predictions",
+            warnings=self.warnings,
+            replicates=self.replicates,
+            targets=plot.targets,
+            recipe=self.recipe,
+            inputs=self.inputs,
+            model=self.model,
+            plot=plot,
         )
-        yield Table(header, rows, caption + meaning)
-    figures = (
-        [plot.confusion(name)] if evaluation.data.classes else [plot.predicted(name), plot.residuals(name)]
-    )
-    figures += [plot.influence(name)] if evaluation.chain.trust else []
-    yield Plots.of(*figures)
+
+    def _plot(self) -> ResultPlots:
+        targets, seed = {each.name: each for each in self.evaluations}, self.recipe.seed if self.recipe else 0
+        return ResultPlots(targets, self.sets, seed, self.of_samples, self.of_targets)
+
+    def _n_calibration(self) -> int:
+        return len(self.sets.calibration) or max(len(each.chain.samples) for each in self.model.calibrations)
+
+    def _sizes(self) -> str:
+        specimen, test = self.sets.spectra.specimen, self.sets.test
+        n_calibration, n_test = (len(np.unique(specimen[rows])) for rows in (self.sets.calibration, test))
+        n_calibration = n_calibration or max(each.n_samples for each in self.model.calibrations)
+        return sizes_in_words((n_calibration, n_test), (self._n_calibration(), len(test)))
+
+    def _summary(self) -> dict[str, Any]:
+        own = {
+            "validation": "internal" if self.recipe else "independent",
+            "n_calibration": self._n_calibration(),
+            "n_test": len(self.sets.test),
+            "replicates": self.replicates.to_dict(),
+            "test_samples": self.sets.spectra.samples[self.sets.test].tolist(),
+            "excluded": self.excluded,
+            "warnings": self.warnings,
+            "data_sha256": self.data_sha256,
+            "versions": versions(),
+            "targets": {
+                each.name: _joined(each.to_dict(), self.of_targets[each.name]) for each in self.evaluations
+            },
+        }
+        return _joined(own, self.of_samples)
+
+    def _sections(self, tsne: bool) -> list[Section]:
+        plot, is_several = self._plot(), len(self.evaluations) > 1
+        notes = [note for each in (self.of_samples, *self.of_targets.values()) for note in each.notes]
+        opening = in_plain_words(self.evaluations, str(self.replicates), [*self.warnings, *notes])
+        sections = [Section.of("In plain words", opening)]
+        with less_detail(min(1, 5 / len(self.evaluations))):
+            for each in self.evaluations:
+                sections.append(
+                    Section.of("Figures" + f": {each.name}" * is_several, self._errors(each, plot))
+                )
+            sections.append(Section.of("Spectra", self._spectra(plot)))
+            sections.append(Section.of("Samples", self._samples(plot, tsne)))
+            for calibration in self.model.calibrations if self.recipe else ():
+                name = f": {listing(calibration.targets)}" * (len(self.model.calibrations) > 1)
+                sections.append(
+                    Section.of(f"Steps{name}", _steps(plot.targets[calibration.targets[0]], plot))
+                )
+        return [*sections, Section.of("Provenance", self._provenance())]
+
+    def _errors(self, evaluation: Evaluation, plot: ResultPlots) -> Iterator[Part]:
+        name = evaluation.name
+        yield from metric_tables(evaluation)
+        plots = (
+            [plot.confusion(name)]
+            if evaluation.data.classes
+            else [plot.predicted(name), plot.residuals(name)]
+        )
+        plots += [plot.influence(name)] if evaluation.calibration.limits else []
+        yield Plots.of(*plots, *(figure for _, figure in self.of_targets[name].plots))
+
+    def _spectra(self, plot: ResultPlots) -> Iterator[Part]:
+        treatments = {preprocessing_of(each.calibration): each.name for each in reversed(self.evaluations)}
+        yield Plots.of(
+            plot.spectra(), *(plot.preprocessed(name) for steps, name in treatments.items() if steps)
+        )
+
+    def _samples(self, plot: ResultPlots, tsne: bool) -> Iterator[Part]:
+        if self.sets.splitter:
+            yield Text(f"The test set was set aside by {self.sets.splitter.name} before anything was fitted.")
+        elif self.recipe:
+            yield Text("The recipe has no split, so every sample calibrates.")
+        plots = [plot.distribution(name) for name in plot.targets]
+        if len(self.sets.in_use) > 3:
+            plots += [plot.coverage(), *([plot.coverage("tsne")] if tsne else [])]
+        yield Plots.of(*plots, *(figure for _, figure in self.of_samples.plots))
+
+    def _provenance(self) -> Iterator[Part]:
+        provenance, files = self.model.provenance, list(self.files.items())
+        rows = [(f"SHA-256 of {name}", digest) for name, digest in files[:20]]
+        rows += [("Further files", str(len(files) - 20))] if len(files) > 20 else []
+        facts = {
+            "SHA-256 of the values": self.data_sha256,
+            "SHA-256 of the calibration's values": None if self.recipe else provenance.data_sha256,
+            "Date of the calibration": provenance.date,
+            "Seed": provenance.seed,
+            "Excluded samples": listing(self.excluded, 1000),
+            "Versions": ", ".join(f"{name} {version}" for name, version in versions().items()),
+        }
+        yield Table((), rows + [(name, str(value)) for name, value in facts.items() if value is not None])
+        if provenance.recipe:
+            yield Heading("Recipe, with every default filled in")
+            yield Code(provenance.recipe)
 
 
-def _spectra(evaluations: list[Evaluation], plot: ResultPlots) -> Iterator[Part]:
-    treatments = {preprocessing_of(each.chain): each.name for each in reversed(evaluations)}
-    yield Plots.of(plot.spectra(), *(plot.preprocessed(name) for steps, name in treatments.items() if steps))
+def _joined(own: dict[str, Any], findings: Findings) -> dict[str, Any]:
+    """A diagnostic adds a key, but never replaces one."""
+    return own | {name: values for name, values in findings.values.items() if name not in own}
 
 
-def _samples(result: Findings, plot: ResultPlots, tsne: bool) -> Iterator[Part]:
-    if (recipe := result.recipe) and recipe.split:
-        yield Text(f"The test set was set aside by {recipe.split.name} before anything was fitted.")
-    elif recipe:
-        yield Text("The recipe has no split, so every sample calibrates.")
-    figures = [plot.distribution(name) for name in result.targets]
-    if len(result.division.calibration) + len(result.division.test) > 3:
-        figures += [plot.coverage(), *([plot.coverage("tsne")] if tsne else [])]
-    yield Plots.of(*figures)
-
-
-def _steps(chain: Chain, evaluation: Evaluation, plot: ResultPlots) -> Iterator[Part]:
-    yield Text(str(chain), "The final model:")
+def _steps(evaluation: Evaluation, plot: ResultPlots) -> Iterator[Part]:
+    yield Text(str(evaluation.calibration.chain), "The final model:")
     if evaluation.search:
-        caption, header, rows = search_table(evaluation, 20)
-        yield Table(header, rows, caption + " result.json lists them all.")
+        table = search_table(evaluation, 20)
+        yield attrs.evolve(table, caption=f"{table.caption} result.json lists them all.")
     if evaluation.bands:
         yield Text(selection_lines(evaluation)[0] + ".")
         yield Plots.of(plot.bands(evaluation.name))
     plots = []
-    for label, figures in step_figures(chain):
+    for label, figures in step_plots(evaluation.calibration):
         if isinstance(figures, CalibrantError):
             warn(f"A plot is missing from the report: {figures}")
             yield Text(f"A plot is missing: {figures}")
         else:
             plots += [Plot.of(figure, label) for figure in figures]
     yield Plots(plots)
-
-
-def _provenance(result: Findings) -> Iterator[Part]:
-    origin = result.model.origin
-    files = list(result.files.items())
-    rows = [(f"SHA-256 of {name}", digest) for name, digest in files[:20]]
-    rows += [("Further files", str(len(files) - 20))] if len(files) > 20 else []
-    rows.append(("SHA-256 of the values", result.data_sha256))
-    if origin and not result.recipe:
-        rows.append(("SHA-256 of the calibration's values", origin.data_sha256))
-    rows += [("Seed", str(origin.seed))] if origin else []
-    rows.append(("Excluded samples", listing(result.excluded, 1000)))
-    rows.append(("Versions", ", ".join(f"{name} {version}" for name, version in versions().items())))
-    yield Table((), rows)
-    if origin:
-        yield Heading("Recipe, with every default filled in")
-        yield Code(origin.recipe)

@@ -1,4 +1,4 @@
-"""What a page is made of, and turning that into HTML."""
+"""What a report is made of, and rendering that as text, for a notebook, or as a page."""
 
 import html
 import json
@@ -8,6 +8,8 @@ from typing import Any
 import attrs
 
 from calibrant import __version__
+from calibrant.base.errors import printable
+from calibrant.base.markup import facts_html
 from calibrant.plots.drawing import Figure
 
 
@@ -79,7 +81,33 @@ class Section:
         return cls(title, list(parts))
 
 
-def render(title: str, subtitle: str, sections: Iterable[Section]) -> str:
+def as_plain_text(parts: Iterable[Text | Table]) -> str:
+    lines = []
+    for part in parts:
+        if isinstance(part, Text):
+            lines.append(f"{part.lead} {part.words}".strip())
+        else:
+            rows = [part.header, *part.rows]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            lines += [
+                "",
+                part.caption,
+                *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+                "",
+            ]
+    return printable("\n".join(lines))
+
+
+def as_notebook_html(parts: Iterable[Text | Table]) -> str:
+    return "".join(
+        facts_html(part.lead, [("", part.words)])
+        if isinstance(part, Text)
+        else facts_html(part.caption, part.rows, part.header)
+        for part in parts
+    )
+
+
+def as_page(title: str, subtitle: str, sections: Iterable[Section]) -> str:
     import jinja2
     from plotly.offline import get_plotlyjs
 

@@ -1,17 +1,16 @@
-"""A result as lines and rows of text, for the terminal."""
+"""One target's metrics as tables and lines of text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from calibrant.base.errors import listing
 from calibrant.base.manual import brief
-from calibrant.chains.chain import Chain
-from calibrant.validation.evaluation import Evaluation
-from calibrant.validation.metrics import class_figures
-from calibrant.validation.split_checks import sizes_in_words
-from calibrant.validation.verdicts import selection_verdict
+from calibrant.fitting.metrics import class_metrics
+from calibrant.model.calibration import Calibration
+from calibrant.model.evaluation import Evaluation
+from calibrant.report.parts import Table, Text
 
-FIGURES = {
+METRICS = {
     "rmsecv": ("RMSECV", "error with the whole chain refitted in each fold"),
     "q2": ("Q2", "share of the variance that those folds predicted"),
     "rmsep": ("RMSEP", "error on the test set"),
@@ -42,29 +41,50 @@ def number(value: Any) -> str:
     return "" if value is None else f"{value:.4g}" if abs(value) < 1e4 else f"{value:.6g}"
 
 
-def headline(evaluation: Evaluation) -> str:
-    chain, test = evaluation.chain, evaluation.test
-    sizes = sizes_in_words((chain.n_samples, evaluation.n_samples(test)), (len(chain.samples), len(test)))
-    components = getattr(evaluation.chain.stages[-1].fitted, "n_components", None)
-    return (
-        f"{evaluation.name}: {evaluation.chain}{f' ({components} components)' if components else ''}; {sizes}"
-    )
+def sizes_in_words(samples: tuple[int, int], scans: tuple[int, int]) -> str:
+    """The sizes of a calibration set and a test set."""
+    words = "{:,} calibration and {:,} test samples".format(*samples)
+    if samples == scans:
+        return words
+    return f"{words} ({' and '.join(f'{count:,}' for count in scans if count)} scans)"
 
 
-def figure_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
-    """A header, and the name, value, any baseline value and the meaning of each figure that the run has."""
+def overview(evaluation: Evaluation) -> Iterator[Text | Table]:
+    """What a terminal shows."""
+    yield from metric_tables(evaluation)
+    if evaluation.search:
+        yield search_table(evaluation, 5)
+    yield from map(Text, selection_lines(evaluation))
+
+
+def metric_tables(evaluation: Evaluation) -> Iterator[Table]:
+    yield _metrics_table(evaluation)
+    if evaluation.tests:
+        yield _significance_table(evaluation)
+    if evaluation.data.classes:
+        yield _confusion_table(evaluation)
+
+
+def _metrics_table(evaluation: Evaluation) -> Table:
+    """The name, value, any baseline value and the meaning of each metric that the run has."""
     columns = {"Value": evaluation.metrics} | (
         {"Full spectrum": evaluation.baseline} if evaluation.baseline else {}
     )
     rows = [
-        [label, *(number(figures.get(key)) for figures in columns.values()), meaning]
-        for key, (label, meaning) in FIGURES.items()
-        if columns["Value"].get(key) is not None
+        [label, *(number(metrics.get(key)) for metrics in columns.values()), meaning]
+        for key, (label, meaning) in METRICS.items()
+        if evaluation.metrics.get(key) is not None
     ]
-    return ["Figure", *columns, "Meaning"], rows
+    calibration, test = evaluation.calibration, evaluation.test
+    sizes = sizes_in_words(
+        (calibration.n_samples, test.n_samples), (len(calibration.chain.samples), len(test))
+    )
+    components = f" ({evaluation.n_components} components)" if evaluation.n_components else ""
+    caption = f"{evaluation.name}: {calibration.chain}{components}; {sizes}"
+    return Table(["Figure", *columns, "Meaning"], rows, caption)
 
 
-def significance_table(evaluation: Evaluation) -> tuple[list[str], list[list[str]]]:
+def _significance_table(evaluation: Evaluation) -> Table:
     rows = [
         [
             _TESTS[name][0],
@@ -74,7 +94,27 @@ def significance_table(evaluation: Evaluation) -> tuple[list[str], list[list[str
         ]
         for name, test in evaluation.tests.items()
     ]
-    return ["Test", "Value", "Against", "Outcome"], rows
+    return Table(["Test", "Value", "Against", "Outcome"], rows, "Tests at the 5% level")
+
+
+def selection_verdict(evaluation: Evaluation) -> str | None:
+    """Whether the selectors earned their place, in words; None if there were none."""
+    comparison = evaluation.against_baseline()
+    if comparison is None or evaluation.bands is None:  # a search may have chosen no selector
+        return None
+    ours, theirs = evaluation.cv, evaluation.baseline_cv
+    if comparison.is_ratio:
+        errors = f"RMSECV {ours.rmse():.3g} with it and {theirs.rmse():.3g} without"
+        spread = f"ratio {comparison.value:.3g}, 95% interval {comparison.low:.3g} to {comparison.high:.3g}"
+    else:
+        errors = f"cross-validated accuracy {ours.accuracy():.1%} with it and {theirs.accuracy():.1%} without"
+        spread = f"95% interval of the gain {-comparison.high:+.1%} to {-comparison.low:+.1%}"
+    opening = {
+        "better": "Selection did better than the full spectrum",
+        "worse": "Selection is no better than the full spectrum, and in fact worse",
+        "no clear difference": "Selection is no better than the full spectrum, within the uncertainty",
+    }[comparison.verdict]
+    return f"{opening}: {errors} ({spread})."
 
 
 def selection_lines(evaluation: Evaluation) -> list[str]:
@@ -88,24 +128,29 @@ def selection_lines(evaluation: Evaluation) -> list[str]:
     ]
     shares = [f"{name} ({bands.frequency[run].mean():.0%})" for name, run in zip(names, runs, strict=True)]
     kept = f"Kept {bands.kept.sum()} of {len(bands.kept)} wavelengths (share of folds that did too): "
-    return [kept + listing(shares), str(selection_verdict(evaluation)), ""]
+    return [kept + listing(shares), str(selection_verdict(evaluation))]
 
 
-def confusion_rows(evaluation: Evaluation) -> tuple[str, list[str], list[list[str]]]:
-    """A caption, header and rows: the test set's confusion matrix, or without one that of the folds."""
-    scored, classes = evaluation.test if len(evaluation.test) else evaluation.cv, evaluation.data.classes
-    figures = class_figures(scored, classes)
+def _confusion_table(evaluation: Evaluation) -> Table:
+    """That of the test set, or without one that of the folds."""
+    held_out, classes = evaluation.test if len(evaluation.test) else evaluation.cv, evaluation.data.classes
+    metrics = class_metrics(held_out)
     rows = [
-        [name, *map(str, counts), number(figures["sensitivity"][name]), number(figures["specificity"][name])]
-        for name, counts in zip(classes, scored.confusion(classes), strict=True)
+        [name, *map(str, counts), number(metrics["sensitivity"][name]), number(metrics["specificity"][name])]
+        for name, counts in zip(classes, held_out.confusion(), strict=True)
     ]
-    where = "test set" if len(evaluation.test) else "validation folds"
-    caption = f"Confusion matrix of the {where}: a row for each true class, a column for each prediction."
-    return caption, ["Class", *classes, "Sensitivity", "Specificity"], rows
+    caption = (
+        f"Confusion matrix of the {'test set' if len(evaluation.test) else 'validation folds'}: a row for "
+        "each true class, a column for each prediction. Sensitivity is the share of a class that was found; "
+        "specificity, the share of the others kept out of it."
+    )
+    if n_rejected := len(held_out) - held_out.confusion().sum():
+        caption += f" The model rejected {n_rejected} more, which count as wrong."
+    return Table(["Class", *classes, "Sensitivity", "Specificity"], rows, caption)
 
 
-def search_table(evaluation: Evaluation, most: int) -> tuple[str, list[str], list[list[str]]]:
-    """A caption, header and rows: the best candidates, any other that won, and those that failed."""
+def search_table(evaluation: Evaluation, most: int) -> Table:
+    """The best candidates, any other that won, and those that failed."""
     search = evaluation.search
     assert search
     mark = "averaged" if len(search["chosen"]) > 1 else "chosen"
@@ -131,24 +176,23 @@ def search_table(evaluation: Evaluation, most: int) -> tuple[str, list[str], lis
     if search["chosen"][0] != search["candidates"][0]["candidate"]:
         caption += " The better ones did not win by the recipe's margin, so a simpler one stands."
     error = "Error rate" if evaluation.data.classes else "Inner RMSECV"
-    return caption, ["Rank", "Candidate", error, "SE", "Wins", ""], rows
+    return Table(["Rank", "Candidate", error, "SE", "Wins", ""], rows, caption)
 
 
-def transfer_table(chains: Sequence[Chain]) -> tuple[str, list[str], list[list[str]]]:
+def transfer_table(calibrations: Sequence[Calibration]) -> Table:
     columns = {"before": "Before", "after": "After", "rmsecv": "Model's RMSECV", "expected": "Expected"}
-    figures = [
-        (name, chain.bridges[-1].step, each)
-        for chain in chains
-        for name, each in chain.bridges[-1].figures.items()
+    transfers = [each.transfers[-1] for each in calibrations]
+    metrics = [
+        (name, transfer.step, each) for transfer in transfers for name, each in transfer.metrics.items()
     ]
-    keys = [key for key in columns if any(each[key] is not None for *_, each in figures)]
-    rows = [[name, brief(step), *(number(each[key]) for key in keys)] for name, step, each in figures]
+    keys = [key for key in columns if any(each[key] is not None for *_, each in metrics)]
+    rows = [[name, brief(step), *(number(each[key]) for key in keys)] for name, step, each in metrics]
     measure = (
         "share of the standards that get another label"
-        if chains[0].classes
+        if calibrations[0].classes
         else "RMS difference in the standards' predictions"
     )
     caption = f"Before and After are the {measure} on the new instrument; After is cross-validated."
     if "expected" in keys:
         caption += " Expected joins it with the model's own RMSECV: the error on new samples there."
-    return caption, ["Target", "Method", *(columns[key] for key in keys)], rows
+    return Table(["Target", "Method", *(columns[key] for key in keys)], rows, caption)

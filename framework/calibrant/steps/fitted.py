@@ -1,12 +1,13 @@
 """What `fit` returns: frozen attrs classes of arrays, numbers and text, which a model file can hold."""
 
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, Self, runtime_checkable
 
 import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats, Mask
-from calibrant.steps.data import Data
+from calibrant.data.data import Data
 
 
 def dims(*names: str) -> dict[str, Any]:
@@ -18,6 +19,75 @@ def dims(*names: str) -> dict[str, Any]:
     return {"dims": names}
 
 
+@attrs.frozen(eq=False)
+class Prediction:
+    """What a model makes of some spectra. A model with nothing more to say may return the bare `values`.
+
+    Attributes:
+        values: (sample, target); for a classifier, a score for each class.
+        sd: the model's own standard deviation of each value, if it has one.
+        rejected: true for each spectrum that the model will not answer for, as one of none of its classes.
+        extras: further numbers by name, each with one value for each spectrum.
+    """
+
+    values: Floats
+    sd: Floats | None = None
+    rejected: Mask | None = None
+    extras: Mapping[str, Floats] = attrs.Factory(dict)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.values, dtype=dtype, copy=copy)
+
+    @classmethod
+    def mean(cls, predictions: Sequence["Prediction"]) -> "Prediction":
+        """Several models as one: a row is rejected if most reject it, and `sd` is that of the mixture."""
+        mean = cls._combined(predictions, lambda parts: sum(parts[1:], parts[0] * 1.0) / len(parts))
+        sd = None
+        if mean.sd is not None:
+            spreads = [np.asarray(each.sd) ** 2 + (each.values - mean.values) ** 2 for each in predictions]
+            sd = np.sqrt(np.mean(spreads, axis=0))
+        return attrs.evolve(mean, sd=sd, rejected=None if mean.rejected is None else mean.rejected > 0.5)
+
+    @classmethod
+    def stacked(cls, predictions: Sequence["Prediction"], n_outputs: int) -> "Prediction":
+        """The rows of one after those of another."""
+        return cls._combined(predictions, np.concatenate) if predictions else cls(np.empty((0, n_outputs)))
+
+    @classmethod
+    def _combined(
+        cls, predictions: Sequence["Prediction"], combine: Callable[[list[Any]], Any]
+    ) -> "Prediction":
+        """An `sd` or an extra is kept only if all have it."""
+        sds = [each.sd for each in predictions if each.sd is not None]
+        rejected = [
+            np.zeros(len(each.values), bool) if each.rejected is None else each.rejected
+            for each in predictions
+        ]
+        names = [name for name in predictions[0].extras if all(name in each.extras for each in predictions)]
+        return cls(
+            combine([each.values for each in predictions]),
+            combine(sds) if len(sds) == len(predictions) else None,
+            combine(rejected) if any(each.rejected is not None for each in predictions) else None,
+            {name: combine([each.extras[name] for each in predictions]) for name in names},
+        )
+
+    def rows(self, index: Any) -> Self:
+        sd, rejected = (None if each is None else each[index] for each in (self.sd, self.rejected))
+        extras = {name: values[index] for name, values in self.extras.items()}
+        return type(self)(self.values[index], sd, rejected, extras)
+
+    def column(self, number: int) -> Self:
+        sd = None if self.sd is None else self.sd[:, [number]]
+        return attrs.evolve(self, values=self.values[:, [number]], sd=sd)
+
+    def with_absent(self, classes: Sequence[int]) -> Self:
+        """With a score that never wins at these places, for classes that the model has not seen."""
+        places = [place - number for number, place in enumerate(classes)]
+        lowest = np.nextafter(self.values.min(axis=1, keepdims=True).clip(max=0), -np.inf)
+        sd = None if self.sd is None else np.insert(self.sd, places, 0, axis=1)
+        return attrs.evolve(self, values=np.insert(self.values, places, lowest, axis=1), sd=sd)
+
+
 @runtime_checkable
 class Transformer(Protocol):
     def transform(self, data: Data) -> Data: ...
@@ -25,8 +95,8 @@ class Transformer(Protocol):
 
 @runtime_checkable
 class Predictor(Protocol):
-    def predict(self, data: Data) -> Floats:
-        """An array (sample, target)."""
+    def predict(self, data: Data) -> Floats | Prediction:
+        """An array (sample, target), or a `Prediction` that holds one."""
 
 
 @runtime_checkable

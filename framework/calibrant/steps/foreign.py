@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.base.arrays import Floats
 from calibrant.base.columns import as_labels
 from calibrant.base.errors import CalibrantError, warn
-from calibrant.steps.data import Data
+from calibrant.data.data import Data
 from calibrant.steps.fitted import Selection
 from calibrant.steps.kinds import Estimator, Link, Preprocessor, Selector
 

@@ -2,36 +2,22 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats, Texts, mask_of, ranking, varying
-from calibrant.base.errors import CalibrantError, StepFaultError, at, listing, pass_on_interrupt, warn
-from calibrant.base.registry import registry
-from calibrant.steps.data import Data, Standards
-from calibrant.steps.fitted import Corrector, Predictor, Selection, Transformer
-from calibrant.steps.groups import Groups
+from calibrant.base.errors import CalibrantError, listing, warn
+from calibrant.base.registry import running
+from calibrant.data.data import Data, Standards
+from calibrant.data.groups import Groups
+from calibrant.steps.fitted import Corrector, Prediction, Predictor, Selection, Transformer
 from calibrant.steps.kinds import Estimator, Link, Selector, Split, Splitter, Step, Transfer
 
-
-@contextmanager
-def running(step: Step) -> Iterator[None]:
-    """Name the step in its errors, and its package too where the fault is not the user's."""
-    try:
-        with at(step.name):
-            yield
-    except CalibrantError:
-        raise
-    except Exception as error:
-        pass_on_interrupt(error)
-        entry = registry().entry_of(type(step))
-        origin = entry.package if entry else type(step).__module__
-        raise StepFaultError(
-            f"the step {step.name!r} from {origin} failed: {type(error).__name__}: {error}"
-        ) from error
+# The names that stand beside a model's extras in its predictions.
+_TAKEN = {"sample", "target", "class", "predicted", "lower", "upper", "t2", "q", "outlier", "out_of_range"}
+_TAKEN |= {"score", "sd", "rejected", "set", "reference", "predicted_cv"}
 
 
 def splits(splitter: Splitter, data: Data, rng: np.random.Generator) -> Iterator[Split]:
@@ -140,15 +126,29 @@ def transform_step(step: Step, fitted: Transformer, data: Data) -> Data:
         return changed
 
 
-def predict_step(step: Step, fitted: Predictor, data: Data, n_targets: int) -> Floats:
+def predict_step(step: Step, fitted: Predictor, data: Data, n_targets: int) -> Prediction:
     with running(step):
-        predicted = np.asarray(fitted.predict(data), dtype=np.float64)
-        if predicted.shape != (len(data), n_targets):
-            raise ValueError(f"predict must return the shape {len(data), n_targets}, not {predicted.shape}")
-        if not np.isfinite(predicted).all():
-            sample = data.samples[np.isfinite(predicted).all(axis=1).argmin()]
+        given = fitted.predict(data)
+        given = given if isinstance(given, Prediction) else Prediction(given)
+        values = np.asarray(given.values, dtype=np.float64)
+        if values.shape != (len(data), n_targets):
+            raise ValueError(f"predict must return the shape {len(data), n_targets}, not {values.shape}")
+        if not np.isfinite(values).all():
+            sample = data.samples[np.isfinite(values).all(axis=1).argmin()]
             raise ValueError(f"its prediction for sample {str(sample)!r} is not a finite number")
-        return predicted
+        sd = None if given.sd is None else np.asarray(given.sd, dtype=np.float64)
+        if sd is not None and (sd.shape != values.shape or not (np.isfinite(sd) & (sd >= 0)).all()):
+            raise ValueError(f"`sd` must be finite, not negative, and of the shape {values.shape}")
+        rejected = None if given.rejected is None else np.asarray(given.rejected)
+        if rejected is not None and (rejected.shape != (len(data),) or rejected.dtype != bool):
+            raise ValueError("`rejected` must be true or false for each spectrum")
+        extras = {name: np.asarray(each, dtype=np.float64) for name, each in given.extras.items()}
+        for name, each in extras.items():
+            if each.shape != (len(data),) or name in _TAKEN:
+                raise ValueError(
+                    f"the extra {name!r} needs a name of its own, and a number for each spectrum"
+                )
+        return Prediction(values, sd, rejected, extras)
 
 
 def fit_transfer(step: Transfer, standards: Standards, rng: np.random.Generator) -> Any:

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -12,12 +12,11 @@ from calibrant.base.arrays import Floats, Ints
 from calibrant.base.errors import CalibrantError, UnknownNameError, at
 from calibrant.base.registry import STEP_KINDS, registry
 from calibrant.base.settings import Settings, build, plain_fields
+from calibrant.data.data import Data, Standards
+from calibrant.data.targets import Task
 from calibrant.plots.drawing import Figure
 from calibrant.plots.lines import lines
-from calibrant.steps.data import Data, Standards
 from calibrant.steps.fitted import Corrector, Predictor, Selection, Transformer
-
-Task = Literal["regression", "classification"]
 
 
 @attrs.frozen(kw_only=True)
@@ -119,12 +118,18 @@ class Link(Step):
     """A step of a chain: a preprocessor, a selector or a model."""
 
     kind = "preprocessor, selector or model"
+    makes_own_choices: ClassVar[bool] = False
+    """As another step's parameter, it keeps any `one_of` within it."""
+
+    def links(self) -> tuple["Link", ...]:
+        """The steps that it stands for in a chain."""
+        return (self,)
 
     @abc.abstractmethod
     def fit(self, data: Data, rng: np.random.Generator) -> Any: ...
 
     def plot(self, details: xr.Dataset) -> Iterable[Figure]:
-        """Its own figures for the report, from its `details`: plotly figures, as `cb.lines` makes."""
+        """Its own plots for the report, from its `details`: plotly figures, as `cb.lines` makes."""
         return ()
 
 
@@ -176,7 +181,16 @@ class Estimator(Link):
     """A model: the last step of a chain. A classifier predicts a score for each class; the highest wins."""
 
     kind = "model"
-    task: ClassVar[Task] = "regression"
+    task: ClassVar[Task | None] = "regression"
+    """None for a model that combines chains, and so does whatever their models do."""
+
+    @property
+    def tasks(self) -> set[Task]:
+        """What it can be used for."""
+        if self.task:
+            return {self.task}
+        inner = {each.task for each in nested_steps(self) if isinstance(each, Estimator) and each.task}
+        return inner or {"regression", "classification"}
 
     @abc.abstractmethod
     def fit(self, data: Data, rng: np.random.Generator) -> Predictor: ...

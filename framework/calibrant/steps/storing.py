@@ -28,15 +28,22 @@ def stored(step: Step, fitted: Any) -> dict[str, Any]:
             f"the step {step.name!r} from {entry.package} cannot be saved: annotate its fit as returning "
             f"{type(fitted).__name__}, which must be an attrs class"
         )
-    fields = None if fitted is step else plain_fields(fitted)
+    as_plain = plain_fields if isinstance(fitted, Step) else plain
+    fields = None if fitted is step else as_plain(fitted)
     if fields is not None:
         with at(f"the step {step.name!r} from {entry.package} cannot be saved, as it would not load again"):
-            _require_alike(fitted, build(type(fitted), fields, "field"))
+            _require_alike(fitted, _rebuilt(type(fitted), fields))
     return {
         "step": plain(step),
         "package": entry.package,
         "fitted": fields,
     }
+
+
+def _rebuilt(cls: Any, fields: Any) -> Any:
+    """A fitted chain has a form of its own; anything else is just its fields."""
+    has_own_form = hasattr(cls, "from_plain") and not issubclass(cls, Step)
+    return cls.from_plain(fields) if has_own_form else build(cls, fields, "field")
 
 
 def _require_alike(saved: Any, loaded: Any) -> None:
@@ -68,4 +75,4 @@ def restored(kind: Any, saved: dict[str, Any]) -> tuple[Any, Any]:
             ". ".join([f"the model uses the step {name!r}; {remedy} to load it", *registry().broken])
         )
     step = kind.from_plain(saved["step"])
-    return step, step if saved["fitted"] is None else build(_fitted_class(step), saved["fitted"], "field")
+    return step, step if saved["fitted"] is None else _rebuilt(_fitted_class(step), saved["fitted"])

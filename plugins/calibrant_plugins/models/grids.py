@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 import calibrant as cb
+from calibrant import kernels
 
 FIRST_COMPONENTS = 20
 _WORTH_GOING_ON = 1e-3  # the share of the error that a further setting must save
@@ -35,7 +36,7 @@ def best_on_open_grid(
     lowest = np.inf
     while untried:
         errors |= zip(untried, rmsecv(untried), strict=True)
-        best = list(errors)[cb.first_minimum(np.array([*errors.values()]))]
+        best = list(errors)[kernels.first_minimum(np.array([*errors.values()]))]
         if errors[best] > lowest * (1 - _WORTH_GOING_ON):
             break
         lowest = errors[best]

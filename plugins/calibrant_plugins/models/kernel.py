@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant import kernels
 from calibrant_plugins.models.grids import Setting, best_on_open_grid
 from calibrant_plugins.models.pls import PLS
 from calibrant_plugins.models.tuning import Tuned, column_factors, pooled_rmse
@@ -120,7 +121,7 @@ class KernelRidge(RBF):
         gamma, alpha = gammas[0], self._alphas[0]
         if len(gammas) * len(self._alphas) > 1:
             settings, errors = self._errors(data, squared, gammas, list(cb.splits(self.cv, data, rng)))
-            gamma, alpha = settings[cb.first_minimum(np.mean(errors**2, axis=(1, 2)))]
+            gamma, alpha = settings[kernels.first_minimum(np.mean(errors**2, axis=(1, 2)))]
         return self._fit_at(gamma, alpha, data, arrays, squared, rng)
 
     def _fit_at(
@@ -164,7 +165,7 @@ class KernelRidge(RBF):
         held_out, losses = np.concatenate([split.test for split in splits]), np.mean(errors**2, axis=2)
         guarded = []
         for split in splits:
-            gamma, alpha = settings[cb.first_minimum(losses @ ~np.isin(held_out, split.test))]
+            gamma, alpha = settings[kernels.first_minimum(losses @ ~np.isin(held_out, split.test))]
             own = arrays | {"support": arrays["support"][split.train]}
             near, rng = squared[np.ix_(split.train, split.train)], np.random.default_rng(0)
             model = self._fit_at(gamma, alpha, data.rows(split.train), own, near, rng)
@@ -200,7 +201,7 @@ def _ridge_errors(
     duals = vectors @ (inverse[:, :, None] * (vectors.T @ y))
 
     def errors(split: cb.Split) -> cb.Floats:
-        out = np.flatnonzero(~cb.mask_of(split.train, len(y)))
+        out = np.flatnonzero(~kernels.mask_of(split.train, len(y)))
         halves = (vectors[out] * np.sqrt(each) for each in inverse)
         blocks = np.array([half @ half.T for half in halves])
         return np.asarray(-np.linalg.solve(blocks, duals[:, out])[:, np.isin(out, split.test)])

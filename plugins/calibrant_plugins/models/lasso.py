@@ -48,7 +48,7 @@ class Lasso(Tuned):
             penalties = (highest or 1.0) * np.logspace(0, -decades, 10 * decades + 1)
             rmsecv = pooled_rmse(splits, functools.partial(self._errors, data, penalties))
             by_min = self.rule == "min"
-            best = cb.first_minimum(rmsecv) if by_min else first_within_one_sigma(rmsecv, data.n_samples)
+            best = kernels.first_minimum(rmsecv) if by_min else first_within_one_sigma(rmsecv, data.n_samples)
             if best < len(penalties) - 1:
                 break
         return float(penalties[best]), penalties, rmsecv

@@ -108,7 +108,7 @@ class PLS(cb.Estimator):
         for limit in component_limits(None if is_open else given):
             batches = problem.held_out_errors(splits, max(limit, given))
             errors = np.concatenate([errors for _, errors in batches]).swapaxes(0, 1)
-            if cb.first_minimum(np.mean(errors[1 : limit + 1] ** 2, axis=(1, 2))) + 1 < limit:
+            if kernels.first_minimum(np.mean(errors[1 : limit + 1] ** 2, axis=(1, 2))) + 1 < limit:
                 break
         counts = [
             np.arange(each.n_components or 1, (each.n_components or each.max_components or limit) + 1)

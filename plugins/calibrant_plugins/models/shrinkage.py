@@ -69,7 +69,7 @@ class PCR(Tuned):
             splits = list(cb.splits(self.cv, data, rng))
             for limit in component_limits(self.max_components):
                 rmsecv = _rmsecv(self, data, _first(np.arange(1, min(limit, rank) + 1)), splits)
-                if (count := cb.first_minimum(rmsecv) + 1) < limit:
+                if (count := kernels.first_minimum(rmsecv) + 1) < limit:
                     break
         [coef] = _coefficients(data.x, data.y, _first(np.array([count])), self.scale)
         return PCRModel(**linear_model(data.x, data.y, coef), n_components=count, rmsecv=rmsecv)
@@ -100,7 +100,7 @@ class Ridge(Tuned):
             total = len(data) * (data.x * column_factors(data.x, scale=self.scale)).var(axis=0).sum()
             penalties = (total or 1.0) * np.logspace(1, -13, 57)
             rmsecv = _rmsecv(self, data, _penalised(penalties), cb.splits(self.cv, data, rng))
-            alpha = float(penalties[cb.first_minimum(rmsecv)])
+            alpha = float(penalties[kernels.first_minimum(rmsecv)])
         [coef] = _coefficients(data.x, data.y, _penalised(np.array([alpha])), self.scale)
         return Penalised(**linear_model(data.x, data.y, coef), alpha=alpha, penalty=penalties, rmsecv=rmsecv)
 

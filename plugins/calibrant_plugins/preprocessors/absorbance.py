@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import Quantity
 
 
 @attrs.frozen(kw_only=True)
@@ -24,4 +25,4 @@ class Absorbance(cb.Rowwise):
                 "they are with --quantity"
             )
         changed = data.with_x(-np.log10(data.x / 100 if self.percent or data.quantity.percent else data.x))
-        return attrs.evolve(changed, quantity=cb.Quantity("absorbance"))
+        return attrs.evolve(changed, quantity=Quantity("absorbance"))

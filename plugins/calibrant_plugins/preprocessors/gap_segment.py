@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant import kernels
 from calibrant_plugins.preprocessors.savgol import long_stretches
 
 
@@ -31,7 +32,7 @@ class GapSegment(cb.Rowwise):
         x = np.hstack([self._derivative(data.x[:, part], data.wavelength[part]) for part in stretches])
         starts = np.concatenate([np.arange(part.start, part.stop - window + 1) for part in stretches])
         centres = (data.wavelength[starts + (window - 1) // 2] + data.wavelength[starts + window // 2]) / 2
-        shortened = data.columns(cb.mask_of(starts, len(data.wavelength)))
+        shortened = data.columns(kernels.mask_of(starts, len(data.wavelength)))
         return attrs.evolve(shortened, x=x, axis=cb.Axis(centres, data.axis.unit))
 
     def _derivative(self, x: cb.Floats, wavelength: cb.Floats) -> cb.Floats:

@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant import kernels
 
 _MAX_POINTS = 100_000
 
@@ -42,5 +43,5 @@ class Resample(cb.Rowwise):
         for first, last in (part[[0, -1]] for part in data.stretches()):
             covered |= (grid >= axis[first] - slack[first]) & (grid <= axis[last] + slack[last])
         wanted = cb.Axis(grid[covered], data.axis.unit)
-        x = cb.interpolate(data.x, data.axis, wanted, data.gaps())
+        x = kernels.interpolate(data.x, data.axis, wanted, data.gaps())
         return attrs.evolve(data.with_x(x, wanted.values), channel=np.flatnonzero(covered))

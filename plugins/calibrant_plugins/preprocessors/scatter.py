@@ -6,13 +6,14 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant import kernels
 
 Degree = Annotated[int, cb.Bounds(0, 20)]
 
 
 def divided(data: cb.Data, values: cb.Floats, size: cb.Floats) -> cb.Data:
     """Each row of `values` over its `size`, which must be more than rounding in the units of `data`."""
-    flat = ~(np.abs(size) > 16 * cb.EPS * np.abs(data.x).max(axis=1))
+    flat = ~(np.abs(size) > 16 * kernels.EPS * np.abs(data.x).max(axis=1))
     if flat.any():
         raise cb.BadSpectraError(
             f"the spectrum of sample {str(data.samples[flat.argmax()])!r} is flat over {data.axis}, "
@@ -58,7 +59,7 @@ class Reference:
         trend = basis @ (self.reference @ basis)
         shape, shapes = self.reference - trend, data.x - data.x @ basis @ basis.T
         spread = np.sqrt(np.mean(shape**2))
-        if spread <= 16 * cb.EPS * max(np.abs(self.reference).max(), np.abs(data.x).mean()):
+        if spread <= 16 * kernels.EPS * max(np.abs(self.reference).max(), np.abs(data.x).mean()):
             raise cb.CalibrantError("the mean spectrum has no shape to match; do not centre before this step")
         corrected = divided(data, shapes * spread, shapes @ (shape / spread) / len(shape))
         return data.with_x(corrected.x + trend)

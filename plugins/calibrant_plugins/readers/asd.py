@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import read_bytes, unknown
 from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header
 
 _HEADER = 484
@@ -24,13 +25,14 @@ class ASD(cb.Reader):
     """ASD spectra. With a white reference they give reflectance; `variable: counts` gives what is stored."""
 
     name = "asd"
+    blames_the_file = True
     options = frozenset({"variable"})
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() == ".asd" or (bool(re.match(rb"ASD|as\d", head)) and b"\0" in head[:200])
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        content = cb.read_bytes(path, MAX_BYTES)
+        content = read_bytes(path, MAX_BYTES)
         require_header(content, _HEADER)
         if not re.match(rb"ASD|as\d", content) or content[199] not in _DTYPES:
             raise cb.CalibrantError("this is not an ASD file, or its header is damaged")
@@ -52,7 +54,7 @@ class ASD(cb.Reader):
         if source.variable is None and len(found) > 1:
             cb.guessed(f"the spectrum is the {usual}, of {cb.listing(found)}", "variable")
         if (source.variable or usual) not in found:
-            raise cb.unknown("variable", source.variable, found)
+            raise unknown("variable", source.variable, found)
         chosen = source.variable or usual
         # The first version stores what its data type names; later ones store counts and a reference.
         stored = _QUANTITIES.get(content[186]) if content.startswith(b"ASD") else "intensity"

@@ -6,6 +6,7 @@ from types import ModuleType
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import require_size
 
 MAX_BYTES = 2**31
 
@@ -22,7 +23,7 @@ def optional(module: str, files: str) -> ModuleType:
 
 def numbers(content: bytes, dtype: str, offset: int, count: int) -> cb.Floats:
     """`count` values from `offset`, which the file must really hold."""
-    cb.require_size(count, (len(content) - offset) // np.dtype(dtype).itemsize)
+    require_size(count, (len(content) - offset) // np.dtype(dtype).itemsize)
     return np.frombuffer(content, dtype, count, offset).astype(np.float64)
 
 

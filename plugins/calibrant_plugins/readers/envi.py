@@ -10,6 +10,7 @@ import xarray as xr
 from xarray.core import indexing
 
 import calibrant as cb
+from calibrant.io import Quantity, read_text, require_size, unit_in
 
 _DTYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _ORDERS = {
@@ -24,6 +25,7 @@ class ENVI(cb.Reader):
     """ENVI images, as their pixels row by row, and ENVI spectral libraries."""
 
     name = "envi"
+    blames_the_file = True
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() == ".hdr" or (
@@ -32,7 +34,7 @@ class ENVI(cb.Reader):
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         header, cube = _open(path)
-        cb.require_size(math.prod(cube.shape))
+        require_size(math.prod(cube.shape))
         is_library = "library" in header.get("file type", "").lower()
         x = cube.read(np.s_[:, :, :]).reshape(-1, cube.shape[1 if is_library else 2])
         axis, unit = _axis(header, x.shape[1])
@@ -51,7 +53,7 @@ class ENVI(cb.Reader):
         coords = {"row": np.arange(cube.shape[0]), "column": np.arange(cube.shape[1])}
         values = xr.Variable(("row", "column", "wavelength"), indexing.LazilyIndexedArray(cube))
         labels = dict(cube.attrs)
-        cb.Quantity.named(_quantity(header), np.empty((0, 0))).label(labels)
+        Quantity.named(_quantity(header), np.empty((0, 0))).label(labels)
         return xr.DataArray(
             values, {**coords, "wavelength": ("wavelength", axis, {"units": unit})}, attrs=labels
         )
@@ -88,7 +90,7 @@ class _Cube(xr.backends.BackendArray):
 
 def _open(path: Path) -> tuple[dict[str, str], _Cube]:
     header_path = path if path.suffix.lower() == ".hdr" else _header_of(path)[0]
-    header = _parse(cb.read_text(header_path, 2**24))
+    header = _parse(read_text(header_path, 2**24))
     return header, _cube(header, path if path != header_path else _data_of(path))
 
 
@@ -98,7 +100,7 @@ def _axis(header: dict[str, str], n_bands: int) -> tuple[cb.Floats, str]:
         return np.arange(1.0, n_bands + 1), "unknown"
     if len(axis := np.array(_items(header["wavelength"]), dtype=float)) != n_bands:
         raise cb.CalibrantError(f"the header lists {len(axis)} wavelengths for {n_bands} bands")
-    return axis, cb.unit_in(header.get("wavelength units", ""))
+    return axis, unit_in(header.get("wavelength units", ""))
 
 
 def _quantity(header: dict[str, str]) -> str | None:
@@ -151,7 +153,7 @@ def _cube(header: dict[str, str], data: Path) -> _Cube:
     offset, shape = int(header.get("header offset") or 0), tuple(int(header[key]) for key in order)
     promised, present = shape[0] * shape[1] * shape[2], (data.stat().st_size - offset) // dtype.itemsize
     if promised > present:
-        cb.require_size(promised, present)
+        require_size(promised, present)
     axes = [order.index(key) for key in _ORDERS["bip"]]
     if not (scale := float(header.get("reflectance scale factor") or 1)) > 0:
         raise cb.CalibrantError("the reflectance scale factor must be above 0")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import distinct_names, read_bytes, require_size
 from calibrant_plugins.readers.common import MAX_BYTES, c_string, require_header
 
 _HEADER = 896
@@ -16,12 +17,13 @@ class FOSS(cb.Reader):
     """FOSS .NIR and .CAL files. A constituent stored as 0 is missing, as it is to WinISI."""
 
     name = "foss"
+    blames_the_file = True
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() in (".nir", ".cal") and b"\0" in head
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        content = cb.read_bytes(path, MAX_BYTES)
+        content = read_bytes(path, MAX_BYTES)
         require_header(content, _HEADER)
         _, n_live, n_deleted, n_points, n_constituents = struct.unpack_from("<5H", content)
         wavelength = _axis(content)
@@ -36,7 +38,7 @@ class FOSS(cb.Reader):
             }
         )
         count = n_live + n_deleted
-        cb.require_size(count * n_points, (len(content) - _HEADER) // record.itemsize * n_points)
+        require_size(count * n_points, (len(content) - _HEADER) // record.itemsize * n_points)
         records = np.frombuffer(content, record, count, _HEADER)
         records = records[records["is_deleted"] == 0]
         names = [
@@ -46,7 +48,7 @@ class FOSS(cb.Reader):
         values = np.where(
             records["y"] == 0, np.nan, records["y"].astype(str).astype(float)
         )  # 12.3, not 12.30000019
-        properties = dict(zip(cb.distinct_names(names), values.T, strict=False))
+        properties = dict(zip(distinct_names(names), values.T, strict=False))
         return cb.Spectra.from_arrays(
             records["x"], wavelength, "nm", list(map(c_string, records["id"])), properties
         )

@@ -7,6 +7,16 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import (
+    NoSpectraError,
+    at,
+    distinct_names,
+    in_stated_quantity,
+    quantity_in,
+    read_text,
+    require_size,
+    unit_in,
+)
 from calibrant_plugins.readers.common import MAX_BYTES
 from calibrant_plugins.readers.jcamp_data import Line, ordinates, pairs
 
@@ -37,6 +47,7 @@ class JCAMP(cb.Reader):
     """JCAMP-DX, plain or compressed, with one spectrum or many, and their ##CONCENTRATIONS."""
 
     name = "jcamp"
+    blames_the_file = True
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() in (".dx", ".jdx", ".jcm", ".jcamp") or bool(
@@ -44,11 +55,11 @@ class JCAMP(cb.Reader):
         )
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        blocks = _blocks(cb.read_text(path, MAX_BYTES))
-        cb.require_size(sum(block.number("NPOINTS", 0) for block in blocks))
+        blocks = _blocks(read_text(path, MAX_BYTES))
+        require_size(sum(block.number("NPOINTS", 0) for block in blocks))
         axes, spectra = [], []
         for number, block in enumerate(blocks, 1):
-            with cb.at(f"spectrum {number}" if len(blocks) > 1 else None):
+            with at(f"spectrum {number}" if len(blocks) > 1 else None):
                 axis, values = _spectrum(block, source)
                 axes.append(axis)
                 spectra.append(values)
@@ -63,12 +74,12 @@ class JCAMP(cb.Reader):
         names = list(dict.fromkeys(name for each in amounts for name in each))
         properties = {
             label: [each.get(name, np.nan) for each in amounts]
-            for name, label in zip(names, cb.distinct_names(names), strict=True)
+            for name, label in zip(names, distinct_names(names), strict=True)
         }
         # One title for all is the name of the batch, and a lone spectrum goes by its file's name.
         samples = titles if all(titles) and len(set(titles)) > 1 else None
-        stated = [cb.quantity_in(block.text("YUNITS")) for block in blocks]
-        x, quantity = cb.in_stated_quantity(np.array(spectra), stated)
+        stated = [quantity_in(block.text("YUNITS")) for block in blocks]
+        x, quantity = in_stated_quantity(np.array(spectra), stated)
         return cb.Spectra.from_arrays(x, axes[0].values, axes[0].unit, samples, properties, quantity=quantity)
 
 
@@ -97,7 +108,7 @@ def _blocks(text: str) -> list[_Block]:
     if _table_label(block) or "TITLE" in block.records or len(ended) < promised:
         raise cb.CalibrantError(f"the file is cut short: it ends at line {number}, before the last ##END")
     if not (blocks := [block for block in ended if _table_label(block)]):
-        raise cb.NoSpectraError("it has no ##XYDATA or ##XYPOINTS; peak tables and NTUPLES are not read")
+        raise NoSpectraError("it has no ##XYDATA or ##XYPOINTS; peak tables and NTUPLES are not read")
     return blocks
 
 
@@ -108,7 +119,7 @@ def _table_label(block: _Block) -> str | None:
 def _spectrum(block: _Block, source: cb.Source) -> tuple[cb.Axis, cb.Floats]:
     written, label = block.text("XUNITS"), str(_table_label(block))
     if written.upper() in ("HZ", "PPM", "M/Z", "SECONDS", "MINUTES") and source.unit is None:
-        raise cb.NoSpectraError(f"its axis is in {written}, so this is not an optical spectrum")
+        raise NoSpectraError(f"its axis is in {written}, so this is not an optical spectrum")
     (line, form), *lines = block.records[label]
     if "++" in form:
         n_points = block.number("NPOINTS")
@@ -124,7 +135,7 @@ def _spectrum(block: _Block, source: cb.Source) -> tuple[cb.Axis, cb.Floats]:
             f"the table from line {line} holds {len(y)} points, but ##NPOINTS is {n_points:.0f}"
         )
     order = np.argsort(x)
-    return cb.Axis(x[order], cb.unit_in(written)), y[order] * block.number("YFACTOR", 1)
+    return cb.Axis(x[order], unit_in(written)), y[order] * block.number("YFACTOR", 1)
 
 
 def _concentrations(block: _Block) -> dict[str, float]:

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import Channels, NoSpectraError, distinct_names, id_likeness, unit_in, unknown
 from calibrant_plugins.readers.matlab_variables import Variable, load_variables
 
 _VALUES_NAME = re.compile(r"(?<![a-z])y|prop|ref(?!l)|conc|class|target", re.I)
@@ -18,6 +19,7 @@ class MATLAB(cb.Reader):
     """MATLAB .mat of any version: plain arrays, Eigenvector DataSet objects and Unscrambler exports."""
 
     name = "matlab"
+    blames_the_file = True
     options = frozenset({"variable", "layout", "axis", "id_column"})
 
     def claims(self, path: Path, head: bytes) -> bool:
@@ -45,7 +47,7 @@ class MATLAB(cb.Reader):
         for each in others:
             if each is not samples:
                 properties += _columns(each)
-        names = cb.distinct_names([name for name, _ in properties])
+        names = distinct_names([name for name, _ in properties])
         named = {name: values for name, (_, values) in zip(names, properties, strict=True)}
         return cb.Spectra.from_arrays(
             x, wavelength, unit, samples.values if samples else spectra.row_labels, named
@@ -67,10 +69,10 @@ def _chosen(variables: list[Variable], candidates: list[Variable], source: cb.So
     numeric = {each.name: each for each in variables if not each.is_text}
     if source.variable is not None:
         if source.variable not in numeric:
-            raise cb.unknown("variable", source.variable, numeric)
+            raise unknown("variable", source.variable, numeric)
         return numeric[source.variable]
     if not candidates:
-        raise cb.NoSpectraError(
+        raise NoSpectraError(
             f"no variable is a matrix of spectra (numeric ones: {cb.listing(numeric)}). Name one with "
             "--variable; tables and strings must be saved as plain arrays and cell arrays"
         )
@@ -111,7 +113,7 @@ def _axis_variable(
         return None
     if isinstance(source.axis, str | int):
         if str(source.axis) not in fitting:
-            raise cb.unknown("axis variable", source.axis, [*fitting, "none"])
+            raise unknown("axis variable", source.axis, [*fitting, "none"])
         return fitting[str(source.axis)]
     if spectra.axis is not None or spectra.column_labels:
         values = np.array(spectra.column_labels) if spectra.axis is None else spectra.axis
@@ -133,9 +135,9 @@ def _with_axis(
     if axis is None:
         return x, np.arange(1.0, x.shape[1] + 1), "unknown", []
     if not axis.is_text:
-        return x, axis.values, cb.unit_in(axis.name), []
+        return x, axis.values, unit_in(axis.name), []
     titles = axis.values.tolist()
-    channels = cb.Channels.among(titles)
+    channels = Channels.among(titles)
     properties = [(titles[place], x[:, place]) for place in channels.others_in(titles)]
     return x[:, channels.positions], channels.wavelength, channels.unit, properties
 
@@ -144,10 +146,10 @@ def _ids(spectra: Variable, others: list[Variable], source: cb.Source) -> Variab
     vectors = {each.name: each for each in others if each.values.ndim == 1}
     if source.id_column is not None:
         if source.id_column not in [*vectors, "none"]:
-            raise cb.unknown("id variable", source.id_column, [*vectors, "none"])
+            raise unknown("id variable", source.id_column, [*vectors, "none"])
         return vectors.get(source.id_column)
     for name, each in vectors.items() if spectra.row_labels is None else ():
-        if cb.id_likeness(name.rpartition(".")[2]) or name.casefold().startswith("objlabel"):
+        if id_likeness(name.rpartition(".")[2]) or name.casefold().startswith("objlabel"):
             cb.guessed(f"the sample ids are the variable {name}", "id_column")
             return each
     return None

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import require_size
 from calibrant_plugins.readers.common import optional
 
 
@@ -42,7 +43,7 @@ def load_variables(path: Path) -> list[Variable]:
 def _load_classic(path: Path) -> Any:
     import scipy.io
 
-    cb.require_size(sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)))
+    require_size(sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)))
     return scipy.io.loadmat(path, simplify_cells=True)
 
 
@@ -51,7 +52,7 @@ def _load_hdf5(path: Path) -> Any:
     sizes: list[int] = []
     with h5py.File(path, "r") as file:
         file.visititems(lambda _, item: sizes.append(getattr(item, "size", 0) or 0))
-    cb.require_size(sum(sizes))
+    require_size(sum(sizes))
     return library.read_mat(path)
 
 

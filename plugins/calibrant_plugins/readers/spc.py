@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import NoSpectraError, read_bytes, require_size
 from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header
 
 _NEW, _OLD = 0x4B, 0x4D
@@ -23,12 +24,13 @@ class SPC(cb.Reader):
     """Galactic SPC, in the new and the old format, with one spectrum or many."""
 
     name = "spc"
+    blames_the_file = True
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() == ".spc"
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        content = cb.read_bytes(path, MAX_BYTES)
+        content = read_bytes(path, MAX_BYTES)
         require_header(content, 256)
         flags, version = content[:2]
         if version == _NEW:
@@ -38,7 +40,7 @@ class SPC(cb.Reader):
             offset, n_spectra = 512, n_spectra if flags & _SEVERAL else 1
         elif version == _OLD:
             exponent, size, first, last, x_type, y_type = struct.unpack_from("<hfffBB", content, 2)
-            cb.require_size(size, len(content) // 2)
+            require_size(size, len(content) // 2)
             offset, n_points = 224, int(size)
             # It stores no count, so the spectra must fill the file.
             record = _SUBHEADER + n_points * (2 if flags & _SHORT_VALUES else 4)
@@ -49,9 +51,9 @@ class SPC(cb.Reader):
             )
         if x_type not in _UNITS and source.unit is None:
             quantity = _NOT_SPECTRA.get(x_type, f"SPC unit number {x_type}")
-            raise cb.NoSpectraError(f"its axis is in {quantity}, so this is not an optical spectrum")
+            raise NoSpectraError(f"its axis is in {quantity}, so this is not an optical spectrum")
         if not flags & _AXIS_IN_EACH:
-            cb.require_size(n_points * n_spectra, (len(content) - offset) // 2)
+            require_size(n_points * n_spectra, (len(content) - offset) // 2)
             axis = np.linspace(first, last, n_points)
             if flags & _LISTED_AXIS:
                 axis, offset = numbers(content, "<f4", offset, n_points), offset + 4 * n_points

@@ -11,6 +11,7 @@ from types import MappingProxyType
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import NoSpectraError, quantity_in, read_bytes, require_size, unit_in, unknown
 from calibrant_plugins.readers.common import MAX_BYTES, optional, require_header
 
 
@@ -35,6 +36,7 @@ class OPUS(cb.Reader):
     """Bruker OPUS. The result block is read, absorbance first; `variable` picks another, such as `sm`."""
 
     name = "opus"
+    blames_the_file = True
     options = frozenset({"variable"})
     _RESULTS = ("a", "logr", "r", "t", "km", "ra", "atr", "pas", "e", "sm")
     _QUANTITIES = MappingProxyType(
@@ -46,7 +48,7 @@ class OPUS(cb.Reader):
         return head.startswith(b"\n\n\xfe\xfe")
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        library, content = optional("brukeropus", "OPUS files"), cb.read_bytes(path, MAX_BYTES)
+        library, content = optional("brukeropus", "OPUS files"), read_bytes(path, MAX_BYTES)
         require_header(content, 24)
         start, _, n_blocks = struct.unpack_from("<3I", content, 12)
         _require_blocks(content, [start + 12 * n_blocks])
@@ -56,9 +58,9 @@ class OPUS(cb.Reader):
             file = library.read_opus(path)
         keys = [key for key in self._RESULTS if key in file.all_data_keys]
         if source.variable is not None and source.variable not in file.all_data_keys:
-            raise cb.unknown("variable", source.variable, file.all_data_keys)
+            raise unknown("variable", source.variable, file.all_data_keys)
         if not (source.variable or keys):
-            raise cb.NoSpectraError(f"it holds no spectrum, only: {cb.listing(file.all_data_keys)}")
+            raise NoSpectraError(f"it holds no spectrum, only: {cb.listing(file.all_data_keys)}")
         block = getattr(file, source.variable or keys[0])
         if source.variable is None:
             cb.guessed(f"the spectrum is block {keys[0]} ({block.label}), of {cb.listing(keys)}", "variable")
@@ -74,12 +76,13 @@ class OMNIC(cb.Reader):
     """Thermo OMNIC .spa and .spg."""
 
     name = "omnic"
+    blames_the_file = True
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() in (".spa", ".spg")
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        library, content = optional("spectrochempy_omnic", "OMNIC files"), cb.read_bytes(path, MAX_BYTES)
+        library, content = optional("spectrochempy_omnic", "OMNIC files"), read_bytes(path, MAX_BYTES)
         require_header(content, 320)
         if not content.startswith(b"Spectral Data File"):
             raise cb.CalibrantError("this is not an OMNIC file")
@@ -89,14 +92,14 @@ class OMNIC(cb.Reader):
         _require_blocks(content, [offset + size for key, offset, size in entries if key in (2, 3)])
         for key, offset, _ in entries:
             if key == 2:  # the header of a spectrum
-                cb.require_size(struct.unpack_from("<I", content, offset + 4)[0], len(content) // 4)
+                require_size(struct.unpack_from("<I", content, offset + 4)[0], len(content) // 4)
         with _quietly():
             file = library.OMNICReader(path)
-        unit = cb.unit_in(str(file.x_units))
+        unit = unit_in(str(file.x_units))
         if unit == "unknown" and source.unit is None:
-            raise cb.NoSpectraError(f"its axis is in {file.x_title}, so this is not a spectrum")
+            raise NoSpectraError(f"its axis is in {file.x_title}, so this is not a spectrum")
         # The library calls every kind of value that it does not know "intensity".
-        quantity = None if file.title == "intensity" else cb.quantity_in(f"{file.title} {file.units}")
+        quantity = None if file.title == "intensity" else quantity_in(f"{file.title} {file.units}")
         return cb.Spectra.from_arrays(file.data, file.x, unit, quantity=quantity)
 
 
@@ -104,12 +107,13 @@ class WDF(cb.Reader):
     """Renishaw WiRE: single Raman spectra, series and maps."""
 
     name = "wdf"
+    blames_the_file = True
 
     def claims(self, path: Path, head: bytes) -> bool:
         return head.startswith(b"WDF1") or path.suffix.lower() == ".wdf"
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        library, content = optional("renishawWiRE", "Renishaw files"), cb.read_bytes(path, MAX_BYTES)
+        library, content = optional("renishawWiRE", "Renishaw files"), read_bytes(path, MAX_BYTES)
         offset = 0
         while offset < max(len(content), 1):
             require_header(content, offset + 16)
@@ -119,7 +123,7 @@ class WDF(cb.Reader):
             offset += size
             _require_blocks(content, [offset])
         n_points, _, n_spectra = struct.unpack_from("<IQQ", content, 60)
-        cb.require_size(n_points * n_spectra, len(content) // 4)
+        require_size(n_points * n_spectra, len(content) // 4)
         with _quietly(), contextlib.closing(library.WDFReader(path)) as file:
             unit = {"RamanShift": "cm-1", "Wavenumber": "cm-1", "Nanometre": "nm", "Micron": "um"}.get(
                 file.xlist_unit.name

@@ -67,12 +67,12 @@ class CARS(cb.Selector):
             last_held[kept], paths[i, kept] = i, pooled(coef)
             curves.append(errors.pooled)
             weight = np.abs(paths[i, kept])
-            survivors = cb.ranking(weight)[:size]
+            survivors = kernels.ranking(weight)[:size]
             if self.sampling and weight.any():
                 survivors = survivors[rng.multinomial(p, weight[survivors] / weight[survivors].sum()) > 0]
             kept = kept[np.sort(survivors)]
         rmsecv = np.array([curve.min() for curve in curves])
-        best = cb.first_minimum(rmsecv)
+        best = kernels.first_minimum(rmsecv)
         return CARSSelection(
             selected=last_held >= best,
             score=last_held,
@@ -81,7 +81,7 @@ class CARS(cb.Selector):
             n_kept=(last_held >= iteration[:, None]).sum(axis=1),
             coef=paths,
             best_iteration=best,
-            n_components=cb.first_minimum(curves[best]) + 1,
+            n_components=kernels.first_minimum(curves[best]) + 1,
         )
 
     def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
@@ -98,7 +98,7 @@ class CARS(cb.Selector):
             y="Inner RMSECV",
             caption="The subsets were chosen with these same rows, so this error flatters.",
         )
-        longest = np.sort(cb.ranking(details["score"].to_numpy())[:40])
+        longest = np.sort(kernels.ranking(details["score"].to_numpy())[:40])
         yield draw(
             details["coef"].isel(wavelength=longest),
             "Coefficient paths",

@@ -49,7 +49,7 @@ class SelectivityRatio(Ranked, OnPLS):
             direction = fitted / (np.linalg.norm(fitted) or 1)
             along = direction @ x
             across = np.sum((x - np.outer(direction, along)) ** 2, axis=0)
-            ratios.append(along**2 / np.maximum(across, cb.EPS * len(x)))
+            ratios.append(along**2 / np.maximum(across, kernels.EPS * len(x)))
         return pooled(np.transpose(ratios))
 
 
@@ -73,6 +73,6 @@ class RFE(Ranked, OnPLS):
         while size > 1:
             left = order[:size]
             weight = np.abs(pooled(problem.columns(left).fit(n_components).coef)) * problem.x.unit[left]
-            order[:size] = left[cb.ranking(weight)]
+            order[:size] = left[kernels.ranking(weight)]
             size = min(int(size * (1 - self.step)), size - 1)
         return 1 - np.argsort(order) / len(order)

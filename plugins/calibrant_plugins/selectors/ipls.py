@@ -53,7 +53,7 @@ class IPLS(cb.Selector):
         search = Stepwise.search(problem, splits, intervals, self.max_components, backward=backward)
         q2 = 1 - search.alone**2 / (data.y.var(axis=0).mean() or 1)
         return IntervalSelection(
-            selected=cb.mask_of(search.best(self.rule, data.n_samples), p),
+            selected=kernels.mask_of(search.best(self.rule, data.n_samples), p),
             score=np.repeat(q2.clip(0), [len(interval) for interval in intervals]),
             start=data.wavelength[[interval[0] for interval in intervals]],
             stop=data.wavelength[[interval[-1] for interval in intervals]],

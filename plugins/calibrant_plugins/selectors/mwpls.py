@@ -56,7 +56,7 @@ class MWPLS(cb.Selector):
         score = np.zeros(p)
         np.maximum.at(score, windows, 1 - rmsec[-1, :, None] ** 2 / (data.y.var(axis=0).mean() or 1))
         return WindowSelection(
-            selected=cb.mask_of(kept, p),
+            selected=kernels.mask_of(kept, p),
             score=score,
             centre=data.wavelength[windows[:, windows.shape[1] // 2]],
             rmsec=rmsec,
@@ -74,7 +74,7 @@ class MWPLS(cb.Selector):
 def _apart(error: cb.Floats, width: int) -> cb.Ints:
     """Windows from the best down, passing over those that overlap a better one."""
     free, order = np.ones(len(error), dtype=bool), []
-    for window in cb.ranking(-error):
+    for window in kernels.ranking(-error):
         if free[window]:
             order.append(window)
             free[max(window - width + 1, 0) : window + width] = False

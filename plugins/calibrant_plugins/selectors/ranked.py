@@ -54,7 +54,7 @@ class Ranked(cb.Selector):
                 selected=np.abs(score) >= self.threshold, score=score, threshold=self.threshold
             )
         columns = usable_columns(data)
-        order = columns[cb.ranking(np.abs(score[columns]))]
+        order = columns[kernels.ranking(np.abs(score[columns]))]
         count, counts, rmsecv = self.n_keep, None, None
         if count is None:
             counts = np.unique(np.geomspace(1, len(order), 24).round().astype(np.intp))
@@ -62,7 +62,7 @@ class Ranked(cb.Selector):
             count = int(counts[first_within_one_sigma(rmsecv, data.n_samples)])
         elif count > len(order):
             cb.warn(f"n_keep was capped at {len(order)}, the number of wavelengths that vary.")
-        selected = cb.mask_of(order[:count], len(score))
+        selected = kernels.mask_of(order[:count], len(score))
         return RankedSelection(selected=selected, score=score, n_kept=counts, rmsecv=rmsecv)
 
     def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
@@ -91,7 +91,7 @@ class Ranked(cb.Selector):
         for split in cb.splits(FOLDS, data, rng):
             with cb.collect_warnings():
                 score = self.rescore(data.rows(split.train), rng)
-            ranked, fold = order if score is None else cb.ranking(np.abs(score)), problem.masks([split])
+            ranked, fold = order if score is None else kernels.ranking(np.abs(score)), problem.masks([split])
             curves = [
                 problem.columns(ranked[:count]).probe(*fold, MAX_COMPONENTS)[0].up_to(MAX_COMPONENTS)
                 for count in counts

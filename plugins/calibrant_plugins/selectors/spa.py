@@ -63,14 +63,14 @@ class SPA(cb.Selector):
         x = building.x[:, chain]
         score = np.zeros(data.x.shape[1])
         score[chain] = np.abs(pooled(least_squares(x, building.y).coef)) * x.std(axis=0, ddof=1)
-        by_relevance = chain[cb.ranking(score[chain])]
+        by_relevance = chain[kernels.ranking(score[chain])]
         [press], n_errors = kernels.prefix_press(data.x, data.y, by_relevance[None], splits)
         freedom = n_errors * data.n_samples / len(data)  # a sample's scans are one observation
         f_critical = float(fdtri(freedom, freedom, 1 - self.alpha))
         good_enough = press <= max(press.min(), _EXACT) * max(f_critical, 1)
         count = max(int(good_enough.argmax()) + 1, fewest)
         return SPASelection(
-            selected=cb.mask_of(by_relevance[:count], len(score)),
+            selected=kernels.mask_of(by_relevance[:count], len(score)),
             score=score,
             rmse=np.sqrt(press[np.isfinite(press)] * data.y.var(axis=0).mean() * len(data) / n_errors),
             added=data.wavelength[by_relevance[np.isfinite(press)]],
@@ -100,7 +100,7 @@ class SPA(cb.Selector):
             cb.warn(f"max_variables was capped at {max(longest, 1)}: the data supports no more.")
         fewest = max(1, min(self.min_variables, longest))
         candidates = np.maximum(press[:, fewest - 1 :], _EXACT).T
-        extra, start = divmod(cb.first_minimum(candidates.ravel()), len(chains))
+        extra, start = divmod(kernels.first_minimum(candidates.ravel()), len(chains))
         return chains[start, : fewest + extra], fewest
 
     def _starts(self, data: cb.Data) -> cb.Ints:
@@ -110,4 +110,4 @@ class SPA(cb.Selector):
         xt = kernels.Centred.of(data.x[:, columns], scale=self.scale or self.start == "correlation").t
         if self.start == "correlation":
             xt = xt @ kernels.Centred.of(data.y, scale=True).t.T
-        return columns[[cb.first_minimum(-np.linalg.norm(xt, axis=1))]]
+        return columns[[kernels.first_minimum(-np.linalg.norm(xt, axis=1))]]

@@ -40,18 +40,18 @@ class Stepwise:
             return float(problem.columns(columns(chosen)).probe(*folds, max_components)[0].pooled.min())
 
         alone = np.array([rmsecv(one) for one in one_each])
-        sets = [np.ones(len(parts), dtype=bool) if backward else one_each[cb.first_minimum(alone)]]
+        sets = [np.ones(len(parts), dtype=bool) if backward else one_each[kernels.first_minimum(alone)]]
         path = [rmsecv(sets[0])]
         while trials := [sets[-1] ^ one for one in one_each[sets[-1] == backward] if (sets[-1] ^ one).any()]:
             errors = np.array([rmsecv(trial) for trial in trials])
             if errors.min() >= path[-1] and not backward:
                 break
-            sets.append(trials[cb.first_minimum(errors)])
+            sets.append(trials[kernels.first_minimum(errors)])
             path.append(errors.min())
         order = slice(None, None, -1 if backward else 1)
         return cls(alone, [columns(chosen) for chosen in sets[order]], np.array(path[order]))
 
     def best(self, rule: Literal["min", "one_sigma"], n_samples: int) -> cb.Ints:
         if rule == "min":
-            return self.sets[cb.first_minimum(self.rmsecv)]
+            return self.sets[kernels.first_minimum(self.rmsecv)]
         return self.sets[first_within_one_sigma(self.rmsecv, n_samples)]

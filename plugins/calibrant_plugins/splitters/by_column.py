@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant import kernels
 
 Values = cb.Label | tuple[cb.Label, ...]
 
@@ -43,4 +44,6 @@ class ByColumn(cb.Splitter):
 
 
 def _labels(values: Values) -> list[str]:
-    return [str(label).lower() for label in cb.as_labels(values if isinstance(values, tuple) else [values])]
+    return [
+        str(label).lower() for label in kernels.as_labels(values if isinstance(values, tuple) else [values])
+    ]

@@ -90,7 +90,9 @@ class KennardStone(Sized):
             first = np.flatnonzero(forced).tolist()
         else:
             first = (
-                [cb.first_minimum(space.radii())] if self.start == "mean" else list(space.farthest_pair()[:2])
+                [kernels.first_minimum(space.radii())]
+                if self.start == "mean"
+                else list(space.farthest_pair()[:2])
             )
         return max_min_order(space, group_of_row, size, first)
 
@@ -113,8 +115,8 @@ class KennardStone(Sized):
     def _forced(self, data: cb.Data) -> cb.Mask:
         if self.include == "extremes":
             data.require_target()
-            return cb.mask_of(np.r_[data.y.argmin(axis=0), data.y.argmax(axis=0)], len(data))
-        ids = cb.as_labels(self.include)
+            return kernels.mask_of(np.r_[data.y.argmin(axis=0), data.y.argmax(axis=0)], len(data))
+        ids = kernels.as_labels(self.include)
         if (absent := np.setdiff1d(ids, data.samples)).size:
             raise cb.CalibrantError(f"include: {cb.listing(absent)} is not among the samples being split")
         return np.isin(data.samples, ids)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import Channels
 
 _AXIS_PREFIX = re.compile(r"|[avwx]|abs\w*|band|nir|nm|wl|wn|wave\w*|spec\w*|r", re.I)
 
@@ -21,7 +22,7 @@ class Likeness(enum.IntEnum):
     CLEAR = 4
 
     @classmethod
-    def of(cls, channels: cb.Channels) -> "Likeness":
+    def of(cls, channels: Channels) -> "Likeness":
         values, steps = channels.wavelength, np.diff(np.sort(channels.wavelength))
         if channels.unit != "unknown":
             return cls.CLEAR

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import DecimalMarkError, NoSpectraError, at, unguarded
 from calibrant_plugins.readers.tables.long_lines import numbers_in
 
 HEAD_ROWS = 600
@@ -59,7 +60,7 @@ def tidy(cell: str) -> str:
         cell = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
         plain = unicodedata.normalize("NFKC", cell)  # full-width digits
         cell = plain if is_number(plain) else cell
-    return cb.unguarded(cell)
+    return unguarded(cell)
 
 
 def is_number(cell: str) -> bool:
@@ -99,7 +100,7 @@ class Grid:
             if size > HEAD_CELLS and len(head) >= 40:
                 break
         if not head:
-            raise cb.NoSpectraError("it is empty")
+            raise NoSpectraError("it is empty")
         # A mark that was named for a file of laboratory values must not garble spectra that have the other.
         if decimal and 2 * sum(mark != decimal for mark in _sure_marks(head)) > len(_marked(head)):
             decimal = None
@@ -168,7 +169,7 @@ class Grid:
 
     def property(self, name: str, cells: Sequence[str]) -> Any:
         """A column as numbers if all of it is; codes such as 007, and anything with words, stay text."""
-        with cb.at(f"column {name!r}"):
+        with at(f"column {name!r}"):
             return self._property(self._without_percent_signs(cells))
 
     def _without_percent_signs(self, cells: Sequence[str]) -> Sequence[str]:
@@ -217,7 +218,7 @@ class Grid:
         codes_only = set(whole) <= {99, 999, 9999}
         if are_alike_as_thousands and not codes_only and all(map(_GROUPED[self.decimal].fullmatch, marked)):
             other = "," if self.decimal == "." else "."
-            raise cb.DecimalMarkError(
+            raise DecimalMarkError(
                 f"{next(iter(marked))} may be a decimal or thousands, as it is beside {np.max(whole):g}. "
                 f"Name the decimal mark: --decimal {other} for thousands, --decimal {self.decimal} if not"
             )
@@ -225,7 +226,7 @@ class Grid:
     def _with_points(self, cells: Sequence[str], values: list[Any]) -> list[Any]:
         """In a file of decimal commas, 1.234 is a decimal only beside one that must be, such as 3.72."""
         if not any("." in cell and not _GROUPED["."].fullmatch(cell) for cell in cells):
-            raise cb.DecimalMarkError(
+            raise DecimalMarkError(
                 f"{cells[values.index(None)]} may be a decimal or thousands, as the file has decimal commas. "
                 "If it is thousands, say so with --decimal , and if not, write it with a comma"
             )
@@ -253,7 +254,7 @@ def _decimal_mark(head: Sequence[Row], usual: str | None) -> str:
     mark = max(".,", key=sure.count) if sure else usual
     if mark is None:
         example = next(cell for cell in marked if "," in cell)
-        raise cb.DecimalMarkError(
+        raise DecimalMarkError(
             f"{example} may be a decimal or thousands; name the decimal mark with --decimal"
         )
     cb.guessed(f"the decimal mark is {mark!r}", "decimal")

@@ -12,6 +12,16 @@ import attrs
 import pandas as pd
 
 import calibrant as cb
+from calibrant.io import (
+    NoSpectraError,
+    Texts,
+    as_ids,
+    at,
+    collect_guesses,
+    ids_of_scans,
+    join_references,
+    unknown,
+)
 from calibrant_plugins.readers.tables.cells import HEAD_ROWS, Grid, Row, is_number
 from calibrant_plugins.readers.tables.references import read_references
 from calibrant_plugins.readers.tables.samples import OPTIONS, read_grid
@@ -27,6 +37,7 @@ class Excel(cb.Reader):
     """Excel and OpenDocument workbooks. Other sheets that share the spectra's ids are joined to them."""
 
     name = "excel"
+    blames_the_file = True
     options = OPTIONS | {"sheet"}
 
     def claims(self, path: Path, head: bytes) -> bool:
@@ -39,40 +50,40 @@ class Excel(cb.Reader):
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         grids = _grids(path, source)
         name = _sheet_of_spectra(grids, source)
-        with cb.at(f"sheet {name}"):
+        with at(f"sheet {name}"):
             spectra = read_grid(grids.pop(name), source)
         for other, grid in grids.items() if spectra.has_ids else ():
             # A sheet of notes, of other spectra or of other samples is no table of laboratory values.
-            with contextlib.suppress(cb.NoSpectraError):
+            with contextlib.suppress(NoSpectraError):
                 if max(row.extent for row in grid.head) < max(len(spectra.axis.values) / 2, _FEW_CHANNELS):
                     spectra = _joined(spectra, grid, other, source)
         return spectra
 
-    def read_references(self, path: Path, source: cb.Source, samples: cb.Texts) -> list[pd.DataFrame]:
+    def read_references(self, path: Path, source: cb.Source, samples: Texts) -> list[pd.DataFrame]:
         grids, tables = _grids(path, source), []
         names = [_named(grids, source.sheet)] if source.sheet else list(grids)
         for name in names:
-            with cb.at(f"sheet {name}"), contextlib.suppress(*[cb.NoSpectraError] * (len(names) > 1)):
+            with at(f"sheet {name}"), contextlib.suppress(*[NoSpectraError] * (len(names) > 1)):
                 tables.append(read_references(grids[name], source, samples))
         if not tables:
             raise cb.CalibrantError("no sheet holds a table of laboratory values")
         return [table for table in tables if _matches(table, samples)] or tables[:1]
 
 
-def _matches(table: pd.DataFrame, samples: cb.Texts) -> bool:
-    ids = cb.as_ids(table.index, samples)
-    return not set(cb.ids_of_scans(samples, ids)).isdisjoint(ids[ids != ""])
+def _matches(table: pd.DataFrame, samples: Texts) -> bool:
+    ids = as_ids(table.index, samples)
+    return not set(ids_of_scans(samples, ids)).isdisjoint(ids[ids != ""])
 
 
 def _joined(spectra: cb.Spectra, grid: Grid, sheet: str, source: cb.Source) -> cb.Spectra:
     try:
         table = read_references(grid, cb.Source(), spectra.samples)
         return (
-            cb.join_references(spectra, table, f"sheet {sheet}", source.missing_values)
+            join_references(spectra, table, f"sheet {sheet}", source.missing_values)
             if _matches(table, spectra.samples)
             else spectra
         )
-    except cb.NoSpectraError:
+    except NoSpectraError:
         raise
     except cb.CalibrantError as error:
         cb.warn(f"Sheet {sheet} was not joined to the spectra: {error}.")
@@ -82,7 +93,7 @@ def _joined(spectra: cb.Spectra, grid: Grid, sheet: str, source: cb.Source) -> c
 def _named(grids: dict[str, Grid], sheet: str) -> str:
     names = {name.casefold(): name for name in grids}
     if sheet.casefold() not in names:
-        raise cb.unknown("sheet", sheet, grids)
+        raise unknown("sheet", sheet, grids)
     return names[sheet.casefold()]
 
 
@@ -94,15 +105,15 @@ def _sheet_of_spectra(grids: dict[str, Grid], source: cb.Source) -> str:
     widths = {}
     for name, grid in grids.items():
         try:
-            with cb.collect_guesses(), cb.collect_warnings():
+            with collect_guesses(), cb.collect_warnings():
                 widths[name] = len(read_grid(grid, source).axis.values)
-        except cb.NoSpectraError:
+        except NoSpectraError:
             continue
         except cb.CalibrantError:  # spectra with a fault, which must not pass unnoticed
             widths[name] = max(row.extent for row in grid.head)
     names = [name for name, width in widths.items() if width >= _FEW_CHANNELS] or list(widths)
     if not names:
-        raise cb.NoSpectraError(f"no sheet holds spectra (sheets with cells: {cb.listing(grids)})")
+        raise NoSpectraError(f"no sheet holds spectra (sheets with cells: {cb.listing(grids)})")
     if len(names) > 1:
         raise cb.CalibrantError(f"several sheets hold spectra ({cb.listing(names)}); pick one with --sheet")
     cb.guessed(f"the spectra are in sheet {names[0]}", "sheet")
@@ -117,7 +128,7 @@ def _grids(path: Path, source: cb.Source) -> dict[str, Grid]:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for name in book.sheet_names:
             cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            with contextlib.suppress(cb.NoSpectraError):
+            with contextlib.suppress(NoSpectraError):
                 grid = Grid.of(functools.partial(_rows, cells), source.decimal, None)
                 has_text_numbers = any(
                     isinstance(cell, str) and "." in cell and is_number(cell)

@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import Channels, NoSpectraError, id_likeness, names_an_axis
 from calibrant_plugins.readers.tables.axes import Likeness, counts, is_axis, is_monotonic, is_regular
 from calibrant_plugins.readers.tables.cells import Grid, Row, is_number, is_text
 
@@ -38,7 +39,7 @@ def find_layout(grid: Grid, source: cb.Source) -> Reading:
     else:
         reading = in_rows or in_columns
     if reading is None:
-        raise cb.NoSpectraError(
+        raise NoSpectraError(
             "no spectra were found: no row or column of wavelengths, and no bare block of numbers. "
             "If there are, say how they lie with --layout, or that they have no axis with --axis none"
         )
@@ -54,10 +55,10 @@ def _likelier(in_rows: Reading | None, in_columns: Reading | None) -> Reading | 
         in_columns.corner,
     )
     is_long = in_columns.length > _MANY
-    if cb.names_an_axis(corner):  # which may as well name the row beside it
+    if names_an_axis(corner):  # which may as well name the row beside it
         doubtful = across == Likeness.CLEAR and (down == Likeness.CLEAR or is_long)
         choice = in_rows if across == Likeness.CLEAR else in_columns
-    elif cb.id_likeness(corner):  # the column beneath holds ids, unless it clearly does not
+    elif id_likeness(corner):  # the column beneath holds ids, unless it clearly does not
         is_axis_column = down == Likeness.CLEAR or (down == Likeness.PLAUSIBLE and is_long)
         doubtful = (
             is_axis_column
@@ -116,7 +117,7 @@ def _in_rows(grid: Grid, source: cb.Source) -> Reading | None:
 
 def _as_header(grid: Grid, row: Row, below: list[Row], *, is_first: bool, is_forced: bool) -> Likeness:
     titles = titles_of(grid, row)
-    families = cb.Channels.all_in(titles)
+    families = Channels.all_in(titles)
     if not families or not below:
         return Likeness.NONE
     channels, shift = families[0], int(all(each.extent == len(titles) + 1 for each in below))
@@ -133,7 +134,7 @@ def _as_header(grid: Grid, row: Row, below: list[Row], *, is_first: bool, is_for
         column = [each.at(place + shift) for each in below]
         names_numbers = is_text(titles[place]) and not any(map(is_text, column)) and any(column)
         is_corner = not titles[place] and all(map(is_text, column))
-        if cb.id_likeness(titles[place]) or cb.names_an_axis(titles[place]) or names_numbers or is_corner:
+        if id_likeness(titles[place]) or names_an_axis(titles[place]) or names_numbers or is_corner:
             return likeness
     spectra = [grid.rough([each.at(place + shift) for place in channels.positions]) for each in below[-8:]]
     verdict = is_axis(channels.wavelength, np.array(spectra))
@@ -146,25 +147,25 @@ def _as_header(grid: Grid, row: Row, below: list[Row], *, is_first: bool, is_for
 
 def _in_columns(grid: Grid, source: cb.Source) -> Reading | None:
     named = {
-        place for row in grid.head[:40] for place, cell in enumerate(row.cells[:50]) if cb.names_an_axis(cell)
+        place for row in grid.head[:40] for place, cell in enumerate(row.cells[:50]) if names_an_axis(cell)
     }
     columns = sorted({0, 1, 2, *named}) if source.axis != "none" else ()
     readings = filter(None, (_column_as_axis(grid, source, column) for column in columns))
-    best = max(readings, key=lambda each: (cb.names_an_axis(each.corner), each.likeness), default=None)
+    best = max(readings, key=lambda each: (names_an_axis(each.corner), each.likeness), default=None)
     if best is None and source.layout == "columns":
         starts = (place for place, row in enumerate(grid.head) if not any(map(is_text, row.cells)))
         return next((Reading("columns", start) for start in starts), None)
     return best
 
 
-def _run_of_channels(grid: Grid, column: int) -> cb.Channels | None:
+def _run_of_channels(grid: Grid, column: int) -> Channels | None:
     """The longest run of rows that have a wavelength in this column; a damaged one does not break it."""
     rows = [
         place
         for place, row in enumerate(grid.head)
         if not (row.is_comment or row.is_setting) and len(row.cells) > 1
     ]
-    families = cb.Channels.all_in([grid.title(grid.head[place].at(column)) for place in rows])
+    families = Channels.all_in([grid.title(grid.head[place].at(column)) for place in rows])
     if not families:
         return None
     found = families[0]
@@ -190,12 +191,12 @@ def _column_as_axis(grid: Grid, source: cb.Source, column: int) -> Reading | Non
         [grid.rough([row.at(place) for row in rows]) for place in range(width)[:9] if place != column]
     )
     above = [row for row in grid.head[:start] if not row.is_setting and row.extent > 1]
-    above = [row for row in above if row.extent >= width - 1 or cb.names_an_axis(row.at(column))]
-    titles = [row.at(column) for row in above if not row.is_comment or cb.names_an_axis(row.at(column))]
-    corner = max(titles, key=lambda title: (cb.names_an_axis(title), cb.id_likeness(title)), default="")
+    above = [row for row in above if row.extent >= width - 1 or names_an_axis(row.at(column))]
+    titles = [row.at(column) for row in above if not row.is_comment or names_an_axis(row.at(column))]
+    corner = max(titles, key=lambda title: (names_an_axis(title), id_likeness(title)), default="")
     if not np.isfinite(values).any():
         return None
-    if cb.names_an_axis(corner) or run.unit != "unknown":
+    if names_an_axis(corner) or run.unit != "unknown":
         fits = likeness > Likeness.NAMES or (is_monotonic(run.wavelength) and not run.prefix)
     elif source.layout:
         fits = is_regular(run.wavelength) and bool(
@@ -209,7 +210,7 @@ def _column_as_axis(grid: Grid, source: cb.Source, column: int) -> Reading | Non
         fits = likeness >= Likeness.PLAUSIBLE and bool(
             titles or run.prefix or is_axis(run.wavelength, values)
         )
-    others = [place for row in above for place in range(width) if cb.names_an_axis(row.at(place))]
+    others = [place for row in above for place in range(width) if names_an_axis(row.at(place))]
     return (
         Reading("columns", start, sorted(set(others)) or [column], likeness, len(run), corner)
         if fits

@@ -6,11 +6,12 @@ import itertools
 import pandas as pd
 
 import calibrant as cb
+from calibrant.io import NoSpectraError, Texts, distinct_names, id_likeness, id_position
 from calibrant_plugins.readers.tables.cells import Grid, is_number, is_text
 from calibrant_plugins.readers.tables.samples import body
 
 
-def read_references(grid: Grid, source: cb.Source, samples: cb.Texts) -> pd.DataFrame:
+def read_references(grid: Grid, source: cb.Source, samples: Texts) -> pd.DataFrame:
     """The columns of a grid, indexed by the one that holds the spectra's ids."""
     extents = collections.Counter(row.extent for row in grid.head if not row.is_comment)
     width = max(extents, key=lambda extent: (extents[extent], extent), default=0)
@@ -18,7 +19,7 @@ def read_references(grid: Grid, source: cb.Source, samples: cb.Texts) -> pd.Data
         place for place, row in enumerate(grid.head) if row.extent >= max(width - 1, 2) and not row.is_setting
     ]
     if not candidates:
-        raise cb.NoSpectraError(
+        raise NoSpectraError(
             "laboratory values need a column of sample ids; they are never joined by position"
         )
     if (
@@ -29,8 +30,8 @@ def read_references(grid: Grid, source: cb.Source, samples: cb.Texts) -> pd.Data
         del candidates[0]  # a title over a group of columns
     header, below = grid.head[candidates[0]], grid.head[candidates[0] + 1 :]
     titles = list(header.cells[: header.extent])
-    if (any(map(is_number, titles)) and not cb.id_likeness(titles[0])) or titles[0] in samples:
-        raise cb.NoSpectraError(f"row {header.number} should hold the titles of the laboratory values")
+    if (any(map(is_number, titles)) and not id_likeness(titles[0])) or titles[0] in samples:
+        raise NoSpectraError(f"row {header.number} should hold the titles of the laboratory values")
     if below and all(len(row.cells) == len(header.cells) + 1 for row in below):
         titles = ["", *titles]
     rows = [
@@ -38,9 +39,9 @@ def read_references(grid: Grid, source: cb.Source, samples: cb.Texts) -> pd.Data
         for row in body(grid, candidates[0] + 1, len(titles), [header])
     ]
     if not rows:
-        raise cb.NoSpectraError("there are titles, but no values under them")
+        raise NoSpectraError("there are titles, but no values under them")
     columns = list(zip(*rows, strict=True))
-    place = cb.id_position(titles, columns, source.id_column, samples) or 0
+    place = id_position(titles, columns, source.id_column, samples) or 0
     # A row without an id may be a second determination, but not if it holds words, as a row of units does.
     is_numeric = [2 * sum(map(is_number, column)) > sum(map(bool, column)) for column in columns]
     rows = [
@@ -51,6 +52,6 @@ def read_references(grid: Grid, source: cb.Source, samples: cb.Texts) -> pd.Data
     rows = list(itertools.dropwhile(lambda row: not row[place], rows)) or rows
     columns = list(zip(*rows, strict=True))
     kept = [other for other, title in enumerate(titles) if other != place and title and any(columns[other])]
-    names = cb.distinct_names([titles[other] for other in kept])
+    names = distinct_names([titles[other] for other in kept])
     values = {name: grid.property(name, columns[other]) for name, other in zip(names, kept, strict=True)}
     return pd.DataFrame(values, index=pd.Index(columns[place], name=titles[place] or None))

@@ -7,6 +7,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import calibrant as cb
+from calibrant.io import (
+    Channels,
+    NoSpectraError,
+    distinct_names,
+    id_likeness,
+    id_position,
+    in_stated_quantity,
+    names_an_axis,
+    quantity_in,
+    require_size,
+    unit_in,
+    unknown,
+)
 from calibrant_plugins.readers.tables.axes import counts, pick_axis
 from calibrant_plugins.readers.tables.cells import Grid, Row, is_number, is_text, tidy
 from calibrant_plugins.readers.tables.layout import Reading, find_layout, titles_of
@@ -33,10 +46,10 @@ def read_grid(grid: Grid, source: cb.Source) -> cb.Spectra:
 
 def _quantity_of(title: str, grid: Grid, start: int) -> str:
     """What the title of the values names, or else a line of the preamble such as `YUNITS,ABSORBANCE`."""
-    if (named := cb.quantity_in(title)) != "unknown":
+    if (named := quantity_in(title)) != "unknown":
         return named
     lines = (" ".join(row.cells[:3]) for row in grid.head[:start])
-    return next((cb.quantity_in(line) for line in lines if _Y_UNITS.match(line)), "unknown")
+    return next((quantity_in(line) for line in lines if _Y_UNITS.match(line)), "unknown")
 
 
 def body(grid: Grid, start: int, width: int, header: Sequence[Row] = ()) -> Iterator[Row]:
@@ -75,7 +88,7 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
     start, header = reading.start, [grid.head[place] for place in reading.axes]
     if header:
         titles = _titles(grid, reading, source)
-        channels = cb.Channels.among(titles, source.variable)
+        channels = Channels.among(titles, source.variable)
         others, places, wavelength = channels.others_in(titles), channels.positions, channels.wavelength
         unit = (
             channels.unit if channels.unit != "unknown" else _unit_of([titles[place] for place in others[:1]])
@@ -93,11 +106,11 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
     rows, values = body(grid, start, len(titles), header), bytearray()  # it grows without being copied
     labels: list[list[str]] = []
     while some := list(itertools.islice(rows, _BLOCK_CELLS // len(titles) + 1)):
-        cb.require_size((len(labels) + len(some)) * len(places))
+        require_size((len(labels) + len(some)) * len(places))
         values += grid.spectra(some, span).tobytes()
         labels += ([row.at(place) for place in others] for row in some)
     if not labels:
-        raise cb.NoSpectraError("there is a header, but no spectrum under it")
+        raise NoSpectraError("there is a header, but no spectrum under it")
     x = np.frombuffer(values).reshape(len(labels), -1)
     names = [(titles[place], f"column_{place + 1}") for place in others]
     columns, quantity = list(zip(*labels, strict=True)), _quantity_of(stated, grid, reading.start)
@@ -115,7 +128,7 @@ def _holds_units(row: Row, channels: cb.Ints) -> bool:
 def _titles(grid: Grid, reading: Reading, source: cb.Source) -> list[str]:
     """The titles of the columns: those of the axis's row, with any gaps filled from the rows above."""
     rows = {place: titles_of(grid, grid.head[place]) for place in reading.axes}
-    axes = [(place, titles[0], cb.Channels.all_in(titles)[0].wavelength) for place, titles in rows.items()]
+    axes = [(place, titles[0], Channels.all_in(titles)[0].wavelength) for place, titles in rows.items()]
     chosen = pick_axis(axes, source)
     titles, below = (
         rows[chosen],
@@ -133,7 +146,7 @@ def _titles(grid: Grid, reading: Reading, source: cb.Source) -> list[str]:
         if (
             len(set(names)) == len(names)
             and all(is_text(name) or name.isdigit() for name in names)
-            and not cb.id_likeness(titles[0])
+            and not id_likeness(titles[0])
         ):
             return ["", *titles]
     for row in reversed(grid.head[max(reading.axes[0] - 1, 0) : reading.axes[-1] + 1]):
@@ -170,7 +183,7 @@ def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra
             (
                 place,
                 next((row.at(place) for row in above), ""),
-                cb.Channels.all_in([grid.title(row.at(place)) for row in numbers])[0].wavelength,
+                Channels.all_in([grid.title(row.at(place)) for row in numbers])[0].wavelength,
             )
             for place in reading.axes
         ]
@@ -200,12 +213,12 @@ def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra
             n_before = len(extra)
             labels.append(label)
             lines.append(grid.spectrum(row, places))
-            cb.require_size(len(lines) * len(places))
+            require_size(len(lines) * len(places))
         elif label and not is_one_spectrum:
             extra.append(row)
         elif not row.is_comment:
             raise cb.CalibrantError(f"row {row.number} has {label!r} where its wavelength should be")
-    channels = cb.Channels.among(labels)
+    channels = Channels.among(labels)
     if len(channels) < len(labels):
         odd = labels[np.setdiff1d(np.arange(len(labels)), channels.positions)[0]]
         raise cb.CalibrantError(f"{odd!r} stands among the wavelengths, but is not written like them")
@@ -215,7 +228,7 @@ def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra
     names = [(row.at(axis) if reading.axes else "", f"row_{row.number}") for row in extra]
     columns = [[row.at(place) for place in places] for row in extra]
     id_column = source.id_column
-    if id_column is None and extra and above and not any(cb.id_likeness(title) for title, _ in names):
+    if id_column is None and extra and above and not any(id_likeness(title) for title, _ in names):
         # The first row names the columns, whatever its corner says.
         names[0], id_column = ("sample", ""), "sample"
     titles = [" ".join(row.at(place) for row in above) for place in places]
@@ -223,7 +236,7 @@ def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra
         _quantity_of(title, grid, reading.start) for title in (["absorbance"] if titles == ["A"] else titles)
     ]
     # A word in only some of the titles is part of a sample's name, as in ABS_1.
-    x, quantity = cb.in_stated_quantity(np.array(lines).T, ["unknown"] if "unknown" in stated else stated)
+    x, quantity = in_stated_quantity(np.array(lines).T, ["unknown"] if "unknown" in stated else stated)
     return _labelled(grid, x, channels.wavelength, unit, quantity, names, columns, id_column)
 
 
@@ -241,9 +254,7 @@ def _rows_above(rows: list[Row], width: int) -> list[Row]:
     if rows and len(rows[-1].cells) == width - 1 > 1 and not any(len(row.cells) >= width for row in rows):
         return [Row(rows[-1].number, ["", *rows[-1].cells])]  # R leaves the corner out
     rows = [row for row in rows if len(row.cells) >= width >= row.extent > 1]
-    named = [
-        place for place, row in enumerate(rows) if cb.id_likeness(row.at(0)) or cb.names_an_axis(row.at(0))
-    ]
+    named = [place for place, row in enumerate(rows) if id_likeness(row.at(0)) or names_an_axis(row.at(0))]
     full = [place for place, row in enumerate(rows) if row.extent == width and not row.is_comment]
     return rows[(named or full or [len(rows)])[0] :]
 
@@ -253,7 +264,7 @@ def _value_columns(places: cb.Ints, header: Row | None, source: cb.Source) -> tu
     titles = [header.at(place) if header else "" for place in places]
     if source.variable is not None:
         if source.variable not in titles:
-            raise cb.unknown("variable", source.variable, titles)
+            raise unknown("variable", source.variable, titles)
         return places[[titles.index(source.variable)]], True
     quantities = [i for i, title in enumerate(titles) if _QUANTITY.fullmatch(title)]
     if (
@@ -267,9 +278,7 @@ def _value_columns(places: cb.Ints, header: Row | None, source: cb.Source) -> tu
 
 
 def _unit_of(titles: Sequence[str]) -> str:
-    return next(
-        (cb.unit_in(title) for title in reversed(titles) if cb.unit_in(title) != "unknown"), "unknown"
-    )
+    return next((unit_in(title) for title in reversed(titles) if unit_in(title) != "unknown"), "unknown")
 
 
 def _labelled(
@@ -284,7 +293,7 @@ def _labelled(
 ) -> cb.Spectra:
     """`names` holds each other column's title, and a name to use if that is empty."""
     titles = [title for title, _ in names]
-    place, samples = cb.id_position(titles, columns, id_column), None
+    place, samples = id_position(titles, columns, id_column), None
     if place is not None:
         samples = [sample or f"unnamed_{number}" for number, sample in enumerate(columns[place], 1)]
     elif id_column is None and len(x) > 1:
@@ -293,18 +302,13 @@ def _labelled(
     def is_property(other: int) -> bool:
         title = titles[other]
         if other == place:  # a column that only its values made the ids may still be wanted by its name
-            return (
-                id_column is None
-                and bool(title)
-                and not cb.id_likeness(title)
-                and not cb.names_an_axis(title)
-            )
-        if not title.strip("-") or cb.names_an_axis(title):
+            return id_column is None and bool(title) and not id_likeness(title) and not names_an_axis(title)
+        if not title.strip("-") or names_an_axis(title):
             return any(cell.strip("-") for cell in columns[other]) and not counts(grid.rough(columns[other]))
         return True
 
     kept = list(filter(is_property, range(len(titles))))
-    labels = cb.distinct_names([titles[other] or names[other][1] for other in kept])
+    labels = distinct_names([titles[other] or names[other][1] for other in kept])
     properties = {
         label: grid.property(label, columns[other]) for label, other in zip(labels, kept, strict=True)
     }

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import calibrant as cb
+from calibrant.io import NoSpectraError, Texts, read_text
 from calibrant_plugins.readers.common import MAX_BYTES
 from calibrant_plugins.readers.tables.cells import Grid, Row, is_number
 from calibrant_plugins.readers.tables.long_lines import LongLine
@@ -23,6 +24,7 @@ class Text(cb.Reader):
     """CSV, TSV and other text tables, with the samples in rows or in columns."""
 
     name = "text"
+    blames_the_file = True
     options = OPTIONS
     is_last_resort = True
 
@@ -32,14 +34,14 @@ class Text(cb.Reader):
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         return read_grid(_grid(path, source), source)
 
-    def read_references(self, path: Path, source: cb.Source, samples: cb.Texts) -> list[pd.DataFrame]:
+    def read_references(self, path: Path, source: cb.Source, samples: Texts) -> list[pd.DataFrame]:
         return [read_references(_grid(path, source), source, samples)]
 
 
 def _grid(path: Path, source: cb.Source) -> Grid:
-    text = cb.read_text(path, MAX_BYTES).removesuffix("\x1a")
+    text = read_text(path, MAX_BYTES).removesuffix("\x1a")
     if len(re.findall(r"[\x00-\x08\x0e-\x1a]", text[:4096])) > 0.02 * min(len(text), 4096) + 4:
-        raise cb.NoSpectraError("this is not text, and no installed reader knows this kind of file")
+        raise NoSpectraError("this is not text, and no installed reader knows this kind of file")
     if "\r" in text and text.count("\r") != text.count("\r\n"):
         text = re.sub(r"\r+\n?", "\n", text)
     separator = _separator([line[:1000] for line in itertools.islice(_lines(text), 300) if line.strip()])

@@ -1,1 +1,0 @@
-"""Steps in sequence: fitting them, choosing among them, and predicting with them."""

@@ -1,0 +1,1 @@
+"""Spectra and their laboratory values: the containers, reading, and replicates."""

@@ -1,0 +1,186 @@
+"""The small, read-only container that steps are given."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.base.arrays import Floats, Ints, Mask, Texts, read_only
+from calibrant.base.axis import Axis
+from calibrant.base.columns import as_labels, find_column
+from calibrant.base.errors import BadSpectraError, CalibrantError
+from calibrant.data.quantity import Quantity
+
+TargetTransform = Literal["log", "log1p", "sqrt"]
+
+
+def _contiguous(x: Floats) -> Floats:
+    # One memory layout, so that equal values give equal results to the last bit.
+    return read_only(np.ascontiguousarray(x, dtype=np.float64))
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Data:
+    """Spectra as plain arrays, with what is known about their rows and columns.
+
+    Attributes:
+        x: the spectra, (sample, wavelength).
+        axis: their wavelengths and unit.
+        samples: the id of each row.
+        quantity: what the values are: its `name`, and whether it is in `percent`.
+        y: the targets, (sample, target); for classes, a column of 0 and 1 for each. Only `fit` sees any.
+        targets: the names of the targets.
+        target_transform: the function of the targets that `y` holds, if the recipe asks for one.
+        classes: the class of each column of `y`; empty for regression.
+        groups: a number for each row; rows that share one stay on one side of every split.
+        specimen: a number for each row; rows that share one are scans of one sample. A group holds whole
+            samples, and mostly just one.
+        properties: the other columns of the file, for `column`.
+        laboratory_sd: for a property whose duplicate determinations were averaged, their pooled SD.
+        channel: where each column stood before any were dropped; a jump marks a gap.
+        before_selection: these rows as they were before the selectors that came just before.
+    """
+
+    x: Floats = attrs.field(converter=_contiguous)
+    axis: Axis
+    samples: Texts
+    quantity: Quantity = Quantity()
+    y: Floats = attrs.field(
+        converter=_contiguous, default=attrs.Factory(lambda self: np.empty((len(self.x), 0)), takes_self=True)
+    )
+    targets: tuple[str, ...] = ()
+    target_transform: TargetTransform | None = None
+    classes: tuple[str, ...] = ()
+    groups: Ints = attrs.Factory(lambda self: np.arange(len(self.x)), takes_self=True)
+    specimen: Ints = attrs.Factory(lambda self: self.groups, takes_self=True)
+    properties: Mapping[str, NDArray[Any]] = attrs.Factory(dict)
+    laboratory_sd: Mapping[str, float] = attrs.Factory(dict)
+    channel: Ints = attrs.Factory(lambda self: np.arange(len(self.axis.values)), takes_self=True)
+    before_selection: "Data | None" = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def n_samples(self) -> int:
+        """How many samples the rows are scans of: the number of observations that a statistic rests on."""
+        return int(np.count_nonzero(np.bincount(self.specimen)))
+
+    @property
+    def wavelength(self) -> Floats:
+        return read_only(self.axis.values)
+
+    def column(self, name: str) -> Texts:
+        """A property, or the sample ids, as labels."""
+        columns = {"sample": self.samples, **self.properties}
+        return as_labels(columns[find_column(name, columns)])
+
+    def rows(self, index: Ints | Mask) -> Self:
+        return attrs.evolve(
+            self,
+            x=self.x[index],
+            samples=self.samples[index],
+            y=self.y[index],
+            groups=self.groups[index],
+            specimen=self.specimen[index],
+            properties={name: values[index] for name, values in self.properties.items()},
+            before_selection=self.before_selection and self.before_selection.rows(index),
+        )
+
+    def columns(self, kept: Mask) -> Self:
+        """Only the `kept` wavelengths."""
+        return attrs.evolve(
+            self,
+            x=self.x.compress(kept, axis=1),
+            axis=Axis(self.wavelength[kept], self.axis.unit),
+            channel=self.channel[kept],
+            before_selection=None,
+        )
+
+    def with_x(self, x: Floats, wavelength: Floats | None = None) -> Self:
+        """The same samples with new values, on a new axis if one is given."""
+        if wavelength is None:
+            return attrs.evolve(self, x=x, before_selection=None)
+        axis, channel = Axis(wavelength, self.axis.unit), np.arange(len(wavelength))
+        return attrs.evolve(self, x=x, axis=axis, channel=channel, before_selection=None)
+
+    @property
+    def absent_classes(self) -> tuple[int, ...]:
+        """The places of the classes that none of these rows has."""
+        return tuple(np.flatnonzero(~self.y.any(axis=0)).tolist()) if self.classes else ()
+
+    def without_absent_classes(self) -> Self:
+        if not (absent := self.absent_classes):
+            return self
+        classes = tuple(np.delete(self.classes, absent).tolist())
+        return attrs.evolve(self, y=np.delete(self.y, absent, axis=1), classes=classes)
+
+    def gaps(self) -> Mask:
+        """For each pair of neighbouring columns, whether part of the spectrum is missing between them."""
+        return np.asarray((np.diff(self.channel) > 1) | self.axis.gaps())
+
+    def stretches(self) -> list[Ints]:
+        """The columns of each unbroken part of the spectrum."""
+        return np.split(np.arange(len(self.channel)), np.flatnonzero(self.gaps()) + 1)
+
+    def spectra_only(self) -> "Data":
+        """Without targets, properties or groups, as `transform` and `predict` get their spectra."""
+        earlier = self.before_selection and self.before_selection.spectra_only()
+        return Data(
+            x=self.x,
+            axis=self.axis,
+            samples=self.samples,
+            quantity=self.quantity,
+            channel=self.channel,
+            before_selection=earlier,
+        )
+
+    def with_labels_of(self, other: "Data") -> "Data":
+        """These spectra with the targets, properties and groups of `other`."""
+        earlier = self.before_selection and self.before_selection.with_labels_of(other)
+        return attrs.evolve(
+            other,
+            x=self.x,
+            axis=self.axis,
+            quantity=self.quantity,
+            channel=self.channel,
+            before_selection=earlier,
+        )
+
+    def require_finite(
+        self, remedy: str = "Mend the value, exclude the sample, or crop that range first"
+    ) -> None:
+        finite = np.isfinite(self.x)
+        if not finite.all():
+            row, column = divmod(int(finite.argmin()), finite.shape[1])
+            value = "no value" if np.isnan(self.x[row, column]) else "an infinite value"
+            others = finite.size - np.count_nonzero(finite) - 1
+            raise BadSpectraError(
+                f"sample {str(self.samples[row])!r} has {value} at {self.axis.label(self.wavelength[column])}"
+                f"{f' (and there are {others} more)' if others else ''}. {remedy}",
+                ~finite.all(axis=1),
+            )
+
+    def require_target(self) -> None:
+        if not self.targets:
+            raise CalibrantError("a target is needed; name one with `target` (--target)")
+
+
+@attrs.frozen(eq=False)
+class Standards:
+    """The same samples on two instruments, row by row, both on the axis of the model that is to be moved.
+
+    Attributes:
+        source: their spectra on the model's instrument.
+        destination: their spectra on the new one.
+        predict: gives the model's outputs (sample, target) for spectra on that axis.
+    """
+
+    source: Data
+    destination: Data
+    predict: Callable[[Data], Floats]
+
+    def rows(self, index: Ints | Mask) -> "Standards":
+        return Standards(self.source.rows(index), self.destination.rows(index), self.predict)

@@ -1,0 +1,65 @@
+"""One data set from several."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from calibrant.base.axis import UNKNOWN
+from calibrant.base.errors import CalibrantError
+from calibrant.data.quantity import in_one_quantity
+from calibrant.data.reading.ids import names_of_files
+from calibrant.data.spectra import Spectra
+
+
+def concat(sets: Iterable[Spectra]) -> Spectra:
+    """The rows of several data sets on the same axis, one set after another.
+
+    A property that a set lacks is missing in its rows, and the quantities are converted to one. Rows with
+    the same id are scans of one sample, so the rows of a set without ids are named apart: `set 2 row 1`.
+    """
+    parts = [sets] if isinstance(sets, Spectra) else list(sets)
+    if not parts or not all(isinstance(each, Spectra) for each in parts):
+        raise CalibrantError("give a list of Spectra to join, as in cb.concat([cb.read(a), cb.read(b)])")
+    samples = None
+    if any(each.has_ids for each in parts):
+        samples = [
+            sample for number, each in enumerate(parts, 1) for sample in _own_ids(f"set {number} row ", each)
+        ]
+    return _stacked([(f"set {number}", each) for number, each in enumerate(parts, 1)], samples)
+
+
+def combine(parts: Sequence[tuple[Path, Spectra]]) -> Spectra:
+    """The same for files. A lone spectrum takes its file's name as its id."""
+    samples = []
+    for file, (_, spectra) in zip(names_of_files([path for path, _ in parts]), parts, strict=True):
+        samples += [file] if len(spectra) == 1 else _own_ids(f"{file}_", spectra)
+    return _stacked([(str(path), spectra) for path, spectra in parts], samples)
+
+
+def _stacked(parts: Sequence[tuple[str, Spectra]], samples: list[str] | None) -> Spectra:
+    """Axes may differ by rounding."""
+    first_name, first = next((part for part in parts if part[1].axis.unit != UNKNOWN), parts[0])
+    for name, spectra in parts:
+        axis = spectra.axis
+        if not (
+            len(axis.values) == len(first.axis.values)
+            and axis.agrees_with(first.axis)
+            and axis.locate(first.axis)[1].all()
+        ):
+            raise CalibrantError(f"the axes differ: {first_name} has {first.axis}, but {name} has {axis}")
+    sets = [spectra for _, spectra in parts]
+    properties = {
+        name: [value for each in sets for value in each.properties.get(name, [None] * len(each))]
+        for name in dict.fromkeys(name for each in sets for name in each.properties)
+    }
+    x, quantity = in_one_quantity(
+        [(Path(name).name, each.data.to_numpy(), each.quantity) for name, each in parts]
+    )
+    combined = Spectra.from_arrays(x, first.axis.values, first.axis.unit, samples, properties, copy=False)
+    if formats := [each.data.attrs["format"] for each in sets if "format" in each.data.attrs]:
+        combined.data.attrs["format"] = ", ".join(dict.fromkeys(formats))
+    quantity.label(combined.data.attrs)
+    return combined
+
+
+def _own_ids(prefix: str, spectra: Spectra) -> list[str]:
+    return [str(sample) if spectra.has_ids else f"{prefix}{sample}" for sample in spectra.samples]

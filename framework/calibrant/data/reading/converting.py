@@ -1,0 +1,71 @@
+"""Spectra from the containers of pandas and xarray."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from calibrant.base.axis import UNKNOWN
+from calibrant.base.columns import as_labels
+from calibrant.base.errors import CalibrantError
+from calibrant.data.quantity import quantity_in
+from calibrant.data.reading.ids import id_position
+from calibrant.data.reading.source import Source
+from calibrant.data.reading.titles import Channels, distinct_names, names_an_axis, unit_in
+from calibrant.data.spectra import Spectra
+
+
+def from_dataframe(frame: pd.DataFrame, source: Source) -> Spectra:
+    """Columns titled by wavelengths are the spectra; the ids are a column of ids, or else the index."""
+    unit = frame.attrs.get("units")
+    if source.layout == "columns" or (source.layout is None and names_an_axis(str(frame.index.name or ""))):
+        unit, frame = unit or unit_in(str(frame.index.name)), frame.T
+    titles = as_labels(frame.columns).tolist()
+    channels = Channels.among(titles, source.variable)
+    others = channels.others_in(titles)
+    names, columns = (
+        [titles[place] for place in others],
+        [frame.iloc[:, place].to_numpy() for place in others],
+    )
+    # Whole numbers without a name are what is left of the default index after sorting or filtering.
+    has_index = frame.index.name is not None or frame.index.dtype.kind not in "iu"
+    samples: Any = frame.index.to_flat_index() if has_index and source.id_column is None else None
+    if samples is None and (place := id_position(names, columns, source.id_column)) is not None:
+        samples = columns.pop(place)
+        del names[place]
+    try:
+        x = frame.iloc[:, channels.positions].to_numpy(dtype=np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise CalibrantError(f"a spectrum holds something other than a number: {error}") from error
+    return Spectra.from_arrays(
+        x,
+        channels.wavelength,
+        unit if channels.unit == UNKNOWN else channels.unit,
+        None if samples is None else as_labels(samples),
+        dict(zip(distinct_names(names), columns, strict=True)),
+        quantity=frame.attrs.get("quantity") or quantity_in(channels.prefix),
+    )
+
+
+def with_wavelength(array: xr.DataArray) -> xr.DataArray:
+    """Rename to `wavelength` the dimension that is named like an axis, or else the last."""
+    if not array.ndim:
+        raise CalibrantError("the DataArray has no dimension of wavelengths")
+    dim = next((dim for dim in array.dims if names_an_axis(str(dim))), array.dims[-1])
+    if dim not in array.coords:
+        raise CalibrantError(f"the dimension {dim!r} needs a coordinate that holds the wavelengths")
+    unit = array[dim].attrs.get("units") or unit_in(str(dim))
+    renamed = array if dim == "wavelength" else array.rename({dim: "wavelength"})
+    return renamed.assign_coords(wavelength=("wavelength", array[dim].to_numpy(), {"units": unit}))
+
+
+def from_dataarray(array: xr.DataArray) -> Spectra:
+    """The other dimension holds the samples. Several are unfolded, and kept as properties."""
+    array = with_wavelength(array)
+    dims = [dim for dim in array.dims if dim != "wavelength"]
+    if len(dims) > 1:
+        return Spectra(array.stack(sample=dims, create_index=False))
+    if not dims:
+        return Spectra(array.expand_dims("sample"))
+    return Spectra(array if dims == ["sample"] else array.rename({dims[0]: "sample"}))

@@ -1,0 +1,115 @@
+"""Duplicate determinations in a laboratory's table: recognising them, and averaging those that agree."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.base.arrays import Ints, Texts
+from calibrant.base.columns import as_labels, as_numbers
+from calibrant.base.errors import CalibrantError, guessed, listing, warn
+from calibrant.data.laboratory import class_key, missing_codes, pooled_sd, too_far_apart
+from calibrant.data.names import is_counter, names_a_circumstance
+
+Columns = dict[str, NDArray[Any]]
+
+
+def with_blanks_filled(ids: Texts, columns: Columns, origin: str) -> Texts:
+    """A second determination often stands under the first with no id. That is trusted only if regular."""
+    amounts = [as_numbers(column) for column in columns.values()]
+    amounts = [each for each in amounts if np.isfinite(each).any() and not is_counter(each)] or amounts
+    above = np.maximum.accumulate(np.where(ids != "", np.arange(len(ids)), -1))
+    blank = (ids == "") & np.isfinite(amounts).any(axis=0) & (above >= 0)
+    if not blank.any():
+        return ids
+    counts = np.bincount(above[blank], minlength=len(ids))[ids != ""]
+    usual = int(np.bincount(counts).argmax())
+    if usual and len(counts) > 1 and np.mean(counts == usual) >= 0.75:
+        # A row past the usual number may be a total, or a sample whose id was forgotten.
+        place = np.cumsum(blank) - np.cumsum(blank)[above]
+        n_taken = usual - _ends_in_means(amounts[0], np.flatnonzero(blank & (place == usual)), usual)
+        guessed(f"in {origin}, a row without an id is a further determination of the sample above it", None)
+        ids, blank = np.where(blank & (place <= n_taken), ids[above], ids), blank & (place > usual)
+    if blank.any():
+        warn(
+            f"{blank.sum()} row(s) of {origin} have values but no id, and were left out; they stand under "
+            f"{listing(dict.fromkeys(ids[above[blank]]), 6)}. Give each its id."
+        )
+    return ids
+
+
+def _ends_in_means(values: NDArray[Any], last: Ints, n_before: int) -> bool:
+    """Whether each of these rows is just the mean of the determinations above it, but for rounding."""
+    before = values[last[:, None] - np.arange(1, n_before + 1)]
+    misses, spreads = np.abs(values[last] - before.mean(axis=1)), np.ptp(before, axis=1)
+    return bool(n_before > 1 and np.nansum(misses) < 0.15 * np.nansum(spreads))
+
+
+@attrs.frozen(eq=False)
+class Determined:
+    """One column, with a value for each id.
+
+    Attributes:
+        values: the mean of each id's numbers, or its label.
+        sd: the pooled SD of the duplicates, if any differ.
+        at_odds: the ids whose duplicates plainly disagree.
+    """
+
+    values: "pd.Series[Any]"
+    sd: float | None = None
+    at_odds: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, column: NDArray[Any], ids: Texts) -> "Determined":
+        filled = as_labels(column) != ""
+        labels, numbers, ids = as_labels(column)[filled], as_numbers(column)[filled], ids[filled]
+        first = pd.Series(column[filled], ids).groupby(level=0, sort=False).first()
+        spellings = pd.Series([class_key(label) for label in labels.tolist()], ids, dtype=object)
+        differs = spellings.groupby(level=0, sort=False).nunique() > 1
+        if not differs.any():
+            return cls(first)
+        if np.isfinite(numbers).mean() <= 0.5:
+            return cls(first, None, () if names_a_circumstance(name) else tuple(first.index[differs]))
+        if (codes := missing_codes(numbers)).any() and differs.loc[ids[codes].tolist()].any():
+            raise CalibrantError(
+                f"sample {str(ids[codes][0])!r} has {name} {labels[codes][0]}, which looks like a code for a "
+                f"missing value; if it is, say so with --missing {labels[codes][0]}"
+            )
+        by_id = pd.Series(numbers, ids).groupby(level=0, sort=False)
+        means = by_id.mean().where(differs, by_id.first())
+        at_odds = tuple(means.index[too_far_apart((by_id.max() - by_id.min()).to_numpy(), means.to_numpy())])
+        if column.dtype.kind != "f":
+            # A word such as <0.1 stays, so that a run names it and does not use the other value alone.
+            words = pd.Series(labels, ids)[np.isnan(numbers)].groupby(level=0).first()
+            means = words.combine_first(pd.Series(as_labels(means), means.index))
+        return cls(means, pooled_sd(numbers, ids), at_odds)
+
+
+def determined(columns: Columns, ids: Texts, origin: str) -> dict[str, Determined]:
+    """Each column with one value for an id. Duplicates that plainly disagree are an error.
+
+    A column that disagrees throughout, while others agree, describes the determination and not the sample:
+    its flask, its weight or its analyst. That is left out.
+    """
+    found = {name: Determined.of(name, column, ids) for name, column in columns.items()}
+    n_repeated = np.sum(np.unique(ids, return_counts=True)[1] > 1)
+    others_agree = any(not each.at_odds and each.values.nunique() > 1 for each in found.values())
+    for name, each in list(found.items()):
+        if not each.at_odds:
+            continue
+        is_numbering = is_counter(as_numbers(columns[name]))
+        is_throughout = len(each.at_odds) >= max(n_repeated / 4, 1 if is_numbering else 2)
+        if not (is_throughout and others_agree):
+            sample, n_others = each.at_odds[0], len(each.at_odds) - 1
+            values = [label for label in as_labels(columns[name])[ids == sample] if label]
+            raise CalibrantError(
+                f"sample {str(sample)!r} has different values of {name}: {listing(values, 6)}"
+                f"{f', as do {n_others} more samples' if n_others else ''}. Duplicate determinations do not "
+                "differ so; mend or remove one"
+            )
+        del found[name]
+        if not (is_numbering or names_a_circumstance(name)):
+            warn(f"{name} differs between the duplicates in {origin}, so it was left out.")
+    return found

@@ -1,0 +1,286 @@
+"""`cb.read`: finding the reader for each file, and applying the user's overrides."""
+
+import abc
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from calibrant.base.arrays import Texts
+from calibrant.base.errors import (
+    CalibrantError,
+    DecimalMarkError,
+    NoSpectraError,
+    PluginFaultError,
+    at,
+    collect_guesses,
+    listing,
+    pass_on_interrupt,
+    warn,
+)
+from calibrant.base.files import PathLike
+from calibrant.base.registry import registry, running
+from calibrant.base.settings import build, coerce
+from calibrant.data.quantity import Quantity
+from calibrant.data.reading.combining import combine
+from calibrant.data.reading.converting import from_dataarray, from_dataframe
+from calibrant.data.reading.ids import id_likeness, is_row_counter
+from calibrant.data.reading.joining import join_references
+from calibrant.data.reading.overrides import (
+    APPLIED_FOR_READERS,
+    axis_of,
+    with_axis,
+    with_id_pattern,
+    with_missing,
+    with_quantity,
+)
+from calibrant.data.reading.source import Source
+from calibrant.data.spectra import Spectra
+
+MAX_VALUES = 250_000_000
+
+Readable = Spectra | Source | PathLike | Sequence[PathLike] | pd.DataFrame | xr.DataArray
+
+
+class Reader(abc.ABC):
+    """Turns one kind of file into `Spectra`. It reports what it had to guess through `cb.guessed`."""
+
+    kind: ClassVar[str] = "reader"
+    name: ClassVar[str]
+    options: ClassVar[frozenset[str]] = frozenset()
+    """The overrides that it follows. `unit`, `quantity`, `id_pattern`, `missing` and an `axis` of wavelengths
+    are applied for it."""
+    is_last_resort: ClassVar[bool] = False
+    """It gets a file only if no other reader claims it, and even one that it does not claim itself."""
+    blames_the_file: ClassVar[bool] = False
+    """An unforeseen error is put down to a damaged file. Otherwise it is reported as the reader's fault."""
+
+    @abc.abstractmethod
+    def claims(self, path: Path, head: bytes) -> bool:
+        """Whether this is its kind of file, by the name and the first bytes."""
+
+    @abc.abstractmethod
+    def read(self, path: Path, source: Source) -> Spectra: ...
+
+    def open_image(self, path: Path) -> xr.DataArray:
+        """An image (row, column, wavelength) whose values stay on disk until they are indexed."""
+        raise CalibrantError(f"this kind of file ({self.name}) holds no image; maps are made of ENVI cubes")
+
+    def read_references(self, path: Path, source: Source, samples: Texts) -> list[pd.DataFrame]:
+        """Tables of laboratory values, indexed by sample id; `samples` are the ids to look for."""
+        spectra = self.read(path, source)
+        if not spectra.has_ids:
+            raise CalibrantError("its rows have no ids, and laboratory values are never joined by position")
+        return [pd.DataFrame(spectra.properties, index=spectra.samples)]
+
+
+def require_size(n_values: float, n_present: float | None = None) -> None:
+    """Refuse, before allocating, a header that promises more values than are there or than the limit."""
+    if n_present is not None and n_values > n_present:
+        raise CalibrantError(
+            f"the file is cut short or damaged: its header promises {n_values:,.0f} values, "
+            f"and it has room for {max(n_present, 0):,.0f}"
+        )
+    if n_values > MAX_VALUES:
+        raise CalibrantError(f"{n_values:,.0f} values are past the limit of {MAX_VALUES:,}")
+
+
+def read(
+    source: Readable, *, references: PathLike | Source | pd.DataFrame | None = None, **options: Any
+) -> Spectra:
+    """Spectra from a file, a folder, several files, a DataFrame, a DataArray, or the example `tecator`.
+
+    `references` is a second table whose laboratory values are joined by sample id. The `options` override
+    what would be guessed: `sheet`, `variable`, `layout`, `unit`, `id_column`, `id_pattern`, `axis`,
+    `decimal`, `quantity` and `missing`. `spectra.guesses` lists the guesses that were made.
+    """
+    if isinstance(source, Spectra) and references is None and not options:
+        return source
+    if isinstance(source, np.ndarray | xr.Dataset):
+        raise CalibrantError(
+            "spectra need their wavelengths: give one DataArray or DataFrame, or label an array with "
+            "cb.Spectra.from_arrays(x, wavelength, properties={...})"
+        )
+    in_memory = isinstance(source, Spectra | pd.DataFrame | xr.DataArray)
+    given = Source() if in_memory else coerce(Source, source)
+    given = build(Source, {"path": given.path} | given.options | options, "option")
+    second = (
+        references
+        if references is None or isinstance(references, pd.DataFrame)
+        else coerce(Source, references)
+    )
+    with collect_guesses() as guesses:
+        if isinstance(source, pd.DataFrame):
+            spectra = from_dataframe(source, given)
+        elif isinstance(source, Spectra | xr.DataArray):
+            spectra = from_dataarray(source.data if isinstance(source, Spectra) else source)
+        else:
+            spectra = _read_files(given, second.paths if isinstance(second, Source) else [])
+        if in_memory:
+            spectra = with_quantity(spectra, given)
+        spectra = with_axis(spectra, given, may_guess=not in_memory)
+        spectra = with_missing(with_id_pattern(spectra, given), given)
+        if second is not None:
+            spectra = _with_references(spectra, second, given)
+    if given.quantity:  # what a reader guessed of it no longer holds
+        own = f"the {spectra.quantity.name} is" if spectra.quantity.is_guessed else None
+        guesses = [each for each in guesses if not each.endswith("(--quantity)") or (own and own in each)]
+    spectra.data.attrs["guesses"] = "\n".join(dict.fromkeys([*spectra.guesses, *guesses]))
+    return spectra
+
+
+def open_image(
+    path: PathLike,
+    *,
+    unit: str | None = None,
+    axis: Sequence[float] | None = None,
+    quantity: str | None = None,
+) -> xr.DataArray:
+    """A hyperspectral image of any size as a DataArray (row, column, wavelength), read only as it is indexed.
+
+    `.chunk(row=64)` hands it to Dask. `unit`, `axis` and `quantity` are the options of `read`.
+    """
+    options = build(Source, {"unit": unit, "axis": axis, "quantity": quantity}, "option")
+    with _reading(Path(path)) as reader:
+        cube = reader.open_image(Path(path))
+        values, unit = axis_of(
+            cube["wavelength"].to_numpy(), cube["wavelength"].attrs["units"], options, may_guess=True
+        )
+        if quantity is not None:
+            some = cube[:: len(cube) // 8 + 1, :: cube.shape[1] // 64 + 1].to_numpy()
+            Quantity.named(quantity, some.reshape(-1, some.shape[-1]).astype(float)).label(cube.attrs)
+    return cube.assign_coords(wavelength=("wavelength", values, {"units": unit}))
+
+
+def paths_of(source: object) -> list[Path]:
+    """The paths that something given to `read` names; none if it is in memory."""
+    return (
+        coerce(Source, source).paths if isinstance(source, Source | str | Path | list | tuple | dict) else []
+    )
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or a folder's visible files in natural order."""
+    if not path.is_dir():
+        return [path]
+    files = [file for file in path.iterdir() if file.is_file() and not file.name.startswith((".", "~$"))]
+    files = [file for file in files if file.suffix == ".hdr" or not file.with_suffix(".hdr").exists()]
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
+
+
+def _read_files(source: Source, references: list[Path]) -> Spectra:
+    parts, skipped = [], []
+    for path in source.paths:
+        if not path.is_dir() or _reader_for(path, claimed_only=True):
+            parts.append((path, _read_file(path, source, claimed_only=False)))
+            continue
+        for file in files_in(path):
+            if file.resolve() not in [each.resolve() for each in references]:
+                try:
+                    parts.append((file, _read_file(file, source, claimed_only=True)))
+                except NoSpectraError:
+                    skipped.append(file.name)
+    if not parts:
+        raise CalibrantError(f"{listing(source.paths)}: there is no file of spectra here")
+    if skipped:
+        warn(f"{len(skipped)} file(s) hold no spectra and were passed over: {listing(skipped)}.")
+    return parts[0][1] if [parts[0][0]] == source.paths else combine(parts)
+
+
+def _read_file(path: Path, source: Source, *, claimed_only: bool) -> Spectra:
+    with _reading(path, claimed_only=claimed_only) as reader:
+        followed = (
+            reader.options | APPLIED_FOR_READERS | ({"axis"} if isinstance(source.axis, tuple) else set())
+        )
+        if unused := sorted(set(source.options) - followed):
+            raise CalibrantError(
+                f"the option {unused[0]} does not apply to this kind of file ({reader.name})"
+            )
+        spectra = reader.read(path, source)
+        if not isinstance(spectra, Spectra):
+            raise CalibrantError(f"the reader {reader.name!r} returned {type(spectra).__name__}, not Spectra")
+        with_quantity(spectra, source).data.attrs["format"] = reader.name
+        if len(spectra) == 1 and not spectra.has_ids:
+            return spectra.with_samples([path.stem])
+        return spectra
+
+
+@contextmanager
+def _reading(path: Path, *, claimed_only: bool = False) -> Iterator[Reader]:
+    """The file's reader. Errors name the file, and the reader if the fault may be its own."""
+    with at(path), np.errstate(all="ignore"):
+        reader = _require_reader(path, claimed_only=claimed_only)
+        with running(reader, name_it=False):
+            try:
+                yield reader
+            except Exception as error:  # a library given a damaged file may raise anything
+                pass_on_interrupt(error)
+                if isinstance(error, OSError) and error.strerror:
+                    raise CalibrantError(f"the file cannot be read: {error.strerror}") from error
+                if isinstance(error, CalibrantError) or not reader.blames_the_file:
+                    raise
+                raise CalibrantError(f"the file is damaged or cut short ({error!r:.200})") from error
+
+
+def _reader_for(path: Path, *, claimed_only: bool) -> Reader | None:
+    head = b""
+    if path.is_file():
+        try:
+            with path.open("rb") as file:
+                head = file.read(512)
+        except OSError as error:
+            raise CalibrantError(f"the file cannot be read: {error.strerror or error}") from error
+    for entry in sorted(registry().of("reader"), key=lambda entry: entry.item.is_last_resort):
+        try:
+            with running(entry.item, name_it=False):
+                reader: Reader = entry.item()
+                if reader.claims(path, head) or (reader.is_last_resort and not claimed_only):
+                    return reader
+        except PluginFaultError as error:  # it is asked about every file, so it must not stop the others
+            warn(f"A reader was passed over: {error}")
+    return None
+
+
+def _require_reader(path: Path, *, claimed_only: bool) -> Reader:
+    if not path.exists() and (path.suffix or not _reader_for(path, claimed_only=True)):
+        raise CalibrantError("there is no such file")
+    if (reader := _reader_for(path, claimed_only=claimed_only)) is None:
+        raise NoSpectraError("no reader knows this kind of file")
+    return reader
+
+
+def _with_references(spectra: Spectra, references: Source | pd.DataFrame, given: Source) -> Spectra:
+    if not spectra.has_ids:
+        raise CalibrantError(
+            "references: the spectra have no sample ids, and laboratory values are never joined by position. "
+            "Add a column of ids, or name it with --id-column"
+        )
+    if isinstance(references, pd.DataFrame):
+        title = str(references.index.name or "")
+        has_ids = any(id_likeness(str(other)) for other in references.columns)
+        if title and has_ids and title not in references and is_row_counter(title, references.index):
+            references = references.reset_index()  # as after read_csv(index_col=0)
+        return join_references(spectra, references, "the references", given.missing_values)
+    for path in references.paths:
+        with _reading(path) as reader:
+            options = attrs.evolve(references, path=())
+            try:
+                tables = reader.read_references(path, options, spectra.samples)
+            except DecimalMarkError:
+                # The mark that was named for the spectra settles a doubt here, but overrules nothing.
+                if options.decimal or not given.decimal:
+                    raise
+                tables = reader.read_references(
+                    path, attrs.evolve(options, decimal=given.decimal), spectra.samples
+                )
+            for table in tables:
+                spectra = join_references(
+                    spectra, table, path.name, given.missing_values + references.missing_values
+                )
+    return spectra

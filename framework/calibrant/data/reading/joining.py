@@ -1,0 +1,108 @@
+"""Laboratory values joined to spectra by sample id."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.base.arrays import Texts
+from calibrant.base.columns import as_labels
+from calibrant.base.errors import CalibrantError, guessed, listing, warn
+from calibrant.data.laboratory import without_missing
+from calibrant.data.reading.determinations import determined, with_blanks_filled
+from calibrant.data.reading.ids import as_ids, id_likeness, id_position, ids_of_scans, is_row_counter
+from calibrant.data.reading.titles import distinct_names
+from calibrant.data.spectra import Spectra
+
+
+def join_references(
+    spectra: Spectra, table: pd.DataFrame, origin: str, missing: Sequence[Any] = ()
+) -> Spectra:
+    """Add a table's columns to the spectra by sample id, and report the ids that either side lacks.
+
+    `missing` are further values that mean "not measured".
+    """
+    table = _indexed(table, spectra.samples)
+    columns = {
+        name: without_missing(_plain(table.iloc[:, place]), missing)
+        if missing
+        else _plain(table.iloc[:, place])
+        for place, name in enumerate(distinct_names([str(title) for title in table.columns]))
+        if not (id_likeness(name) and is_row_counter(name, table.iloc[:, place]))
+    }
+    ids = with_blanks_filled(as_ids(table.index, spectra.samples), columns, origin)
+    samples = ids_of_scans(spectra.samples, ids)
+    matched = np.isin(ids, samples) & (ids != "")
+    if not matched.any():
+        raise CalibrantError(
+            f"no id matches: the spectra have {listing(samples, 3)}, and {origin} has {listing(ids, 3)}. "
+            + _why_unmatched(samples, ids)
+        )
+    _report(spectra.samples, samples, ids, origin)
+    properties, errors = spectra.properties, {}
+    found = determined({name: column[matched] for name, column in columns.items()}, ids[matched], origin)
+    for name, each in found.items():
+        properties[name] = _merged(name, properties.get(name), each.values.reindex(samples), spectra.samples)
+        if each.sd:
+            errors[name] = each.sd
+            guessed(f"duplicate determinations of {name} were averaged; their SD is {each.sd:.3g}", None)
+    by = f"its column {table.index.name!r}" if table.index.name else "sample id"
+    guessed(f"{listing(found)} were joined from {origin} by {by}", None)
+    joined = spectra.with_properties(properties)
+    joined.data.attrs |= {f"laboratory_sd:{name}": sd for name, sd in errors.items()}
+    return joined
+
+
+def _why_unmatched(samples: Texts, ids: Texts) -> str:
+    ours, theirs = (
+        np.array([re.sub(r"(?<!\d)0+(?=\d)", "", one.casefold()) for one in each]) for each in (samples, ids)
+    )
+    if np.isin(ids_of_scans(ours, theirs), theirs).any():
+        return "They differ in letter case or in leading zeros; write them alike"
+    return "If the id is a part of each scan's name, pick it out with --id-pattern"
+
+
+def _indexed(table: pd.DataFrame, samples: Texts) -> pd.DataFrame:
+    # Whole numbers without a name are what is left of the default index after sorting or filtering.
+    titles = [str(title) for title in table.columns]
+    has_id_column = any(map(id_likeness, titles))
+    is_numbered = table.index.name is None and table.index.dtype.kind in "iu"
+    if not (isinstance(table.index, pd.RangeIndex) or (is_numbered and has_id_column)) or table.index.name:
+        return table
+    place = id_position(titles, [column for _, column in table.items()], None, samples)
+    if place is None or not has_id_column:
+        raise CalibrantError("index the references by sample id; they are never joined by position")
+    return table.set_index(table.columns[place])
+
+
+def _plain(column: "pd.Series[Any]") -> NDArray[Any]:
+    """As numbers with NaN, or as text with "", for what is missing."""
+    if pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    return as_labels(column)
+
+
+def _report(scans: Texts, samples: Texts, ids: Texts, origin: str) -> None:
+    if (renamed := np.flatnonzero(scans != samples)).size:
+        scan, sample = str(scans[renamed[0]]), str(samples[renamed[0]])
+        guessed(f"a name such as {scan!r} is a scan of the sample {sample!r} in {origin}", "id_pattern")
+    if lacking := list(dict.fromkeys(samples[~np.isin(samples, ids)])):
+        warn(f"{len(lacking)} sample(s) of the spectra are not in {origin}: {listing(lacking)}.")
+    if spare := [one for one in dict.fromkeys(ids[~np.isin(ids, samples)]) if one]:
+        warn(f"{len(spare)} sample(s) of {origin} have no spectrum: {listing(spare)}.")
+
+
+def _merged(name: str, own: NDArray[Any] | None, theirs: "pd.Series[Any]", samples: Texts) -> Any:
+    if own is None:
+        return theirs.to_numpy()
+    ours, new = as_labels(own), as_labels(theirs.to_numpy())
+    if (differ := (ours != new) & (ours != "") & (new != "")).any():
+        row = differ.argmax()
+        raise CalibrantError(
+            f"sample {str(samples[row])!r} has {name} {ours[row]} beside its spectrum, but {new[row]} here; "
+            "rename one of the two columns"
+        )
+    return [value if label else kept for value, label, kept in zip(theirs, new, own, strict=True)]

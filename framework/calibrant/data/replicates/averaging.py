@@ -1,0 +1,55 @@
+"""One row for each sample, from its scans."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints, Texts
+from calibrant.base.errors import CalibrantError, listing
+from calibrant.data.data import Data
+from calibrant.data.groups import Groups
+from calibrant.data.names import shorter_names
+
+
+def sample_name(scans: Texts) -> str:
+    """What the names of a sample's scans have in common: S12 for S12_1 and S12_2. Else the first of them."""
+    first, *others = ([name, *shorter_names(name)] for name in scans.tolist())
+    return str(next((name for name in first if all(name in each for each in others)), first[0]))
+
+
+def averaged(datasets: Sequence[Data], key: Ints) -> tuple[list[Data], Ints]:
+    """The means of the rows that share a key, and the mean that each row went into.
+
+    The `datasets` hold the same spectra with different targets.
+    """
+    scans, samples = datasets[0], Groups.by(key)
+    names = np.array([sample_name(scans.samples[rows]) for rows in samples.members()])
+    if len(np.unique(names)) < len(np.unique(scans.samples[samples.first])):
+        names = scans.samples[samples.first]  # the stems do not tell the samples apart
+    x = np.array([scans.x[rows].mean(axis=0) for rows in samples.members()])
+    means = []
+    for data in datasets:
+        y, mean = _mean_targets(data, samples), data.rows(samples.first)
+        if data.classes:
+            columns = {
+                data.targets[0]: np.where(np.isnan(y[:, 0]), "", np.array(data.classes)[y.argmax(axis=1)])
+            }
+        else:
+            columns = dict(zip(data.targets, y.T, strict=True))
+        means.append(attrs.evolve(mean, x=x, y=y, samples=names, properties={**mean.properties, **columns}))
+    return means, samples.of_row
+
+
+def _mean_targets(data: Data, samples: Groups) -> Floats:
+    y = np.full((len(samples), data.y.shape[1]), np.nan)
+    for means, rows in zip(y, samples.members(), strict=True):
+        for column, values in enumerate(data.y[rows].T):
+            if (known := values[~np.isnan(values)]).size:
+                means[column] = known[0] + np.mean(known - known[0])  # equal values stay exactly as they are
+        if data.classes and ((means > 0) & (means < 1)).any():
+            raise CalibrantError(
+                f"replicates: the scans {listing(data.samples[rows], 6)} are of one sample but of different "
+                "classes, so they cannot be averaged; mend the class or the id"
+            )
+    return y

@@ -1,0 +1,154 @@
+"""Replicates by their names, such as S12_1 and S12_2. Something besides the names must bear them out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibrant.base.arrays import Ints
+from calibrant.data.groups import first_equal
+from calibrant.data.names import parts_of, stems_of
+from calibrant.data.replicates.evidence import (
+    MOST_SCANS,
+    USUAL_SCANS,
+    Evidence,
+    chance_of_a_tie,
+    fellows,
+    has_fellows,
+    is_beyond_chance,
+    probes,
+)
+
+_MOST_PARTS = 8
+
+
+def by_names(evidence: Evidence, known: Ints) -> Ints | None:
+    """The sample of each row, or None. `known` joins the rows that are one sample already."""
+    groupings = list(_groupings(evidence.names, known))
+    if not groupings:
+        return None
+    confirmed = [stem for stem in groupings if _shares_values(evidence, stem)]
+    if confirmed:  # the coarsest, as S12_a_1 and S12_b_1 may be two packings of one sample
+        return _without_slips(evidence, min(confirmed, key=_count))
+    stem = _numbered(stems_of(evidence.names))
+    if _is_news(stem, known) and _usual_size(stem) <= USUAL_SCANS:
+        if evidence.is_numeric:
+            return stem if _is_borne_out_otherwise(evidence, stem, known) else None
+        has_classes = evidence.label.any()
+        if _divides_classes(evidence, stem) and (has_classes or not evidence.tells_apart(*fellows(stem))):
+            return _without_batches(stem)
+    borne_out = [each for each in groupings if _spectra_agree(evidence, each, known)]
+    return _without_batches(max(borne_out, key=_count)) if borne_out else None
+
+
+def _count(stem: Ints) -> int:
+    return len(np.unique(stem))
+
+
+def _numbered(names: list[str]) -> Ints:
+    """For each name, the first row that has it. An empty name is shared with none."""
+    first: dict[str, int] = {}
+    return np.array([first.setdefault(name, row) if name else row for row, name in enumerate(names)], np.intp)
+
+
+def _is_news(stem: Ints, known: Ints) -> bool:
+    """Whether it makes several samples, and joins rows that were apart."""
+    return bool(stem.any() and (known != known[stem]).any())
+
+
+def _groupings(names: list[str], known: Ints) -> Iterator[Ints]:
+    """The ways in which a part of each name might be the sample's: its stem, its start or its end."""
+    parts = [parts_of(name) for name in names]
+    most = max(map(len, parts))
+    if most < 2:
+        return
+    stems = stems_of(names)
+    ways = [stems, stems_of(stems)] if stems != names else []
+    for count in range(1, min(most, _MOST_PARTS)):
+        ways += [[" ".join(each[:count]) for each in parts], [" ".join(each[count:]) for each in parts]]
+    yield from (stem for stem in map(_numbered, ways) if _is_news(stem, known))
+
+
+def _shares_values(evidence: Evidence, stem: Ints) -> bool:
+    """Whether rows with one stem have one laboratory value, far more often than other rows do."""
+    if not evidence.is_numeric and _usual_size(stem) > MOST_SCANS:
+        return False  # a year or a batch
+    value = evidence.value
+    stem, value = stem[value >= 0], value[value >= 0]
+    n_stems, n_values = _count(stem), _count(stem * len(evidence) + value)
+    tries, hits = len(stem) - n_stems, len(stem) - n_values
+    if not tries or hits < 0.8 * tries or n_values > 1.3 * n_stems:
+        return False
+    # In a sorted file neighbours tie anyway.
+    next_is_other = stem[1:] != stem[:-1]
+    by_order = np.mean((value[1:] == value[:-1])[next_is_other]) if next_is_other.any() else 1.0
+    firsts = np.unique(stem, return_index=True)[1]
+    chance = max(chance_of_a_tie(value[firsts]), by_order, 1 / n_stems)
+    return is_beyond_chance(hits, tries, chance, rare=0.05)
+
+
+def _without_slips(evidence: Evidence, stem: Ints) -> Ints:
+    """A scan with a mistyped name goes with the sample that has its value."""
+    value, stem = evidence.value, stem.copy()
+    first, second = fellows(np.where(value >= 0, stem, -1))
+    for row in np.flatnonzero(np.isin(stem, stem[first[value[first] != value[second]]])):
+        others = np.setdiff1d(np.flatnonzero(value == value[row]), row)
+        if value[row] >= 0 and others.size and stem[row] not in stem[others]:
+            stem[row] = stem[others[np.abs(others - row).argmin()]]
+    return stem
+
+
+def _is_borne_out_otherwise(evidence: Evidence, stem: Ints, known: Ints) -> bool:
+    """Scans need not share a value: it may be written on the first only, or each may have a determination."""
+    first, second = fellows(np.where(evidence.value >= 0, stem, -1))
+    if len(first) < 0.1 * len(fellows(stem)[0]):
+        return _count(stem[evidence.value >= 0]) > 0.8 * _count(stem)
+    rows = probes(np.flatnonzero(has_fellows(stem)))
+    if len(rows) >= 8 and np.mean(stem[evidence.nearest(rows, known)] == stem[rows]) > 0.8:
+        return True
+    # In a sorted file, each value is close to the next whatever the names.
+    steps, is_within = np.abs(np.diff(evidence.level)), stem[1:] == stem[:-1]
+    within, between = (steps[each & ~np.isnan(steps)] for each in (is_within, ~is_within))
+    if within.size and between.size and within.mean() > 0.5 * np.median(between):
+        return False
+    return evidence.has_close_values(first, second) and _nearest_share_stems(evidence, stem, known)
+
+
+def _usual_size(stem: Ints) -> float:
+    sizes = np.bincount(stem)
+    return float(np.median(sizes[sizes > 1]))
+
+
+def _divides_classes(evidence: Evidence, stem: Ints, per_class: float = 1.5) -> bool:
+    """Whether each stem lies within a class, and a class has several: apple_1 to apple_5 are five apples."""
+    label = evidence.label
+    first, second = fellows(np.where(label >= 0, stem, -1))
+    is_pure = len(first) > 0 and np.mean(label[first] == label[second]) >= 0.9
+    return bool(is_pure) and _count(stem) >= per_class * _count(label)
+
+
+def _spectra_agree(evidence: Evidence, stem: Ints, known: Ints) -> bool:
+    """For many scans of a sample, or a name in which the scan's number is not last."""
+    has_classes = evidence.label.any()
+    return (
+        not evidence.is_numeric
+        and has_fellows(stem).mean() > 0.5
+        and (has_classes or _usual_size(stem) <= MOST_SCANS)
+        and _divides_classes(evidence, stem, per_class=4)
+        and not evidence.tells_apart(*fellows(stem))
+        and _nearest_share_stems(evidence, stem, known)
+    )
+
+
+def _nearest_share_stems(evidence: Evidence, stem: Ints, known: Ints) -> bool:
+    rows, label = probes(np.flatnonzero(has_fellows(stem))), evidence.label + 1
+    hits = np.sum(stem[evidence.nearest(rows, known)] == stem[rows])
+    # The nearest spectrum is mostly of the same class anyway.
+    chance = np.mean((np.bincount(stem)[stem[rows]] - 1) / (np.bincount(label)[label[rows]] - 1).clip(1))
+    # Two rows are often each other's nearest, and then count as one.
+    return bool(hits > 2 * chance * len(rows)) and is_beyond_chance(hits // 2, len(rows) // 2, chance)
+
+
+def _without_batches(stem: Ints) -> Ints:
+    """Without a stem that is far larger than the usual one, and so names a class or a batch."""
+    is_too_large = np.bincount(stem)[stem] > 4 * _usual_size(stem)
+    return first_equal(np.where(is_too_large, len(stem) + np.arange(len(stem)), stem))

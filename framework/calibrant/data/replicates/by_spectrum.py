@@ -1,0 +1,173 @@
+"""Replicates by their spectra alone: tight little clusters, or near spectra in blocks of rows."""
+
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints, Mask
+from calibrant.data.groups import first_equal, joined, linked
+from calibrant.data.replicates.evidence import MOST_SCANS, USUAL_SCANS, Evidence, fellows, has_fellows, probes
+
+_BOUNDARY = 1.3  # standard deviations by which the step to another sample is taken to exceed one within
+_IRREGULAR = 4.0  # log odds against a sample that has another number of scans than the usual one
+_CONVINCING = 8.0  # log odds for blocks, against rows in no order
+
+
+def by_tight_clusters(evidence: Evidence, known: Ints) -> Ints | None:
+    """Spectra that are far nearer to each other than to any other, in whatever order they stand."""
+    rows = np.flatnonzero(~has_fellows(known))
+    cluster = _if_common(evidence, rows, known, gap=3, share=0.7, fewest=4)
+    if cluster is not None:
+        return _with_stragglers(evidence, cluster) if evidence.is_numeric else cluster
+    # A few samples may have been scanned again. The wider the gap, the less often chance makes it.
+    rows = rows[has_fellows(evidence.value)[rows]] if evidence.is_numeric else rows
+    return _if_common(evidence, rows, known, gap=10, share=0.1, fewest=4)
+
+
+def by_loose_clusters(evidence: Evidence, known: Ints) -> Ints | None:
+    """The same with a narrow gap, which must then show in many clusters."""
+    if evidence.is_numeric:
+        return None
+    cluster = _if_common(evidence, np.flatnonzero(~has_fellows(known)), known, gap=1.5, share=0.55, fewest=16)
+    return None if cluster is None else _with_stragglers(evidence, cluster)
+
+
+def _if_common(
+    evidence: Evidence, rows: Ints, known: Ints, *, gap: float, share: float, fewest: int
+) -> Ints | None:
+    """The clusters of `rows` beyond which the next spectrum lies `gap` times as far, if they are common."""
+    if len(rows) < max(2 * fewest, share * len(evidence)) or len(evidence) < 12:
+        return None
+    if evidence.tells_all_apart(share):
+        return None
+    _, ratios = _neighbours(evidence, probes(rows, round(12 / share)), known)
+    if np.mean(ratios.max(axis=1) >= gap) * len(rows) < share / 2 * len(evidence):
+        return None  # a few rows are enough to rule it out
+    cluster = _clusters(evidence, rows, known, gap)
+    first, second = fellows(cluster)
+    if has_fellows(cluster).mean() < share or len(np.unique(cluster[first])) < fewest:
+        return None
+    if evidence.tells_apart(first, second):
+        return None
+    if evidence.is_numeric:
+        return cluster if evidence.has_close_values(first, second) else None
+    is_pure = np.mean(evidence.label[first] == evidence.label[second]) >= 0.9
+    return first_equal(cluster * (len(evidence) + 1) + evidence.label) if is_pure else None
+
+
+def _with_stragglers(evidence: Evidence, cluster: Ints) -> Ints:
+    """A row in no cluster goes with its nearest, if they have the same value or class."""
+    alone = np.flatnonzero(~has_fellows(cluster) & (evidence.target >= 0))
+    nearest = evidence.nearest(alone, cluster)
+    same = evidence.target[alone] == evidence.target[nearest]
+    return joined(cluster, linked(len(evidence), alone[same], nearest[same]))
+
+
+def _neighbours(evidence: Evidence, rows: Ints, known: Ints) -> tuple[Ints, Floats]:
+    """Each row's nearest rows in order, and how many times farther than each the next one lies."""
+    count, found, ratios = min(MOST_SCANS, len(evidence) // 4), [], []
+    for block, squared in evidence.distances(rows):
+        squared[known[block, None] == known] = np.inf
+        near = np.argpartition(squared, count, axis=1)[:, :count]
+        near = np.take_along_axis(near, np.take_along_axis(squared, near, 1).argsort(axis=1), 1)
+        distances = np.sqrt(np.take_along_axis(squared, near, 1).clip(1e-12, 1e12))  # the rest is rounding
+        found.append(near)
+        ratios.append(distances[:, 1:] / distances[:, :-1])
+    # A cluster that is most of its class is just that class.
+    class_size = np.bincount(evidence.label + 1)[evidence.label[rows] + 1]
+    return np.vstack(found), np.where(
+        2 * np.arange(2, count + 1) <= class_size[:, None], np.vstack(ratios), 0
+    )
+
+
+def _clusters(evidence: Evidence, rows: Ints, known: Ints, gap: float) -> Ints:
+    """The first row of each row's cluster. Every member must name the same members."""
+    members: dict[int, frozenset[int]] = {}
+    for row, near, ratios in zip(rows.tolist(), *_neighbours(evidence, rows, known), strict=True):
+        if ratios.max() >= gap:
+            members[row] = frozenset([row, *near[: ratios.argmax() + 1].tolist()])
+    cluster = np.arange(len(evidence))
+    for row, own in members.items():
+        if all(members.get(other) == own for other in own):
+            cluster[row] = min(own)
+    return cluster
+
+
+def by_blocks(evidence: Evidence, known: Ints) -> Ints | None:
+    """Rows that fall into blocks of two, three or more, with a larger step from one block to the next."""
+    n_rows, label = len(evidence), evidence.label
+    if not _may_stand_in_order(evidence):
+        return None
+    steps = _normal_scores(np.linalg.norm(np.diff(evidence.shapes, axis=0), axis=1))
+    changes = label[1:] != label[:-1]
+    # Where a class starts for the first time, the file may just be sorted by class.
+    is_new_class = (first_equal(label) == np.arange(n_rows))[1:]
+    steps[is_new_class] = 0
+    sizes = range(2, min(MOST_SCANS, n_rows // 4) + 1)
+    tilings = [_tiling(steps, changes, changes & ~is_new_class, size) for size in sizes]
+    odds, block = max(tilings, key=lambda tiling: tiling[0])
+    if odds < _CONVINCING or block.max() + 1 < 2 * len(np.unique(label)):
+        return None
+    sample = first_equal(block)
+    return None if evidence.tells_apart(*fellows(sample)) else sample
+
+
+def by_neighbours(evidence: Evidence, known: Ints) -> Ints | None:
+    """Blocks of any sizes, where nearly every spectrum's nearest stands within two rows of it."""
+    if len(evidence) < 40 or not _may_stand_in_order(evidence):
+        return None
+    rows, label = np.arange(len(evidence)), evidence.label + 1
+    chance = np.mean(4 / (np.bincount(label)[label] - 1).clip(4))  # the nearest is of the same class anyway
+    if np.mean(np.abs(evidence.nearest(probes(rows), known) - probes(rows)) <= 2) < max(0.8, 2 * chance):
+        return None
+    nearest = evidence.nearest(rows, known)
+    is_close = (np.abs(nearest - rows) < USUAL_SCANS) & (label[nearest] == label)
+    # A row between a spectrum and its nearest is of their sample too.
+    spans = np.sort([rows[is_close], nearest[is_close]], axis=0).T
+    spanned = np.concatenate([np.arange(first, last) for first, last in spans])
+    return None if evidence.tells_apart(spanned, spanned + 1) else linked(len(rows), spanned, spanned + 1)
+
+
+def _may_stand_in_order(evidence: Evidence) -> bool:
+    """No laboratory value parts one row from the next, and its spectrum is nearer than one further on."""
+    rows = probes(np.arange(len(evidence) - 1))
+    if evidence.is_numeric or len(evidence) < 12:
+        return False
+    if evidence.others and not (evidence.agreement(rows, rows + 1) > 0.3).any():
+        return False
+    shapes = evidence.shapes
+    further = (rows + min(MOST_SCANS + 1, len(shapes) // 2)) % len(shapes)
+    near, far = (np.linalg.norm(shapes[rows] - shapes[others], axis=1) for others in (rows + 1, further))
+    return bool(np.mean(near < far) > 0.55)
+
+
+def _normal_scores(values: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    ordered = np.sort(values)
+    rank = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
+    return np.asarray(ndtri(rank / len(values)))
+
+
+def _tiling(steps: Floats, must_cut: Mask, is_telling: Mask, size: int) -> tuple[float, Ints]:
+    """The likeliest blocks of mostly this size, by dynamic programming, and their log odds.
+
+    `steps` are the distances from each row to the next, as normal scores. Without blocks they average 0;
+    with them, those within a block are lower and those between blocks higher. No block spans a `must_cut`.
+    One that `is_telling` could have fallen anywhere, so that it falls between blocks speaks for them.
+    """
+    within, between = -_BOUNDARY / size, _BOUNDARY * (1 - 1 / size)
+    uncut = np.sum(within * steps - within**2 / 2)
+    gain = (between - within) * steps - (between**2 - within**2) / 2 + np.log(size) * is_telling
+    gain_at = [*gain.tolist(), 0.0]
+    best, start_of, earliest = [0.0], [0], 0
+    for end in range(1, len(steps) + 2):
+        starts = range(max(earliest, end - 2 * size + 1), end)
+        odds, start = max((best[each] - _IRREGULAR * (end - each != size), each) for each in starts)
+        best.append(odds + gain_at[end - 1])
+        start_of.append(start)
+        if end <= len(steps) and must_cut[end - 1]:
+            earliest = end
+    is_start, end = np.zeros(len(steps) + 1, dtype=bool), len(steps) + 1
+    while end:
+        end = start_of[end]
+        is_start[end] = True
+    return float(uncut + best[-1]), np.cumsum(is_start) - 1

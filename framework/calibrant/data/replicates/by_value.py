@@ -1,0 +1,122 @@
+"""Replicates by their equal laboratory values, in rows that follow each other or whose spectra are near."""
+
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints, mask_of
+from calibrant.data.groups import linked
+from calibrant.data.replicates.evidence import (
+    FEWEST_LEVELS,
+    MOST_SCANS,
+    USUAL_SCANS,
+    Evidence,
+    chance_of_a_tie,
+    fellows,
+    is_beyond_chance,
+    probes,
+)
+
+
+def by_runs(evidence: Evidence, known: Ints) -> Ints | None:
+    """Runs of equal values that are regular, or that stand in a file which is not sorted."""
+    rows = np.flatnonzero(evidence.value >= 0)
+    # Rows that were joined by another sign must not lend their weight to chance ties.
+    rows = rows[np.sort(np.unique(known[rows], return_index=True)[1])]
+    value = evidence.value[rows]
+    repeats = value[1:] == value[:-1]
+    starts = np.flatnonzero(np.r_[True, ~repeats])
+    lengths = np.diff(starts, append=len(rows))
+    if len(starts) < 4 or not repeats.any():
+        return None
+    if not evidence.is_numeric and np.median(lengths) > MOST_SCANS:
+        return None  # a year or a batch
+    first, second = rows[:-1][repeats], rows[1:][repeats]
+    usual = int(np.bincount(lengths).argmax())
+    is_regular = usual > 1 and np.mean(lengths == usual) >= 0.7
+    if not is_regular:
+        stands_out = is_beyond_chance(repeats.sum(), len(repeats), 3 * chance_of_a_tie(value))
+        if (
+            not stands_out
+            or _follows_a_trend(evidence.level[rows[starts]])
+            or evidence.tells_apart(first, second)
+        ):
+            return None
+    refined = evidence.refined_value(first, second)
+    same = refined[first] == refined[second]
+    for start, length in zip(starts, lengths, strict=True) if is_regular else ():
+        if length > usual and not length % usual:
+            same &= ~np.isin(
+                second, _starts_of_further_samples(evidence, rows[start : start + length], usual)
+            )
+    return linked(len(evidence), first[same], second[same])
+
+
+def _starts_of_further_samples(evidence: Evidence, run: Ints, n_scans: int) -> Ints:
+    """A run of twice the usual length is two samples that tie by chance, if their spectra plainly say so."""
+    steps = np.linalg.norm(np.diff(evidence.shapes[run], axis=0), axis=1)
+    is_between = np.arange(1, len(run)) % n_scans == 0
+    return np.asarray(run[1:][is_between & (steps > 2 * steps[~is_between].max())])
+
+
+def _follows_a_trend(levels: Floats) -> bool:
+    """Whether each value is so like the last that they would tie anyway, as in a file sorted in parts."""
+    rank = np.unique(levels, return_inverse=True)[1]
+    return bool(np.median(np.abs(np.diff(rank))) <= max(1, 0.08 * rank.max()))
+
+
+def by_counts(evidence: Evidence, known: Ints) -> Ints | None:
+    """Values that nearly all occur equally often, wherever they stand. Chance never ties so evenly."""
+    value = evidence.value
+    counts = _samples_with_value(value, known)
+    counts = counts[counts > 0]
+    if len(counts) < 2 * FEWEST_LEVELS:
+        return None
+    usual, (first, second) = np.bincount(counts).argmax(), fellows(value)
+    if not 1 < usual <= MOST_SCANS or np.mean(counts == usual) < 0.7 or evidence.tells_apart(first, second):
+        return None
+    return linked(len(evidence), *fellows(evidence.refined_value(first, second)))
+
+
+def _samples_with_value(value: Ints, known: Ints) -> Ints:
+    """For each number in `value`, how many of the samples known so far have it."""
+    pairs = np.unique((value * len(value) + known)[value >= 0])
+    return np.bincount(pairs // len(value), minlength=len(value))
+
+
+def by_nearest(evidence: Evidence, known: Ints) -> Ints | None:
+    """Nearest spectra that have the same value far more often than they have a value next to it."""
+    value = evidence.value
+    counts = _samples_with_value(value, known)
+    n_tied = np.where(value >= 0, counts[value] - 1, 0)
+    # A value that many samples have, as when it is rounded coarsely, says nothing.
+    rows = np.flatnonzero((n_tied > 0) & (n_tied < USUAL_SCANS))
+    if len(rows) < max(4, np.count_nonzero(n_tied) / 2) or not _nearest_tie(
+        evidence, probes(rows), known, n_tied
+    ):
+        return None
+    nearest = evidence.nearest(rows, known)
+    hit = value[nearest] == value[rows]
+    first, second = rows[hit], nearest[hit]
+    if evidence.tells_apart(first, second):
+        return None
+    refined = evidence.refined_value(first, second)
+    # Where most ties are borne out, a scan that is far from its fellows is one of them still.
+    if hit.mean() > 0.5 or np.mean(counts[counts > 0] > 1) > 0.85:
+        first, second = fellows(np.where(mask_of(rows, len(value)), refined, -1))
+    same = refined[first] == refined[second]
+    return linked(len(evidence), first[same], second[same])
+
+
+def _nearest_tie(evidence: Evidence, rows: Ints, known: Ints, n_tied: Ints) -> bool:
+    value, nearest = evidence.value, evidence.nearest(rows, known)
+    hit = value[nearest] == value[rows]
+    pairs = {frozenset(pair) for pair in zip(known[rows[hit]], known[nearest[hit]], strict=True)}
+    if len(pairs) < 2:
+        return False
+    # Spectra that predict the value have neighbours with similar values, and so tie more often. How much
+    # more is seen in the neighbours whose value is the next above or below their own.
+    place = np.unique(np.where(value >= 0, evidence.level, np.inf), return_inverse=True)[1]
+    n_at = np.pad(np.bincount(place, value >= 0), 1)
+    n_beside = n_at[place[rows]] + n_at[place[rows] + 2]
+    is_beside = (np.abs(place[nearest] - place[rows]) == 1) & (value[nearest] >= 0)
+    chance = n_tied[rows].mean() * max(is_beside.sum() / max(n_beside.sum(), 1), 1 / len(value))
+    return bool(hit.mean() > 3 * chance) and is_beyond_chance(len(pairs), len(rows), chance)

@@ -1,0 +1,168 @@
+"""From labelled spectra and the names of targets to the `Data` that steps are given."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.base.arrays import Floats, Ints, Mask, Texts, varying
+from calibrant.base.columns import as_labels, as_numbers, find_column
+from calibrant.base.errors import CalibrantError, at, listing, warn
+from calibrant.data.data import Data, TargetTransform
+from calibrant.data.laboratory import missing_codes, tidy_classes
+from calibrant.data.spectra import Spectra
+
+Task = Literal["regression", "classification"]
+Names = str | tuple[str, ...] | None
+
+MAX_CLASSES = 100
+
+# Forward, back, and the values allowed. Clipping keeps a wild logarithm finite and a negative root at 0.
+_TRANSFORMS: dict[str, tuple[Any, Any, str]] = {
+    "log": (np.log, lambda log: np.exp(log.clip(max=300)), "above 0"),
+    "log1p": (np.log1p, lambda log: np.expm1(log.clip(max=300)), "above -1"),
+    "sqrt": (np.sqrt, lambda root: root.clip(0) ** 2, "of 0 or more"),
+}
+
+
+def data_of(spectra: Spectra) -> Data:
+    return Data(
+        x=spectra.data.to_numpy(),
+        axis=spectra.axis,
+        samples=spectra.samples,
+        properties=spectra.properties,
+        quantity=spectra.quantity,
+        laboratory_sd=spectra.laboratory_sd,
+    )
+
+
+def target_names(data: Data, target: Names) -> tuple[str, ...]:
+    """The columns that `target` means, spelled as the data spells them."""
+    with at("target"):
+        given = (target,) if isinstance(target, str) else target or ()
+        return tuple(dict.fromkeys(find_column(name, data.properties) for name in given))
+
+
+def with_targets(data: Data, names: Sequence[str], task: Task | None, known: Sequence[str] = ()) -> Data:
+    """`data` with these columns as `y`, which is NaN where a row lacks one. Text means classes.
+
+    Classes are spelled as in `known`, where they are among those.
+    """
+    if not names:
+        return data
+    columns = [data.properties[name] for name in names]
+    tasks = {task or _task_of(column) for column in columns}
+    if tasks == {"regression"}:
+        y = np.column_stack([_numbers(data, name) for name in names])
+        return attrs.evolve(data, y=y, targets=tuple(names), classes=())
+    if len(names) > 1:
+        raise CalibrantError(f"a class target cannot be fitted together with others ({listing(names)})")
+    labels = tidy_classes(names[0], as_labels(columns[0]), known)
+    if columns[0].dtype.kind == "U":
+        data = attrs.evolve(data, properties={**data.properties, names[0]: labels})
+    classes = _in_order(np.unique(labels[labels != ""]))
+    if len(classes) > MAX_CLASSES:
+        raise CalibrantError(
+            f"target {names[0]!r} has {len(classes)} values; classes are limited to {MAX_CLASSES}"
+        )
+    y = np.where((labels == "")[:, None], np.nan, labels[:, None] == classes)
+    return attrs.evolve(data, y=y, targets=tuple(names), classes=tuple(classes.tolist()))
+
+
+def _task_of(column: NDArray[Any]) -> Task:
+    # A few stray words among numbers are typing slips to report, not a reason to classify.
+    if column.dtype.kind != "U":
+        return "regression"
+    distinct = np.unique(column[column != ""])
+    return "regression" if 2 * np.isfinite(as_numbers(distinct)).sum() >= len(distinct) else "classification"
+
+
+def _in_order(classes: Texts) -> Texts:
+    return classes[np.argsort(as_numbers(classes), kind="stable")]
+
+
+def _numbers(data: Data, name: str) -> Floats:
+    column = data.properties[name]
+    values = as_numbers(column)
+    wrong = np.isinf(values) | (np.isnan(values) & (column != "") if column.dtype.kind == "U" else False)
+    if wrong.any():
+        row = wrong.argmax()
+        raise CalibrantError(
+            f"target {name!r}: sample {str(data.samples[row])!r} has {str(column[row])!r}, which is not a "
+            "finite number. Mend it, or name it with --missing if it means that nothing was measured; "
+            "for classes, use a classifier such as plsda"
+        )
+    if (codes := missing_codes(values)).any():
+        code, others = as_labels(values[codes])[0], values[~codes]
+        raise CalibrantError(
+            f"target {name!r}: {listing(data.samples[codes], 5)} have {code}, where the others run from "
+            f"{np.nanmin(others):g} to {np.nanmax(others):g}. If that is a code for a value that was not "
+            f"measured, say so with --missing {code} (`missing` under a recipe's `data`)"
+        )
+    return values
+
+
+def rows_with_targets(data: Data) -> Ints:
+    """The rows that have every target. The others are left out, and counted."""
+    rows = np.flatnonzero(~np.isnan(data.y).any(axis=1))
+    if data.targets and not (rows.size and data.y.size):
+        raise CalibrantError(f"no row has a value for {' and '.join(data.targets)}")
+    if len(rows) < len(data):
+        warn(
+            f"{len(data) - len(rows)} of {len(data)} rows lack {' or '.join(data.targets)} and were left out."
+        )
+    return rows
+
+
+def require_spread(data: Data, least_rows: int) -> None:
+    """Refuse calibration rows from which nothing can be learned."""
+    if len(data) < least_rows:
+        raise CalibrantError(
+            f"too few rows to calibrate: {len(data)}, where at least {least_rows} are needed"
+        )
+    for column, name in enumerate(data.targets):
+        if not varying(data.y if data.classes else data.y[:, [column]]).any():
+            value = reference_values(data)[0, column]
+            raise CalibrantError(f"target {name!r} is constant: every calibration row has {value}")
+
+
+def reference_values(data: Data) -> NDArray[Any]:
+    """The targets as users know them, (sample, target): numbers, or class labels."""
+    return np.array(data.classes)[data.y.argmax(axis=1), None] if data.classes else data.y
+
+
+def for_fitting(data: Data, transform: TargetTransform | None) -> Data:
+    """With the targets on the scale on which a chain is to learn them."""
+    if not transform:
+        return data
+    if data.classes:
+        raise CalibrantError("target_transform: classes cannot be transformed; remove it")
+    y = transformed(data.y, transform)
+    if not np.isfinite(y).all():
+        row, column = np.argwhere(~np.isfinite(y))[0]
+        raise CalibrantError(
+            f"target_transform: {transform} needs values {_TRANSFORMS[transform][2]}, but sample "
+            f"{str(data.samples[row])!r} has {data.targets[column]} {data.y[row, column]:g}"
+        )
+    return attrs.evolve(data, y=y, target_transform=transform)
+
+
+def transformed(y: Floats, transform: TargetTransform | None) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(_TRANSFORMS[transform][0](y)) if transform else y
+
+
+def in_original_units(predicted: Floats, transform: TargetTransform | None) -> Floats:
+    return np.asarray(_TRANSFORMS[transform][1](predicted)) if transform else predicted
+
+
+def decided(
+    outputs: Floats, classes: Sequence[str], transform: TargetTransform | None, rejected: Mask | None = None
+) -> NDArray[Any]:
+    """A model's outputs as users know them, (sample, target). A classifier gives a rejected row no label."""
+    if not classes:
+        return in_original_units(outputs, transform)
+    labels = np.array(classes)[outputs.argmax(axis=1), None]
+    return labels if rejected is None else np.where(rejected[:, None], "", labels)

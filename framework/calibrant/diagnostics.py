@@ -1,0 +1,24 @@
+"""What a diagnostic is given and may yield, besides `cb.HeldOut`, and helpers for one."""
+
+from calibrant.data.replicates.averaging import sample_name
+from calibrant.data.replicates.odd_scans import odd_scans, scan_names
+from calibrant.data.targets import transformed
+from calibrant.fitting.metrics import kolmogorov_smirnov
+from calibrant.model.evaluation import Evaluation
+from calibrant.report.findings import Found, Note, SampleSets
+from calibrant.report.summary import selection_verdict
+from calibrant.workflows.outliers import gross_outliers
+
+__all__ = [
+    "Evaluation",
+    "Found",
+    "Note",
+    "SampleSets",
+    "gross_outliers",
+    "kolmogorov_smirnov",
+    "odd_scans",
+    "sample_name",
+    "scan_names",
+    "selection_verdict",
+    "transformed",
+]

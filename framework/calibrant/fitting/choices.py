@@ -1,0 +1,193 @@
+"""`one_of`: the choices that a recipe leaves open, and how they are written."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, NoReturn, get_args
+
+import attrs
+import numpy as np
+
+from calibrant.base.errors import CalibrantError, UnknownNameError, at, unknown
+from calibrant.base.registry import STEP_KINDS, registry
+from calibrant.base.settings import Bounds, Count, field_types, plain, plain_fields
+from calibrant.data.data import Data
+from calibrant.steps.foreign import as_step, is_foreign
+from calibrant.steps.kinds import Link, Splitter, Step, name_and_parameters
+
+MAX_CANDIDATES = 10_000
+KEY = "one_of"
+
+Steps = tuple[Link, ...]
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class OneOf(Link):
+    """Steps to choose among by cross-validation. Put the simplest option first.
+
+    Attributes:
+        margin: the first option stands unless another beats it by this many standard errors.
+        shortlist: try the other options only on this many of the best candidates that have the first.
+        average: for the whole search: average the predictions of this many of the best candidates.
+        cv: for the whole search: its folds; by default ten.
+    """
+
+    name = KEY
+    options: tuple[Steps, ...]
+    margin: Annotated[float, Bounds(0, 100)] = 0.0
+    shortlist: Count | None = None
+    average: Annotated[int, Bounds(1, 100)] = 1
+    cv: Splitter | None = None
+    written: Any = None
+    """The step as the recipe had it, if the choice was among its parameters."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OneOf) and self.to_plain() == other.to_plain()
+
+    def __hash__(self) -> int:
+        return len(self.options)
+
+    def fit(self, data: Data, rng: np.random.Generator) -> NoReturn:
+        raise CalibrantError("a choice is made for a whole chain; give that to cb.fit_chain")
+
+    def to_plain(self) -> Any:
+        options = [plain(option[0] if len(option) == 1 else option or None) for option in self.options]
+        settings = {
+            name: plain(getattr(self, name))
+            for name in SETTINGS
+            if getattr(self, name) != getattr(attrs.fields(OneOf), name).default
+        }
+        return self.written or {KEY: options, **settings}
+
+
+SETTINGS = ("margin", "shortlist", "average", "cv")
+
+
+@attrs.frozen(kw_only=True)
+class Unusable(Link):
+    """An option whose settings are out of range or contradict each other. It fails when it is tried."""
+
+    name = "unusable"
+    written: Any
+    reason: str
+
+    def fit(self, data: Data, rng: np.random.Generator) -> NoReturn:
+        raise CalibrantError(self.reason)
+
+    def to_plain(self) -> Any:
+        return self.written
+
+
+def parse_steps(specs: Any) -> Any:
+    """A recipe's `steps`, in which `one_of` may stand for a step or for a parameter's value."""
+    if not isinstance(specs, list | tuple):
+        return specs  # for the type check to refuse
+    with at("steps"):
+        if (count := _count_written(specs)) > MAX_CANDIDATES:
+            raise CalibrantError(
+                f"the search has {count:,} candidates, which is past the limit of {MAX_CANDIDATES:,}; "
+                "offer fewer options"
+            )
+        return _flat(specs, _parse, is_last=True)
+
+
+def _count_written(spec: Any) -> int:
+    if isinstance(spec, OneOf):
+        return sum(map(_count_written, spec.options))
+    if isinstance(spec, Mapping):
+        return sum(map(_count_written, _offered(spec))) if KEY in spec else _count_written([*spec.values()])
+    return math.prod(map(_count_written, spec)) if isinstance(spec, list | tuple) else 1
+
+
+def _offered(choice: Mapping[str, Any]) -> list[Any]:
+    options = choice[KEY]
+    if not isinstance(options, list | tuple | range | np.ndarray) or not len(options):
+        raise CalibrantError(f"{KEY} takes a list of at least one option, got {options!r:.100}")
+    return list(options)
+
+
+def _parse(spec: Any, is_last: bool) -> Steps:
+    if is_foreign(spec):
+        return (as_step(spec, is_last=is_last),)
+    if isinstance(spec, Mapping) and KEY in spec:
+        settings = {key: value for key, value in spec.items() if key != KEY}
+        for key in settings.keys() - set(SETTINGS):
+            raise unknown(f"key beside {KEY}", key, SETTINGS)
+        offered = []
+        for number, option in enumerate(_offered(spec), 1):
+            with at(f"option {number}"):
+                offered.append(_flat(option, _option, is_last=is_last))
+        return (OneOf(options=_usable(tuple(offered)), **settings),)
+    if not _has_choice(spec):
+        return (Link.from_plain(spec),)
+    name, parameters = name_and_parameters(spec)
+    chains = {key: value for key, value in parameters.items() if _takes_chains(name, key)}
+    others = {key: value for key, value in parameters.items() if key not in chains}
+    if not _has_choice(others):
+        return (Link.from_plain(spec),)
+    options = _usable(tuple((_lenient({name: each | chains}),) for each in _values(others)))
+    first = next(step for [step] in options if not isinstance(step, Unusable))
+    return (OneOf(options=options, written={name: plain_fields(first) | plain(parameters)}),)
+
+
+def _takes_chains(step: str, parameter: str) -> bool:
+    kinds = [field_types(registry().find(step, "step", *STEP_KINDS).item).get(parameter)]
+    for kind in kinds:  # it grows as unions and tuples are opened
+        kinds += get_args(kind)
+    return any(getattr(kind, "makes_own_choices", False) for kind in kinds)
+
+
+def _flat(spec: Any, parse: Callable[[Any, bool], Steps], *, is_last: bool) -> Steps:
+    """A list, or a chain, among steps stands for its own steps."""
+    if not isinstance(spec, list | tuple):
+        return tuple(link for step in parse(spec, is_last) for link in step.links())
+    steps: Steps = ()
+    for number, item in enumerate(spec, 1):
+        with at(f"item {number}"):
+            steps += _flat(item, parse, is_last=is_last and number == len(spec))
+    return steps
+
+
+def _option(spec: Any, is_last: bool) -> Steps:
+    if _has_choice(spec) or is_foreign(spec):
+        return _parse(spec, is_last)
+    return () if spec is None else (_lenient(spec),)
+
+
+def _lenient(spec: Any) -> Link:
+    """A bad value fails one candidate; a misspelt name or a step of the wrong kind is refused at once."""
+    if not isinstance(spec, Step):
+        name_and_parameters(spec)
+    try:
+        step = Step.from_plain(spec)
+    except UnknownNameError:
+        raise
+    except CalibrantError as error:
+        return Unusable(written=plain(spec), reason=str(error))
+    return Link.from_plain(step)
+
+
+def _usable(options: tuple[Steps, ...]) -> tuple[Steps, ...]:
+    faults = [next((step for step in option if isinstance(step, Unusable)), None) for option in options]
+    if faults[0] and all(faults):
+        raise CalibrantError(faults[0].reason)
+    return options
+
+
+def _has_choice(spec: Any) -> bool:
+    if isinstance(spec, Mapping):
+        return KEY in spec or _has_choice([*spec.values()])
+    return isinstance(spec, list | tuple) and any(map(_has_choice, spec))
+
+
+def _values(spec: Any) -> list[Any]:
+    """Every value that `spec` can take."""
+    if not _has_choice(spec):
+        return [spec]
+    if not isinstance(spec, Mapping):
+        return [list(items) for items in itertools.product(*map(_values, spec))]
+    if KEY not in spec:
+        return [dict(zip(spec, items, strict=True)) for items in _values([*spec.values()])]
+    if len(spec) > 1:
+        raise CalibrantError(f"in a parameter, {KEY} takes no other key beside it")
+    return [value for option in _offered(spec) for value in _values(option)]

@@ -1,0 +1,91 @@
+"""Jobs on a Dask cluster."""
+
+import asyncio
+import pickle
+import warnings
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Any
+
+import cloudpickle
+import distributed
+
+from calibrant import __version__
+from calibrant.base.errors import CalibrantError, at
+from calibrant.base.registry import registry
+from calibrant.steps.kinds import Step, nested_steps
+
+PATIENCE, RESTART_PATIENCE = 5, 20  # seconds
+
+
+def on_cluster(
+    address: str, calls: Sequence[Callable[[Any], Any]], shared: Any, steps: Iterable[Step]
+) -> Generator[Any, None, None]:
+    """`call(shared)` for each call, in order. Dask does again the work of a worker that dies."""
+    with at(f"scheduler {address}"), _connect(address) as client, warnings.catch_warnings(action="ignore"):
+        try:
+            _check_workers(client, steps)
+            # As a task, the data stays with the scheduler; scattered, it could die with a worker.
+            data = client.submit(pickle.loads, cloudpickle.dumps(shared), pure=False)
+            futures = [client.submit(_call, cloudpickle.dumps(call), data, pure=False) for call in calls]
+            for future in futures:
+                yield _result_of(future, client)
+        except CalibrantError:
+            raise
+        except (Exception, asyncio.CancelledError) as error:
+            raise CalibrantError(f"the cluster failed: {type(error).__name__}: {error}") from error
+
+
+def _result_of(future: Any, client: Any) -> Any:
+    """Dask would wait for ever for a new worker, if all are gone."""
+    idle = 0
+    while idle <= RESTART_PATIENCE:
+        try:
+            return future.result(timeout=1)
+        except TimeoutError:
+            idle = 0 if client.nthreads() else idle + 1
+    raise CalibrantError("the cluster failed: no worker is left")
+
+
+def _call(pickled: bytes, shared: Any) -> Any:
+    # Passed as bytes, so that the scheduler needs none of the plugins.
+    try:
+        call = pickle.loads(pickled)
+    except ImportError as error:  # it joined after the check, or the step is in no package
+        raise CalibrantError(
+            f"the worker {distributed.get_worker().address} lacks a plugin: {error}"
+        ) from None
+    return call(shared)
+
+
+def _connect(address: str) -> Any:
+    try:
+        return distributed.Client(address, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, TypeError, ValueError) as error:
+        raise CalibrantError(f"it cannot be reached; is `dask scheduler` running there? ({error})") from error
+
+
+def _check_workers(client: Any, steps: Iterable[Step]) -> None:
+    try:
+        client.wait_for_workers(1, timeout=PATIENCE)
+    except TimeoutError:
+        raise CalibrantError("it has no workers; start some with `dask worker`") from None
+    entries = (registry().entry_of(type(each)) for step in steps for each in nested_steps(step))
+    needed = {"calibrant": (__version__, "")}
+    needed |= {
+        each.package: (each.version, f" (for {each.name})") for each in entries if each and each.version
+    }
+
+    def installed(packages: list[str]) -> dict[str, str]:  # nested, so that it travels without calibrant
+        from importlib import metadata
+
+        return {
+            name: each.version for name in packages for each in list(metadata.distributions(name=name))[:1]
+        }
+
+    for worker, versions in client.run(installed, list(needed)).items():
+        for package, (version, use) in needed.items():
+            if versions.get(package) != version:
+                has = f"has version {versions[package]} of" if package in versions else "lacks"
+                raise CalibrantError(
+                    f"the worker {worker} {has} the package {package}{use}; it needs version {version}"
+                )

@@ -1,0 +1,173 @@
+"""Refitting a chain in each fold, and pooling what it makes of the rows that were held out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints
+from calibrant.base.errors import CalibrantError, at
+from calibrant.base.threads import one_thread
+from calibrant.data.data import Data, TargetTransform
+from calibrant.data.targets import for_fitting
+from calibrant.fitting.chain import Chain, ChainLike, fit_chain, seed_from
+from calibrant.fitting.fitted_chain import FittedChain
+from calibrant.fitting.held_out import HeldOut
+from calibrant.fitting.workers import Workers
+from calibrant.steps.fitted import Prediction
+from calibrant.steps.guards import splits
+from calibrant.steps.kinds import Split, Splitter
+
+
+def cross_predict(
+    chain: ChainLike,
+    data: Data,
+    cv: Splitter | str | Mapping[str, Any] | Iterable[Split] = "kfold",
+    rng: np.random.Generator | int = 0,
+) -> HeldOut:
+    """Fit the whole chain on each fold's training rows, and predict its test rows.
+
+    `cv` is a splitter, or splits that were made already so that several chains can share them. `rng` is the
+    generator that a step's `fit` was given, or a seed.
+    """
+    seed = seed_from(rng)
+    if isinstance(cv, Splitter | str | Mapping):
+        cv = splits(Splitter.from_plain(cv), data, np.random.default_rng(seed))
+    [outcome] = carry_out(
+        [Plan(chain=Chain.from_plain(chain), data=data, folds=list(cv), seed=seed)], Workers()
+    )
+    return outcome.held_out
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Plan:
+    """A chain to be refitted in some folds.
+
+    Attributes:
+        place: what the folds are called in an error, such as "validation fold".
+        scans: if the rows of `data` are means, their scans and the row that each went into. Those of the test
+            rows are then predicted singly as well.
+        is_final: return the fitted chain. Its folds may test on the rows that they train on.
+    """
+
+    chain: Chain
+    data: Data
+    folds: Sequence[Split]
+    seed: int
+    target_transform: TargetTransform | None = None
+    place: str = "fold"
+    scans: tuple[Data, Ints] | None = None
+    is_final: bool = False
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Outcome:
+    """What came of a plan.
+
+    Attributes:
+        held_out: the predictions for the test rows of all folds.
+        of_scans: the same for single scans, which is `held_out` unless the rows are means.
+        kept: the wavelengths that each fold's selectors kept.
+        winners: the candidate that won each fold's search, if there was one.
+        chain: the fitted chain of a final plan.
+        failure: the error of the first fold that failed, where failures are tolerated.
+    """
+
+    held_out: HeldOut
+    of_scans: HeldOut
+    kept: list[Floats]
+    winners: list[str]
+    chain: FittedChain | None = None
+    failure: CalibrantError | None = None
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class _Job:
+    """One fit: the unit of parallel work. Data sets go by their number, so that a cluster gets each once."""
+
+    chain: Chain
+    train: Ints
+    tests: list[tuple[int, Ints]]
+    seed: int
+    target_transform: TargetTransform | None
+    place: str | None
+
+
+@attrs.frozen(eq=False)
+class _Fold:
+    predictions: list[Prediction]
+    kept: Floats
+    winner: str | None
+    chain: FittedChain | None
+
+
+def carry_out(plans: Sequence[Plan], workers: Workers, *, tolerate_failures: bool = False) -> list[Outcome]:
+    """Run every fold of these plans. A fit that several of them need is done once."""
+    datasets = list(dict.fromkeys(each for plan in plans for each in _datasets_of(plan)))
+    chains = [plan.chain for plan in plans]
+    jobs: dict[Any, _Job] = {}
+    keys: list[list[Any]] = []
+    for plan in plans:
+        own = [_job(plan, number, datasets) for number in range(len(plan.folds))]
+        shared = (chains.index(plan.chain), datasets.index(plan.data), plan.seed, plan.target_transform)
+        keys.append([(*shared, plan.is_final, job.train.tobytes(), job.tests[0][1].tobytes()) for job in own])
+        jobs |= {key: job for key, job in zip(keys[-1], own, strict=True) if key not in jobs}
+    answers = workers.map(_perform, [*jobs.values()], datasets, chains, tolerate_failures=tolerate_failures)
+    done = dict(zip(jobs, answers, strict=True))
+    return [_pooled(plan, [done[key] for key in own]) for plan, own in zip(plans, keys, strict=True)]
+
+
+def _datasets_of(plan: Plan) -> list[Data]:
+    return [plan.data, plan.scans[0]] if plan.scans else [plan.data]
+
+
+def _test_rows(plan: Plan, fold: Split) -> list[Ints]:
+    """In each of the plan's data sets."""
+    return [fold.test, np.flatnonzero(np.isin(plan.scans[1], fold.test))] if plan.scans else [fold.test]
+
+
+def _job(plan: Plan, number: int, datasets: list[Data]) -> _Job:
+    fold = plan.folds[number]
+    return _Job(
+        chain=plan.chain,
+        train=np.sort(fold.train),
+        tests=list(zip(map(datasets.index, _datasets_of(plan)), _test_rows(plan, fold), strict=True)),
+        seed=plan.seed,
+        target_transform=plan.target_transform,
+        place=None if plan.is_final else f"{plan.place} {number + 1} of {len(plan.folds)}",
+    )
+
+
+def _perform(job: _Job, datasets: Sequence[Data]) -> _Fold:
+    with one_thread(), at(job.place):
+        train = for_fitting(datasets[job.tests[0][0]].rows(job.train), job.target_transform)
+        chain = fit_chain(job.chain, train, job.seed)
+        predictions = [chain.predict(datasets[number].rows(rows)) for number, rows in job.tests]
+    winner = chain.ranking.winner if chain.ranking else None
+    return _Fold(predictions, chain.lead.selection()[1], winner, None if job.place else chain)
+
+
+def _pooled(plan: Plan, answers: list[_Fold | CalibrantError]) -> Outcome:
+    failure = next((each for each in answers if isinstance(each, CalibrantError)), None)
+    done = [] if failure else [each for each in answers if isinstance(each, _Fold)]
+    pooled = []
+    for number, data in enumerate(_datasets_of(plan)):
+        rows = [_test_rows(plan, fold)[number] for fold in plan.folds[: len(done)]]
+        pooled.append(
+            HeldOut(
+                data=data,
+                rows=np.concatenate([np.empty(0, np.intp), *rows]),
+                folds=np.repeat(np.arange(len(rows)), np.array([len(each) for each in rows], np.intp)),
+                prediction=Prediction.stacked([fold.predictions[number] for fold in done], data.y.shape[1]),
+                target_transform=plan.target_transform,
+            )
+        )
+    return Outcome(
+        held_out=pooled[0],
+        of_scans=pooled[-1],
+        kept=[fold.kept for fold in done],
+        winners=[fold.winner for fold in done if fold.winner],
+        chain=done[0].chain if done else None,
+        failure=failure,
+    )

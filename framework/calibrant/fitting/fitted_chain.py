@@ -1,0 +1,224 @@
+"""Steps that have been fitted one after another. This is the one place where steps are fitted in sequence."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Mask, Texts
+from calibrant.base.errors import CalibrantError, collect_warnings
+from calibrant.base.settings import coerce, plain
+from calibrant.data.data import Data
+from calibrant.fitting.ranking import Ranking
+from calibrant.steps.fitted import Prediction
+from calibrant.steps.guards import fit_step, predict_step, step_rng, transform_step
+from calibrant.steps.kinds import Estimator, Link, Preprocessor, Rowwise, Selector
+from calibrant.steps.storing import restored, stored
+
+
+@attrs.frozen(eq=False)
+class Stage:
+    """A step, what it learned, and the wavelengths that reached it, with the gaps between them."""
+
+    step: Link
+    fitted: Any
+    wavelength: Floats
+    gaps: Mask
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class FittedChain:
+    """What `cb.fit_chain` returns. It can stand in a field of any fitted step, and is saved with it.
+
+    A model that combines chains should keep them in a field named `members`. Outlier limits then cover each
+    of them, and `model.details` describes the first.
+
+    Attributes:
+        stages: each step with what it learned.
+        output_wavelength: the wavelengths that reach the model, or that come out if there is none.
+        samples: the id of each row that it was fitted on.
+        n_outputs: the number of targets, or of classes.
+        absent_classes: the places of the classes that none of those rows had.
+        warnings: what the steps remarked while they were fitted.
+        ranking: the candidates, if this chain is the outcome of a search.
+    """
+
+    stages: tuple[Stage, ...]
+    output_wavelength: Floats
+    samples: Texts
+    n_outputs: int
+    absent_classes: tuple[int, ...] = ()
+    warnings: tuple[str, ...] = ()
+    ranking: Ranking | None = None
+
+    @property
+    def steps(self) -> list[Link]:
+        return [stage.step for stage in self.stages]
+
+    @property
+    def members(self) -> tuple["FittedChain", ...]:
+        """The chains that its model combines; none for an ordinary model."""
+        fitted = self.stages[-1].fitted
+        members = (fitted,) if isinstance(fitted, FittedChain) else getattr(fitted, "members", ())
+        is_chains = isinstance(members, tuple) and all(isinstance(each, FittedChain) for each in members)
+        return members if is_chains else ()
+
+    @property
+    def input_wavelength(self) -> Floats:
+        """The wavelengths that it needs: those that its leading crops leave."""
+        return self._wavelength_after(count_leading_crops(self.steps))
+
+    @property
+    def selected(self) -> Floats:
+        """The wavelengths that reach its model, or that of any member."""
+        return np.unique(np.concatenate([each.selected for each in self.members] or [self.output_wavelength]))
+
+    @property
+    def lead(self) -> "FittedChain":
+        """The chain that stands for this one in details and plots: its own steps, then its first member's."""
+        if not self.members:
+            return self
+        first = self.members[0].lead
+        return attrs.evolve(first, stages=self.stages[:-1] + first.stages)
+
+    def transform(self, data: Data) -> Data:
+        """Apply every step before the model."""
+        return self.select(self.preprocess(data))
+
+    def predict(self, data: Data) -> Prediction:
+        return self.predict_preprocessed(self.preprocess(data))
+
+    def preprocess(self, data: Data) -> Data:
+        """Apply the preprocessors that come before any selector. Outliers are judged in this form."""
+        # The leading crops go by wavelength, so spectra that lack what those drop are welcome too.
+        if len(data.wavelength) != len(self.input_wavelength):
+            data = data.columns(np.isin(data.wavelength, self.input_wavelength))
+        stages = self.stages[count_leading_crops(self.steps) : count_preprocessors(self.steps)]
+        return _through(stages, data.spectra_only())
+
+    def select(self, preprocessed: Data) -> Data:
+        """Apply the selectors and any later preprocessors."""
+        return _through(self.stages[count_preprocessors(self.steps) :], preprocessed)
+
+    def predict_preprocessed(self, preprocessed: Data) -> Prediction:
+        last, n_absent = self.stages[-1], len(self.absent_classes)
+        if not isinstance(last.step, Estimator):
+            raise CalibrantError("this chain has no model to predict with; end it with one, such as pls")
+        prediction = predict_step(
+            last.step, last.fitted, self.select(preprocessed), self.n_outputs - n_absent
+        )
+        return prediction.with_absent(self.absent_classes) if n_absent else prediction
+
+    def branches(self) -> Iterator[tuple["FittedChain", ...]]:
+        """For each member, the chains whose `preprocess` leads from this one's to the member's own."""
+        if self.members and count_preprocessors(self.steps) == len(self.stages) - 1:
+            yield from ((member, *branch) for member in self.members for branch in member.branches())
+        else:
+            yield ()
+
+    def selection(self) -> tuple[Stage | None, Floats]:
+        """The first selector, and the wavelengths that the last one kept; without any, those of the model."""
+        places = [place for place, step in enumerate(self.steps) if isinstance(step, Selector)]
+        kept = self._wavelength_after(places[-1] + 1) if places else self.output_wavelength
+        # A step between two selectors may have changed the axis.
+        offering = (
+            self.stages[place] for place in places if np.isin(kept, self.stages[place].wavelength).all()
+        )
+        return next(offering, None), kept
+
+    def _wavelength_after(self, n_steps: int) -> Floats:
+        return self.stages[n_steps].wavelength if n_steps < len(self.stages) else self.output_wavelength
+
+    def __str__(self) -> str:
+        steps = " > ".join(labels_of(self.steps))
+        if len(self.members) < 2:
+            return " > ".join(labels_of(self.lead.steps))
+        combined = "a mean" if steps == "average" else steps
+        return f"{combined} of {len(self.members)} chains, led by {self.members[0]}"
+
+    def to_plain(self) -> dict[str, Any]:
+        """A chain as the model file holds it."""
+        stages = [
+            stored(stage.step, stage.fitted) | {"wavelength": stage.wavelength, "gaps": stage.gaps}
+            for stage in self.stages
+        ]
+        return {"stages": stages} | {key: plain(getattr(self, key)) for key in _KEYS}
+
+    @classmethod
+    def from_plain(cls, saved: dict[str, Any]) -> "FittedChain":
+        stages = tuple(
+            Stage(*restored(Link, each), coerce(Floats, each["wavelength"]), coerce(Mask, each["gaps"]))
+            for each in saved["stages"]
+        )
+        return cls(stages=stages, **{key: coerce(kind, saved[key]) for key, kind in _KEYS.items()})
+
+
+_KEYS: dict[str, Any] = {
+    "output_wavelength": Floats,
+    "samples": Texts,
+    "n_outputs": int,
+    "absent_classes": tuple[int, ...],
+    "warnings": tuple[str, ...],
+    "ranking": Ranking | None,
+}
+
+
+def fit_in_sequence(steps: Sequence[Link], data: Data, seed: int) -> FittedChain:
+    """Fit every step on `data` and on nothing else. Each draws its random numbers by its own name."""
+    n_outputs, absent = data.y.shape[1], data.absent_classes
+    data = data.without_absent_classes()
+    cropped(data, steps).require_finite()
+    stages, remarks = [], []
+    for step, label in zip(steps, labels_of(steps), strict=True):
+        with collect_warnings() as said:
+            fitted = fit_step(step, data, step_rng(seed, label))
+            stages.append(Stage(step, fitted, data.wavelength, data.gaps()))
+            if not isinstance(step, Estimator):
+                data = transform_step(step, fitted, data.spectra_only()).with_labels_of(data)
+        remarks += [f"{label}: {remark}" for remark in said]
+    return FittedChain(
+        stages=tuple(stages),
+        output_wavelength=data.wavelength,
+        samples=data.samples,
+        n_outputs=n_outputs,
+        absent_classes=absent,
+        warnings=tuple(remarks),
+    )
+
+
+def _through(stages: Iterable[Stage], data: Data) -> Data:
+    for stage in stages:
+        if not isinstance(stage.step, Estimator):
+            data = transform_step(stage.step, stage.fitted, data)
+    return data
+
+
+def count_preprocessors(steps: Iterable[Link]) -> int:
+    """How many steps come before the first selector or the model."""
+    return sum(1 for _ in itertools.takewhile(lambda step: isinstance(step, Preprocessor), steps))
+
+
+def count_leading_crops(steps: Iterable[Link]) -> int:
+    crops = itertools.takewhile(lambda step: isinstance(step, Rowwise) and step.only_drops_channels, steps)
+    return sum(1 for _ in crops)
+
+
+def cropped(data: Data, steps: Sequence[Link]) -> Data:
+    """`data` after the leading crops, which is where missing values stop being allowed."""
+    for step in steps[: count_leading_crops(steps)]:
+        assert isinstance(step, Rowwise)
+        data = transform_step(step, step, data)
+    return data
+
+
+def labels_of(steps: Iterable[Link]) -> list[str]:
+    """A name for each step: savgol, savgol_2, and so on."""
+    seen: collections.Counter[str] = collections.Counter()
+    labels = []
+    for step in steps:
+        seen[step.name] += 1
+        labels.append(step.name if seen[step.name] == 1 else f"{step.name}_{seen[step.name]}")
+    return labels

@@ -1,0 +1,63 @@
+"""What a search found."""
+
+from typing import Any
+
+import attrs
+import xarray as xr
+
+from calibrant.base.arrays import Floats, Mask, Texts
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Ranking:
+    """The candidates that were tried, best first; those that failed come last, with NaN and a `reason`.
+
+    `error` is the RMSECV within the search, or for classes the error rate. It is the figure that was
+    minimised, so it flatters the winner. `n_offered` also counts the candidates that a shortlist cut.
+    Several are `chosen` if their predictions are averaged.
+    """
+
+    candidate: Texts
+    error: Floats
+    standard_error: Floats
+    reason: Texts
+    chosen: Mask
+    n_offered: int
+
+    @property
+    def winner(self) -> str:
+        return str(self.candidate[self.chosen.argmax()])
+
+    def to_dataset(self) -> xr.Dataset:
+        columns: dict[str, Any] = {
+            name: getattr(self, name) for name in ("error", "standard_error", "reason", "chosen")
+        }
+        return xr.Dataset(
+            {name: ("candidate", values) for name, values in columns.items()}, {"candidate": self.candidate}
+        )
+
+    def to_dict(self, fold_winners: list[str]) -> dict[str, Any]:
+        """A chain that won a validation fold, but was cut here, is listed without an error."""
+        rows = [
+            {
+                "candidate": str(label),
+                "error": None if reason else float(error),
+                "standard_error": None if reason else float(spread),
+                "wins": fold_winners.count(label),
+                "reason": str(reason) or None,
+            }
+            for label, error, spread, reason in zip(
+                self.candidate, self.error, self.standard_error, self.reason, strict=True
+            )
+        ]
+        cut = [label for label in dict.fromkeys(fold_winners) if label not in self.candidate]
+        rows += [
+            dict.fromkeys(rows[0]) | {"candidate": each, "wins": fold_winners.count(each)} for each in cut
+        ]
+        return {
+            "chosen": self.candidate[self.chosen].tolist(),
+            "n_offered": self.n_offered,
+            "n_tried": len(self.candidate),
+            "n_folds": len(fold_winners),
+            "candidates": rows,
+        }

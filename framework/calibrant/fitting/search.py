@@ -1,0 +1,218 @@
+"""Choosing among a recipe's candidates, on the rows that a fit is given and on no others."""
+
+import functools
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints, first_minimum
+from calibrant.base.errors import CalibrantError, at, collect_warnings
+from calibrant.data.data import Data
+from calibrant.data.targets import in_original_units
+from calibrant.fitting.candidates import Candidate, candidates, choices_in, needed_by, rewritten
+from calibrant.fitting.choices import KEY, OneOf, Steps
+from calibrant.fitting.fitted_chain import FittedChain, cropped, fit_in_sequence
+from calibrant.fitting.ranking import Ranking
+from calibrant.fitting.scoring import Scorer
+from calibrant.steps.guards import splits, step_rng
+from calibrant.steps.kinds import Estimator, Link, Split, Splitter
+
+
+def best_chains(steps: Sequence[Link], data: Data, seed: int) -> tuple[list[FittedChain], Ranking, list[str]]:
+    """The winner, or the few to average, fitted on all of `data`; the ranking; and remarks on failures."""
+    with at(KEY):
+        data.require_target()
+        needed_by(data, steps).require_finite()
+        search = _Search.of(steps, data, seed)
+        with collect_warnings():  # the winner makes its own again
+            search.run()
+        chains: dict[int, FittedChain] = {}
+        while chosen := search.choose():
+            try:
+                for number in chosen:
+                    if number not in chains:
+                        chains[number] = fit_in_sequence(search.offered[number].steps, data, seed)
+            except CalibrantError as error:
+                search.fail(number, error)
+            else:
+                return [chains[number] for number in chosen], search.ranking(chosen), search.remarks()
+        raise CalibrantError(f"every candidate failed. {search.first_failure()}")
+
+
+@attrs.define(eq=False)
+class _Search:
+    """Of each scored candidate: its held-out `errors` (row, target), and its `losses` in each group."""
+
+    choices: list[OneOf]
+    offered: list[Candidate]
+    data: Data
+    folds: list[Split]
+    seed: int
+    errors: dict[int, Floats] = attrs.Factory(dict)
+    losses: dict[int, Floats] = attrs.Factory(dict)
+    failures: dict[int, str] = attrs.Factory(dict)
+
+    @classmethod
+    def of(cls, steps: Sequence[Link], data: Data, seed: int) -> "_Search":
+        task = "classification" if data.classes else "regression"
+        seen: dict[str, Link] = {}
+
+        def shared_if_suitable(step: Link) -> Steps | None:
+            if isinstance(step, Estimator) and task not in step.tasks:
+                return None
+            first = seen.setdefault(repr(step), step)
+            return (first if first == step else step,)
+
+        if (suitable := rewritten(steps, shared_if_suitable)) is None:
+            raise CalibrantError(f"no candidate has a model for {task}")
+        choices = list(choices_in(suitable))
+        distinct: dict[tuple[int, ...], Candidate] = {}
+        for candidate in candidates(suitable):
+            first = distinct.setdefault(key := tuple(map(id, candidate.steps)), candidate)
+            distinct[key] = attrs.evolve(first, picks=candidate.picks | first.picks)
+        cv = next((choice.cv for choice in choices if choice.cv), None) or Splitter.from_plain("kfold")
+        with collect_warnings():
+            parts = splits(cv, needed_by(data, steps), step_rng(seed, KEY))
+            folds = [Split(np.sort(part.train), np.sort(part.test)) for part in parts]
+        return cls(choices, [*distinct.values()], data, folds, seed)
+
+    def run(self) -> None:
+        """First the candidates that no shortlist holds back; then each shortlist's, on the best so far."""
+        closed = [choice for choice in self.choices if choice.shortlist]
+        self._score([i for i, each in enumerate(self.offered) if not any(map(each.departs_at, closed))])
+        while closed:
+            choice = closed.pop(0)
+            meeting = (self.offered[number] for number in self._ranked())
+            best = [each for each in meeting if id(choice) in each.picks][: choice.shortlist]
+            self._score(
+                [
+                    number
+                    for number, each in enumerate(self.offered)
+                    if each.departs_at(choice)
+                    and not any(map(each.departs_at, closed))
+                    and (not best or any(self._follows(each, leader, choice) for leader in best))
+                ]
+            )
+
+    def _follows(self, candidate: Candidate, leader: Candidate, opened: OneOf) -> bool:
+        """Whether it picks as the leader does at the other choices, or as a margin might fall back to."""
+        return all(
+            pick == leader.picks.get(id(choice), pick) or (choice.margin and not pick)
+            for choice in self.choices
+            if (pick := candidate.picks.get(id(choice))) is not None
+            and all(inner is not opened for inner in choices_in([choice]))
+        )
+
+    def choose(self) -> list[int]:
+        """The best, or the few to average. A margin keeps a first option unless the gain is clear."""
+        pool, count = self._ranked(), max(choice.average for choice in self.choices)
+        for choice in reversed(self.choices):
+            plain = [number for number in pool if not self.offered[number].departs_at(choice)]
+            if choice.margin and plain:
+                pool = pool if self._is_clearly_better(pool[:count], plain[:count], choice.margin) else plain
+        return pool[:count]
+
+    def _is_clearly_better(self, rivals: list[int], plain: list[int], margin: float) -> bool:
+        """In squared errors or in absolute ones: a single wild miss makes the first too uncertain to tell."""
+        theirs, ours = (
+            self._row_losses(np.mean([self.errors[i] for i in each], axis=0)) for each in (rivals, plain)
+        )
+        gains = (self._mean(self._by_group(ours**power - theirs**power)) for power in (1, 0.5))
+        return theirs.sum() < ours.sum() and any(gain > margin * spread for gain, spread in gains)
+
+    def fail(self, number: int, error: CalibrantError) -> None:
+        self.losses.pop(number, None)
+        self.failures[number] = str(error)
+
+    def first_failure(self) -> str:
+        number = min(self.failures)
+        return f"{self.offered[number].label}: {self.failures[number]}"
+
+    def remarks(self) -> list[str]:
+        if not self.failures:
+            return []
+        return [f"{KEY}: {len(self.failures)} candidate(s) failed. The first was {self.first_failure()}"]
+
+    def ranking(self, chosen: list[int]) -> Ranking:
+        ranked = self._ranked()
+        error, spread = np.array([self._mean(self.losses[number]) for number in ranked]).T
+        if self.data.classes:
+            error = np.floor(error * self._sizes.sum() + 1e-9) / self._sizes.sum()  # without the tie-break
+        else:
+            error = np.sqrt(error)
+            spread = np.divide(spread, 2 * error, out=np.zeros(len(error)), where=error > 0)
+        order, gaps = ranked + sorted(self.failures), np.full(len(self.failures), np.nan)
+        return Ranking(
+            candidate=np.array([self.offered[number].label for number in order]),
+            error=np.r_[error, gaps],
+            standard_error=np.r_[spread, gaps],
+            reason=np.array([self.failures.get(number, "") for number in order]),
+            chosen=np.isin(order, chosen),
+            n_offered=len(self.offered),
+        )
+
+    @functools.cached_property
+    def _rows(self) -> Ints:
+        return np.concatenate([fold.test for fold in self.folds])
+
+    @functools.cached_property
+    def _group(self) -> Ints:
+        return np.unique(self.data.groups[self._rows], return_inverse=True)[1]
+
+    @functools.cached_property
+    def _sizes(self) -> Ints:
+        return np.bincount(self._group)
+
+    def _score(self, numbers: list[int]) -> None:
+        chains = {number: self.offered[number].steps for number in numbers}
+        for number in [] if np.isfinite(self.data.x).all() else numbers:
+            try:
+                cropped(self.data, chains[number]).require_finite()
+            except CalibrantError as error:
+                self.fail(number, error)
+                del chains[number]
+        for number, errors in Scorer(self.seed).errors(chains, self.data, self.folds):
+            if isinstance(errors, CalibrantError):
+                self.fail(number, errors)
+            else:
+                self.errors[number] = self._at_unseen_settings(errors)
+                self.losses[number] = self._by_group(self._row_losses(self.errors[number]))
+
+    def _at_unseen_settings(self, errors: Floats) -> Floats:
+        """Each fold's errors at the setting that the other folds prefer; the best on all would flatter."""
+        part, n_parts = self._parts, self._parts.max() + 1
+        losses = np.einsum("srk,srk->sr", errors, errors) @ (part[:, None] != np.arange(n_parts))
+        setting = np.array([first_minimum(each) for each in losses.T])
+        return np.asarray(errors[setting[part], np.arange(len(part))])
+
+    @functools.cached_property
+    def _parts(self) -> Ints:
+        """The fold of each held-out row. Where folds do not suit, as when rows recur, tenths of groups."""
+        if len(self.folds) == 1 or len(np.unique(self._rows)) < len(self._rows) or len(self.folds) > 100:
+            return self._group % 10
+        return np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
+
+    def _by_group(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self._group, values), dtype=float)
+
+    def _row_losses(self, errors: Floats) -> Floats:
+        """The squared error in the original units, or 1 for a wrong class."""
+        y = self.data.y[self._rows]
+        if self.data.classes:
+            tie_break = np.mean(errors.clip(-1, 1) ** 2, axis=1) / (2 * len(y))
+            return np.asarray(((y + errors).argmax(axis=1) != y.argmax(axis=1)) + tie_break)
+        predicted, reference = (
+            in_original_units(each, self.data.target_transform) for each in (y + errors, y)
+        )
+        return np.asarray(np.mean((predicted - reference) ** 2, axis=1))
+
+    def _mean(self, sums: Floats) -> tuple[float, float]:
+        """The mean loss of a row, and its standard error with each group as one observation."""
+        mean, count = sums.sum() / self._sizes.sum(), len(sums)
+        spread = np.hypot.reduce(sums - mean * self._sizes) * np.sqrt(count / max(count - 1, 1))
+        return float(mean), float(spread / self._sizes.sum())
+
+    def _ranked(self) -> list[int]:
+        """Best first; of those that only rounding sets apart, the one written first."""
+        return sorted(self.losses, key=lambda number: (float(f"{self.losses[number].sum():.9e}"), number))

@@ -1,0 +1,36 @@
+"""Helpers for plugins that read or write files."""
+
+from calibrant.base.arrays import Texts
+from calibrant.base.errors import DecimalMarkError, NoSpectraError, at, collect_guesses, unknown
+from calibrant.base.files import csv_file, read_bytes, read_text, unguarded
+from calibrant.data.quantity import Quantity, in_stated_quantity, quantity_in
+from calibrant.data.reading.files import require_size
+from calibrant.data.reading.ids import as_ids, id_likeness, id_position, ids_of_scans
+from calibrant.data.reading.joining import join_references
+from calibrant.data.reading.titles import Channels, distinct_names, names_an_axis, unit_in
+
+__all__ = [
+    "Channels",
+    "DecimalMarkError",
+    "NoSpectraError",
+    "Quantity",
+    "Texts",
+    "as_ids",
+    "at",
+    "collect_guesses",
+    "csv_file",
+    "distinct_names",
+    "id_likeness",
+    "id_position",
+    "ids_of_scans",
+    "in_stated_quantity",
+    "join_references",
+    "names_an_axis",
+    "quantity_in",
+    "read_bytes",
+    "read_text",
+    "require_size",
+    "unguarded",
+    "unit_in",
+    "unknown",
+]

@@ -1,0 +1,17 @@
+from .arrays import EPS as EPS
+from .arrays import as_labels as as_labels
+from .arrays import first_minimum as first_minimum
+from .arrays import interpolate as interpolate
+from .arrays import mask_of as mask_of
+from .arrays import ranking as ranking
+from .compiling import compiled as compiled
+from .maxmin import MaxMin as MaxMin
+from .maxmin import Space as Space
+from .pca import PCA as PCA
+from .pls import PLSErrors as PLSErrors
+from .pls import PLSFit as PLSFit
+from .pls import PLSProblem as PLSProblem
+from .pls_loops import probe_columns as probe_columns
+from .projections import prefix_press as prefix_press
+from .projections import projection_chains as projection_chains
+from .scaling import Centred as Centred

@@ -1,0 +1,1 @@
+"""A calibrated model: what it takes, what it predicts, its limits, and its file."""

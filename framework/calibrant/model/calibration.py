@@ -1,0 +1,166 @@
+"""One target's part of a model: the spectra that it takes, its fitted chain, and its limits."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.base.arrays import Floats, Ints
+from calibrant.base.axis import Axis, conform
+from calibrant.base.errors import at, warn
+from calibrant.data.data import Data, TargetTransform
+from calibrant.data.quantity import Quantity
+from calibrant.data.targets import decided
+from calibrant.fitting.fitted_chain import FittedChain
+from calibrant.model.limits import Limits
+from calibrant.steps.fitted import Prediction
+from calibrant.steps.guards import correct_step, map_step
+from calibrant.steps.kinds import Transfer
+
+COLUMNS = ("predicted", "lower", "upper", "t2", "q", "outlier")
+
+Columns = dict[str, NDArray[Any]]
+"""Predictions by name, each (sample, target): the `COLUMNS`, `out_of_range`, and whatever the model adds."""
+Metrics = dict[str, dict[str, float | None]]
+"""By target, and then by name."""
+
+
+@attrs.frozen(eq=False)
+class FittedTransfer:
+    """A transfer from another instrument, which has this `axis`; `metrics` tell how well it does."""
+
+    step: Transfer
+    fitted: Any
+    axis: Axis
+    metrics: Metrics
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Calibration:
+    """A fitted chain for one target, or for several together, with what it takes to use it.
+
+    Attributes:
+        axis: the wavelengths that the chain needs.
+        channel: where each of those stood in the calibration spectra; a jump marks a gap.
+        classes: the class of each of the chain's outputs; empty for numbers.
+        n_samples: the calibration samples, with replicate scans as one.
+        ranges: the lowest and the highest reference value (2, target); None for classes.
+        metrics: its errors, and `limits` its interval and outlier limits, if it was validated.
+        transfers: they lead to other instruments, one after another; the last is the one in use.
+    """
+
+    axis: Axis
+    channel: Ints
+    quantity: Quantity
+    chain: FittedChain
+    targets: tuple[str, ...]
+    classes: tuple[str, ...]
+    target_transform: TargetTransform | None
+    n_samples: int
+    ranges: Floats | None
+    metrics: Metrics = attrs.Factory(dict)
+    limits: Limits | None = None
+    transfers: tuple[FittedTransfer, ...] = ()
+
+    @classmethod
+    def of(cls, chain: FittedChain, data: Data, transform: TargetTransform | None) -> Self:
+        """From a chain and the rows that it was fitted on, whose targets are not transformed."""
+        data, needed = data.without_absent_classes(), np.isin(data.wavelength, chain.input_wavelength)
+        return cls(
+            axis=Axis(data.wavelength[needed], data.axis.unit),
+            channel=data.channel[needed],
+            quantity=data.quantity,
+            chain=attrs.evolve(chain, n_outputs=data.y.shape[1], absent_classes=()),
+            targets=data.targets,
+            classes=data.classes,
+            target_transform=transform,
+            n_samples=data.n_samples,
+            ranges=None if data.classes else np.array([data.y.min(axis=0), data.y.max(axis=0)]),
+        )
+
+    @property
+    def input_axis(self) -> Axis:
+        return self.transfers[-1].axis if self.transfers else self.axis
+
+    def accept(self, data: Data, *, resample: bool = False) -> Data:
+        """The spectra as the chain needs them: checked, on its axis, in its quantity, and transferred."""
+        accepted = self.conformed(data, resample=resample)
+        earlier = [self.axis, *(each.axis for each in self.transfers)]
+        for transfer, axis in reversed(list(zip(self.transfers, earlier, strict=False))):
+            x = conform(accepted.x, transfer.axis, axis, resample=True)
+            accepted = map_step(transfer.step, transfer.fitted, Data(x=x, axis=axis, samples=data.samples))
+        return attrs.evolve(accepted, channel=self.channel, quantity=self.quantity)
+
+    def conformed(self, data: Data, *, resample: bool) -> Data:
+        """The spectra on the input axis, complete, and in the quantity of the calibration."""
+        x = conform(data.x, data.axis, self.input_axis, resample=resample)
+        ours = Data(
+            x=x, axis=self.input_axis, samples=data.samples, groups=data.groups, quantity=self.quantity
+        )
+        ours.require_finite("Mend the value or leave that sample out")
+        with at(f"the model is of {self.quantity.name}, but the spectra are of {data.quantity.name}"):
+            if not data.quantity.needs_converting_to(self.quantity):
+                return ours
+        warn(f"The spectra are {data.quantity}, and were converted to the model's {self.quantity}.")
+        converted = ours.with_x(data.quantity.convert(x, self.quantity))
+        converted.require_finite("A transmittance of 0 or less has no absorbance; leave that sample out")
+        return converted
+
+    def preprocess(self, data: Data, *, resample: bool = False) -> Data:
+        return self.chain.preprocess(self.accept(data, resample=resample))
+
+    def predict_preprocessed(self, preprocessed: Data) -> Prediction:
+        prediction = self.chain.predict_preprocessed(preprocessed)
+        for transfer in self.transfers:
+            corrected = correct_step(transfer.step, transfer.fitted, prediction.values)
+            prediction = attrs.evolve(prediction, values=corrected)
+        return prediction
+
+    def outputs(self, data: Data) -> Floats:
+        """What the model gives: class scores, or targets before any transform is undone."""
+        return self.predict_preprocessed(self.preprocess(data)).values
+
+    def decide(self, outputs: Floats) -> NDArray[Any]:
+        return decided(outputs, self.classes, self.target_transform)
+
+    def assess(self, data: Data, *, resample: bool = False) -> tuple[Prediction, Columns]:
+        """The model's own prediction, and the same for users, with its interval and flags."""
+        preprocessed = self.preprocess(data, resample=resample)
+        found = self.predict_preprocessed(preprocessed)
+        predicted = decided(found.values, self.classes, self.target_transform, found.rejected)
+        columns, of_spectrum = {"predicted": predicted}, {}
+        if self.limits:
+            distances = self.limits.distances(self.chain, preprocessed)
+            of_spectrum = {
+                "t2": distances[:, 0],
+                "q": distances[:, 1],
+                "outlier": self.limits.is_outlier(distances),
+            }
+            if self.ranges is None:
+                columns |= dict.fromkeys(["lower", "upper"], np.full(predicted.shape, np.nan))
+                columns["out_of_range"] = np.zeros(predicted.shape, dtype=bool)
+            else:
+                columns["lower"] = self.decide(found.values - self.limits.half_width)
+                columns["upper"] = self.decide(found.values + self.limits.half_width)
+                columns["out_of_range"] = (predicted < self.ranges[0]) | (predicted > self.ranges[1])
+        if found.sd is not None and not self.classes:
+            is_transformed = self.target_transform is not None
+            spread = self.decide(found.values + found.sd) - self.decide(found.values - found.sd)
+            columns["sd"] = spread / 2 if is_transformed else found.sd
+        of_spectrum |= {} if found.rejected is None else {"rejected": found.rejected}
+        for name, values in {**of_spectrum, **found.extras}.items():
+            columns[name] = np.repeat(values[:, None], len(self.targets), axis=1)
+        return found, {name: columns[name] for name in COLUMNS if name in columns} | columns
+
+
+def predict_columns(calibrations: Sequence[Calibration], data: Data, *, resample: bool = False) -> Columns:
+    """The predictions for all targets, side by side. A lone classifier adds its `score` for each class."""
+    predictions, parts = zip(*(each.assess(data, resample=resample) for each in calibrations), strict=True)
+    joined = {}
+    for name in dict.fromkeys(name for part in parts for name in part):
+        blank = False if name == "rejected" else np.nan  # a search may give each target another model
+        joined[name] = np.hstack([part.get(name, np.full(part["predicted"].shape, blank)) for part in parts])
+    is_classifier = len(calibrations) == 1 and calibrations[0].classes
+    return joined | ({"score": predictions[0].values} if is_classifier else {})

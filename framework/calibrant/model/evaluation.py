@@ -1,0 +1,238 @@
+"""How one target fared in a run, or in the validation of a saved model."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.base.arrays import Floats, Ints, Mask
+from calibrant.base.axis import Axis
+from calibrant.data.data import Data
+from calibrant.fitting.held_out import HeldOut
+from calibrant.fitting.metrics import (
+    Comparison,
+    SignificanceTest,
+    class_metrics,
+    paired,
+    prediction_metrics,
+    repeatability,
+    validation_tests,
+)
+from calibrant.model.calibration import COLUMNS, Calibration
+
+
+@attrs.frozen(eq=False)
+class Bands:
+    """The wavelengths offered to the selectors, which were kept, and in what share of the folds."""
+
+    axis: Axis
+    gaps: Mask
+    kept: Mask
+    frequency: Floats
+
+    @classmethod
+    def of(cls, calibration: Calibration, kept_in_folds: Sequence[Floats]) -> Self | None:
+        stage, kept = calibration.chain.lead.selection()
+        if stage is None:
+            return None
+        frequency = np.mean([np.isin(stage.wavelength, each) for each in kept_in_folds], axis=0)
+        axis = Axis(stage.wavelength, calibration.axis.unit)
+        return cls(axis, stage.gaps, np.isin(stage.wavelength, kept), frequency)
+
+    def runs(self, *, kept: bool) -> list[Ints]:
+        """Neighbouring wavelengths that were all kept, or all dropped."""
+        breaks = np.flatnonzero(np.diff(self.kept) | self.gaps) + 1
+        return [run for run in np.split(np.arange(len(self.kept)), breaks) if self.kept[run[0]] == kept]
+
+    def to_dict(self) -> dict[str, Any]:
+        def band(run: Ints) -> dict[str, float]:
+            first, last = self.axis.values[run[[0, -1]]].tolist()
+            return {"from": first, "to": last, "n": len(run), "frequency": float(self.frequency[run].mean())}
+
+        return {
+            "unit": self.axis.unit,
+            "kept": [band(run) for run in self.runs(kept=True)],
+            "dropped": [band(run) for run in self.runs(kept=False)],
+            "wavelength": self.axis.values.tolist(),
+            "frequency": self.frequency.tolist(),
+        }
+
+
+def _none_made() -> Any:
+    return attrs.Factory(lambda self: self.test.part(slice(0)), takes_self=True)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Evaluation:
+    """Every prediction that was made for one target, each set as a `HeldOut`, which may be empty.
+
+    The validation of a saved model has only `test`.
+
+    Attributes:
+        name: the target.
+        calibration: the final model.
+        test: its predictions for the test rows.
+        fitted: its fit to the calibration rows; the only set that is not truly held out.
+        cv: the predictions of the validation folds.
+        cv_of_scans: the same for single scans, if the rows are their means.
+        random: those of random splits of the same sizes, if the test set was chosen by distance.
+        baseline_cv: `cv` without the selectors.
+        baseline_test: `test` without the selectors.
+        bands: the wavelengths that were selected.
+        fold_winners: the candidate that won the search in each validation fold.
+        assessed: the final model's intervals and flags, for the rows of `fitted` and then of `test`.
+    """
+
+    name: str
+    calibration: Calibration
+    test: HeldOut
+    fitted: HeldOut = _none_made()
+    cv: HeldOut = _none_made()
+    cv_of_scans: HeldOut = _none_made()
+    random: HeldOut = _none_made()
+    baseline_cv: HeldOut = _none_made()
+    baseline_test: HeldOut = _none_made()
+    bands: Bands | None = None
+    fold_winners: list[str] = attrs.Factory(list)
+    assessed: dict[str, NDArray[Any]] = attrs.Factory(dict)
+
+    @property
+    def data(self) -> Data:
+        return self.test.data
+
+    @property
+    def is_validation(self) -> bool:
+        """Whether this is of a saved model on an independent set."""
+        return not len(self.fitted)
+
+    @property
+    def held_out(self) -> HeldOut:
+        """The predictions that the headline error comes from."""
+        return self.test if self.is_validation else self.cv
+
+    @functools.cached_property
+    def metrics(self) -> dict[str, Any]:
+        """By name, as in result.json. A validation repeats those that its model recorded."""
+        recorded = self.calibration.metrics.get(self.name, {}) if self.is_validation else {}
+        if self.data.classes:
+            cv = {f"{key}_cv": value for key, value in class_metrics(self.cv).items()}
+            return cv | class_metrics(self.test) | {"accuracy_random": self.random.accuracy()} | recorded
+        return {
+            "rmsec": self.fitted.rmse(),
+            "rmsecv": self.cv.rmse(),
+            "q2": self.cv.r2(),
+            "rmsep": self.test.rmse(),
+            "rmsep_random": self.random.rmse(),
+            **prediction_metrics(self.test),
+            "repeatability": repeatability(self.test if self.is_validation else self.cv_of_scans),
+            "laboratory_sd": self.data.laboratory_sd.get(self.test.target),
+            **recorded,
+        }
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The rows of predictions.csv, indexed by their position in `data`."""
+        parts = [self.fitted, self.test]
+        rows = np.concatenate([part.rows for part in parts])
+        by_row = pd.Series(self.cv.predicted).groupby(self.cv.rows)
+        columns = {
+            "sample": self.data.samples[rows],
+            "target": self.name,
+            **{name: self.assessed.get(name, np.nan) for name in COLUMNS},
+            "set": np.repeat(["calibration", "test"], [len(part) for part in parts]),
+            "reference": np.concatenate([part.reference for part in parts]),
+            "predicted_cv": by_row.agg(lambda votes: votes.mode()[0]) if self.data.classes else by_row.mean(),
+        }
+        own = {name: each for name, each in self.assessed.items() if name not in (*COLUMNS, "out_of_range")}
+        return pd.DataFrame(columns | own, index=rows)
+
+    def of_test(self, name: str) -> NDArray[Any]:
+        """One of the `assessed` columns, for the test rows."""
+        return self.assessed[name][len(self.fitted) :]
+
+    @functools.cached_property
+    def is_outlier(self) -> Mask:
+        """For each row of `data`, whether its spectrum passed a limit of T2 or Q when it was held out."""
+        flags, limits = np.zeros(len(self.data), dtype=bool), self.calibration.limits
+        if limits:
+            flags[self.test.rows] = self.of_test("outlier")
+            flags[self.fitted.rows] = limits.is_outlier(limits.held_out)[: len(self.fitted)]
+        return flags
+
+    @property
+    def limits(self) -> dict[str, Any] | None:
+        """The model's interval and outlier limits, and how the test rows fared against them."""
+        limits, ranges, test = self.calibration.limits, self.calibration.ranges, self.test
+        if limits is None:
+            return None
+        found: dict[str, Any] = dict(zip(["t2", "q"], limits.t2_and_q.tolist(), strict=True))
+        found["flagged_test_samples"] = test.samples[self.of_test("outlier")].tolist()
+        if ranges is not None:
+            column = self.calibration.targets.index(self.name)
+            covered = (self.of_test("lower") <= test.reference) & (test.reference <= self.of_test("upper"))
+            found["interval_half_width"] = float(limits.half_width[column])
+            found["interval_coverage"] = float(covered.mean()) if len(test) else None
+            found["calibrated_range"] = ranges[:, column].tolist()
+        return found
+
+    @property
+    def n_components(self) -> int:
+        """Those of the final model, or of its first member; 0 if it has none."""
+        return int(getattr(self.calibration.chain.lead.stages[-1].fitted, "n_components", 0))
+
+    @property
+    def tests(self) -> dict[str, SignificanceTest]:
+        """Those of bias, slope and SEP, in the validation of a saved model."""
+        if not self.is_validation or self.data.classes:
+            return {}
+        freedom = max(self.calibration.n_samples - self.n_components - 1, 1)
+        return validation_tests(self.test, self.metrics["rmsecv"], freedom)
+
+    @property
+    def baseline(self) -> dict[str, float | None] | None:
+        """The metrics of the same recipe on the same folds without its selectors."""
+        if not len(self.baseline_cv):
+            return None
+        if self.data.classes:
+            return {"accuracy_cv": self.baseline_cv.accuracy(), "accuracy": self.baseline_test.accuracy()}
+        return {"rmsecv": self.baseline_cv.rmse(), "rmsep": self.baseline_test.rmse()}
+
+    @property
+    def search(self) -> dict[str, Any] | None:
+        """The candidates of a `one_of`, best first, with the number of validation folds that each won."""
+        ranking = self.calibration.chain.ranking
+        return ranking.to_dict(self.fold_winners) if ranking and self.fold_winners else None
+
+    def against(self, losses: Floats) -> Comparison:
+        """The cross-validated error, paired with that of another predictor on the same rows."""
+        return paired(self.cv, losses)
+
+    def against_baseline(self) -> Comparison | None:
+        return self.against(self.baseline_cv.losses) if len(self.baseline_cv) else None
+
+    def to_dict(self) -> dict[str, Any]:
+        comparison = self.against_baseline()
+        summary: dict[str, Any] = {
+            "n_samples": self.calibration.n_samples,
+            "n_calibration": len(self.calibration.chain.samples),
+            "n_test": len(self.test),
+            "n_missing": int(np.isnan(self.data.y).any(axis=1).sum()),
+            "metrics": self.metrics,
+            "baseline": self.baseline,
+            "against_baseline": comparison and attrs.asdict(comparison) | {"verdict": comparison.verdict},
+            "selected": self.calibration.chain.selected.tolist(),
+            "bands": self.bands and self.bands.to_dict(),
+            "limits": self.limits,
+            "search": self.search,
+        }
+        if tests := self.tests:
+            summary["tests"] = {name: attrs.asdict(test) for name, test in tests.items()}
+        if self.data.classes:
+            sets = {"cv": self.cv, "test": self.test}
+            counts = {name: each.confusion().tolist() if len(each) else None for name, each in sets.items()}
+            summary["confusion"] = {"classes": list(self.data.classes), **counts}
+        return summary

@@ -1,0 +1,184 @@
+"""Model files: a zip of one JSON document and `.npy` arrays. Nothing in one is ever run or unpickled.
+
+docs/model-file.md defines the format. Its keys are written out here, and do not follow from any class.
+"""
+
+import io
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibrant import __version__
+from calibrant.base.arrays import Floats, Ints, Texts
+from calibrant.base.axis import Axis, unit_named
+from calibrant.base.errors import CalibrantError, pass_on_interrupt
+from calibrant.base.files import read_bytes
+from calibrant.base.settings import build, coerce
+from calibrant.data.data import TargetTransform
+from calibrant.data.quantity import Quantity
+from calibrant.fitting.fitted_chain import FittedChain
+from calibrant.model.calibration import Calibration, FittedTransfer, Metrics
+from calibrant.model.limits import Domain, Limits
+from calibrant.model.provenance import Provenance
+from calibrant.model.upgrades import from_format_1
+from calibrant.steps.kinds import Transfer
+from calibrant.steps.storing import restored, stored
+
+FORMAT_VERSION = 2
+MAX_BYTES = 2 * 2**30
+_MANIFEST = "model.json"
+
+_PROVENANCE = ("date", "versions", "recipe", "seed", "data_sha256")
+_QUANTITY = ("name", "percent", "is_guessed", "level")
+_DOMAIN = ("member", "mean", "loadings", "sd", "held_out", "limits")
+
+
+def _fields(value: Any, keys: Sequence[str]) -> dict[str, Any]:
+    return {key: getattr(value, key) for key in keys}
+
+
+def _written(calibration: Calibration) -> dict[str, Any]:
+    limits, ranges = calibration.limits, calibration.ranges
+    return {
+        "targets": [
+            {
+                "name": name,
+                "range": None if ranges is None or not ranges.size else ranges[:, column].tolist(),
+                "metrics": calibration.metrics.get(name, {}),
+            }
+            for column, name in enumerate(calibration.targets)
+        ],
+        "classes": calibration.classes,
+        "target_transform": calibration.target_transform,
+        "n_samples": calibration.n_samples,
+        "input": {
+            "wavelength": calibration.axis.values,
+            "unit": calibration.axis.unit,
+            "channel": calibration.channel,
+            "quantity": _fields(calibration.quantity, _QUANTITY),
+        },
+        "chain": calibration.chain.to_plain(),
+        "limits": limits
+        and {
+            "half_width": limits.half_width,
+            "residuals": limits.residuals,
+            "fingerprints": limits.fingerprints,
+            "domains": [_fields(domain, _DOMAIN) for domain in limits.domains],
+        },
+        "transfers": [
+            stored(each.step, each.fitted)
+            | {"wavelength": each.axis.values, "unit": each.axis.unit, "metrics": each.metrics}
+            for each in calibration.transfers
+        ],
+    }
+
+
+def _read(saved: dict[str, Any]) -> Calibration:
+    targets, limits = saved["targets"], saved["limits"]
+    ranges = [each["range"] for each in targets if each["range"]]
+    return Calibration(
+        targets=coerce(tuple[str, ...], [each["name"] for each in targets]),
+        ranges=np.array(ranges, dtype=float).T if ranges else None,
+        metrics=coerce(Metrics, {each["name"]: each["metrics"] for each in targets}),
+        classes=coerce(tuple[str, ...], saved["classes"]),
+        target_transform=coerce(TargetTransform | None, saved["target_transform"]),
+        n_samples=coerce(int, saved["n_samples"]),
+        axis=_axis(saved["input"]),
+        channel=coerce(Ints, saved["input"]["channel"]),
+        quantity=build(Quantity, saved["input"]["quantity"], "key"),
+        chain=FittedChain.from_plain(saved["chain"]),
+        limits=limits
+        and Limits(
+            half_width=coerce(Floats, limits["half_width"]),
+            residuals=coerce(Floats, limits["residuals"]),
+            fingerprints=coerce(Texts, limits["fingerprints"]),
+            domains=tuple(build(Domain, each, "key") for each in limits["domains"]),
+        ),
+        transfers=tuple(
+            FittedTransfer(*restored(Transfer, each), _axis(each), coerce(Metrics, each["metrics"]))
+            for each in saved["transfers"]
+        ),
+    )
+
+
+def _axis(saved: dict[str, Any]) -> Axis:
+    return Axis(coerce(Floats, saved["wavelength"]), unit_named(saved["unit"]))
+
+
+def pack(calibrations: Sequence[Calibration], provenance: Provenance) -> bytes:
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+
+        def put(name: str, content: bytes | str) -> None:
+            # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+        def put_array(value: Any) -> dict[str, str]:
+            if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+                raise CalibrantError(
+                    f"a step holds a {type(value).__name__} that cannot be saved without pickle; "
+                    "a model file takes arrays, numbers and text"
+                )
+            name, content = f"arrays/{len(archive.filelist)}.npy", io.BytesIO()
+            np.save(content, value, allow_pickle=False)
+            put(name, content.getvalue())
+            return {"$array": name}
+
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "calibrant": __version__,
+            "provenance": _fields(provenance, _PROVENANCE),
+            "calibrations": [_written(each) for each in calibrations],
+        }
+        put(_MANIFEST, json.dumps(manifest, default=put_array, indent=1))
+    return out.getvalue()
+
+
+def unpack(path: Path) -> tuple[tuple[Calibration, ...], Provenance]:
+    content = read_bytes(path, MAX_BYTES)
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.filelist) > MAX_BYTES:
+                raise CalibrantError(f"the model unpacks to more than the limit of {MAX_BYTES:,} bytes")
+
+            def get_array(value: dict[str, Any]) -> Any:
+                if "$array" not in value:
+                    return value
+                return np.load(io.BytesIO(archive.read(value["$array"])), allow_pickle=False)
+
+            version = _version_of(archive)
+            manifest = json.loads(archive.read(_MANIFEST), object_hook=get_array)
+        manifest = from_format_1(manifest) if version == 1 else manifest
+        return tuple(map(_read, manifest["calibrations"])), build(Provenance, manifest["provenance"], "key")
+    except CalibrantError:
+        raise
+    except Exception as error:  # zipfile, zlib, json and NumPy each have errors of their own
+        pass_on_interrupt(error)
+        raise CalibrantError(
+            f"this is not a calibrant model file, or it is damaged ({error!r:.200})"
+        ) from error
+
+
+def format_version(path: Path) -> int | None:
+    """That of a model file; None for any other file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _version_of(archive)
+    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile):
+        return None
+
+
+def _version_of(archive: zipfile.ZipFile) -> int:
+    version = json.loads(archive.read(_MANIFEST))["format_version"]
+    if version > FORMAT_VERSION:
+        raise CalibrantError(
+            f"this model has format version {version}, which is newer than the version {FORMAT_VERSION} "
+            f"that calibrant {__version__} reads; upgrade calibrant"
+        )
+    if version not in (1, FORMAT_VERSION):
+        raise ValueError(f"format version {version!r}")
+    return int(version)

@@ -1,0 +1,175 @@
+"""A fitted model, with labels on what goes in and what comes out."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+import numpy as np
+import xarray as xr
+
+from calibrant.base.arrays import Floats
+from calibrant.base.axis import Axis
+from calibrant.base.columns import find_column
+from calibrant.base.errors import CalibrantError, at, listing, warn
+from calibrant.base.files import PathLike
+from calibrant.base.markup import facts_html
+from calibrant.base.writing import write_files
+from calibrant.data.quantity import Quantity
+from calibrant.data.reading.files import Readable, read
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import data_of
+from calibrant.model.calibration import Calibration, predict_columns
+from calibrant.model.details import details_by_target, details_of
+from calibrant.model.file import pack, unpack
+from calibrant.model.images import is_image, predict_image
+from calibrant.model.linear import raw_coefficients
+from calibrant.model.provenance import Provenance
+
+
+@attrs.frozen(eq=False, repr=False)
+class Model:
+    """One fitted chain for each target, or one for all of them. `model["fat"]` picks one out."""
+
+    calibrations: tuple[Calibration, ...]
+    provenance: Provenance
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(name for each in self.calibrations for name in each.targets)
+
+    @property
+    def axis(self) -> Axis:
+        """The wavelengths that a spectrum must have to be predicted."""
+        values = np.unique(np.concatenate([each.input_axis.values for each in self.calibrations]))
+        return Axis(values, self.calibrations[0].input_axis.unit)
+
+    @property
+    def quantity(self) -> Quantity:
+        """What the calibration spectra were. Others are converted to it, or refused."""
+        return self.calibrations[0].quantity
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether predictions come with intervals and outlier flags, as those of a `run` model do."""
+        return self.calibrations[0].limits is not None
+
+    @property
+    def selected(self) -> Floats:
+        """The wavelengths that reach the last step, of any target's chain."""
+        return np.unique(np.concatenate([each.chain.selected for each in self.calibrations]))
+
+    @functools.cached_property
+    def details(self) -> dict[str, xr.Dataset]:
+        """What each step learned, by its name; a second savgol is `savgol_2`."""
+        return (
+            details_of(self.calibrations[0])
+            if len(self.calibrations) == 1
+            else details_by_target(self.calibrations)
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        if len(self.calibrations) == 1:
+            return list(self.calibrations[0].chain.warnings)
+        return [
+            f"{each.targets[0]}: {remark}" for each in self.calibrations for remark in each.chain.warnings
+        ]
+
+    def __getitem__(self, target: str) -> "Model":
+        name = find_column(str(target), self.targets)
+        return attrs.evolve(
+            self, calibrations=tuple(each for each in self.calibrations if name in each.targets)
+        )
+
+    def __contains__(self, target: object) -> bool:
+        return str(target).strip().casefold() in (name.casefold() for name in self.targets)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.targets)
+
+    def transform(self, spectra: Readable, *, resample: bool = False) -> Spectra:
+        """The spectra after the preprocessors and selectors."""
+        if len(self.calibrations) > 1:
+            raise CalibrantError(f"each target has its own chain; pick one, as in model[{self.targets[0]!r}]")
+        given, [calibration] = data_of(read(spectra)), self.calibrations
+        data = calibration.chain.lead.transform(calibration.accept(given, resample=resample))
+        return Spectra.from_arrays(
+            data.x,
+            data.wavelength,
+            data.axis.unit,
+            data.samples,
+            given.properties,
+            quantity=data.quantity.option,
+        )
+
+    def predict(
+        self, spectra: Readable, *, resample: bool = False, saturation: float | None = None
+    ) -> xr.Dataset:
+        """`predicted` (sample, target). Spectra on another axis are refused, unless `resample` is set.
+
+        A model from `run` adds the 95% interval from `lower` to `upper`, the distances `t2` and `q`, and the
+        flags `outlier` and `out_of_range`. A classifier adds each class's `score`. A model that
+        has its own `sd`, `rejected` rows or extras adds those.
+
+        A DataArray with other dimensions gives maps over those, lazily if it is backed by Dask. A pixel that
+        is dead or saturated is `masked`; `saturation` is the detector's limit, if that should not be guessed.
+        """
+        if is_image(spectra):
+            assert isinstance(spectra, xr.DataArray)
+            return predict_image(self.calibrations, spectra, resample=resample, saturation=saturation)
+        data = data_of(read(spectra))
+        found = predict_columns(self.calibrations, data, resample=resample)
+        predictions = xr.Dataset(
+            {name: (("sample", "class" if name == "score" else "target"), found[name]) for name in found},
+            coords={"sample": data.samples, "target": list(self.targets)},
+        )
+        if "score" in found:
+            predictions.coords["class"] = list(self.calibrations[0].classes)
+        if self.has_limits and 2 * (flagged := found["outlier"].any(axis=1).sum()) > max(len(data), 4):
+            warn(
+                f"{flagged} of {len(data)} spectra are unlike those of the calibration, so their predictions "
+                "and intervals cannot be trusted. For another instrument, see `calibrant transfer`."
+            )
+        return predictions
+
+    def coefficients(self) -> xr.Dataset:
+        """For a linear chain, `coef` and `intercept` such that prediction = raw spectrum @ coef + intercept.
+
+        A classifier's give the score of each class.
+        """
+        axis = self.axis
+        coef, intercept = zip(*(raw_coefficients(each, axis) for each in self.calibrations), strict=True)
+        return xr.Dataset(
+            {
+                "coef": (("wavelength", "target"), np.hstack(coef)),
+                "intercept": ("target", np.hstack(intercept)),
+            },
+            coords={
+                "wavelength": ("wavelength", axis.values, {"units": axis.unit}),
+                "target": [name for each in self.calibrations for name in each.classes or each.targets],
+            },
+        )
+
+    def save(self, path: PathLike) -> None:
+        write_files({Path(path): pack(self.calibrations, self.provenance)})
+
+    def __repr__(self) -> str:
+        sizes = f"needs {self.axis}; uses {len(self.selected)}"
+        return f"<Model for {listing(self.targets)}: {self.calibrations[0].chain}; {sizes}>"
+
+    def _repr_html_(self) -> str:
+        facts = [("Needs", str(self.axis))]
+        for each in self.calibrations:
+            sizes = f"{each.n_samples} samples, {len(each.chain.selected)} wavelengths"
+            facts.append((listing(each.targets), f"{each.chain} ({sizes})"))
+        limits = "yes" if self.has_limits else "no; cb.run makes them"
+        return facts_html("Model", [*facts, ("Intervals and outlier flags", limits)])
+
+
+def load(path: PathLike) -> Model:
+    """A model that `Model.save` or `calibrant run` wrote."""
+    with at(path):
+        if Path(path, "model.calibrant").is_file():
+            raise CalibrantError(f"this is a folder of results; its model is {Path(path, 'model.calibrant')}")
+        return Model(*unpack(Path(path)))

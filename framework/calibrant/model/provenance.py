@@ -1,0 +1,63 @@
+"""Where a result came from: its recipe, its data and the software."""
+
+import datetime
+import functools
+import hashlib
+import json
+import platform
+from collections.abc import Iterable, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Self
+
+import attrs
+import numpy as np
+
+from calibrant.base.registry import registry
+from calibrant.data.data import Data
+from calibrant.data.reading.files import files_in
+
+
+@attrs.frozen(kw_only=True)
+class Provenance:
+    """When and by what a model was made. The hash is of the calibration rows; `recipe` names no folder."""
+
+    date: str | None
+    versions: dict[str, str]
+    recipe: str | None = None
+    seed: int | None = None
+    data_sha256: str | None = None
+
+    @classmethod
+    def of_today(cls) -> Self:
+        return cls(date=datetime.date.today().isoformat(), versions=versions())
+
+
+def versions() -> dict[str, str]:
+    plugins = {entry.package: entry.version for entry in registry().entries if entry.version}
+    return plugins | {"python": platform.python_version()} | _libraries()
+
+
+@functools.cache
+def _libraries() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("numpy", "scipy", "numba", "scikit-learn", "xarray")}
+
+
+def data_hash(datasets: Sequence[Data]) -> str:
+    """SHA-256 of the ids, wavelengths, spectra and targets: the same whichever kind of file held them."""
+    first = datasets[0]
+    digest = hashlib.sha256(
+        json.dumps([first.samples.tolist(), [each.classes for each in datasets]]).encode()
+    )
+    for values in (first.wavelength, first.x, *(each.y for each in datasets)):
+        digest.update(np.ascontiguousarray(values, dtype="<f8").data)
+    return digest.hexdigest()
+
+
+def file_hashes(paths: Iterable[Path]) -> dict[str, str]:
+    """SHA-256 of each file by its name, as `sha256sum` gives it."""
+    hashes = {}
+    for path in (file for given in paths for file in files_in(given) if file.is_file()):
+        with path.open("rb") as file:
+            hashes[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashes

@@ -1,0 +1,80 @@
+"""Older model files, rewritten in today's format. Only plain values pass through here, never a class."""
+
+from typing import Any
+
+import numpy as np
+
+Saved = dict[str, Any]
+
+
+def from_format_1(manifest: Saved) -> Saved:
+    """Format 1 knew no date and no quantity, and a range and metrics only for a model that was validated."""
+    origin = manifest["model"]["origin"] or {"versions": {"calibrant": manifest["calibrant"]}}
+    return {
+        "provenance": {"date": None, **origin},
+        "calibrations": [_calibration(old) for old in manifest["model"]["chains"]],
+    }
+
+
+def _calibration(old: Saved) -> Saved:
+    trust = old["trust"]
+    spans = trust["span"].T.tolist() if trust else []
+    return {
+        "targets": [
+            {
+                "name": name,
+                "range": spans[column] if spans else None,
+                "metrics": trust["figures"][name] if trust else {},
+            }
+            for column, name in enumerate(old["targets"])
+        ],
+        "classes": old["classes"],
+        "target_transform": old["target_transform"],
+        "n_samples": len(set(old["samples"].tolist())),
+        "input": {**_axis(old["axis"]), "channel": old["channel"], "quantity": {"name": "unknown"}},
+        "chain": _averaged(old) if old["companions"] else _chain(old),
+        "limits": trust and _limits(trust),
+        "transfers": [each | _axis(each["axis"]) | {"metrics": each["figures"]} for each in old["bridges"]],
+    }
+
+
+def _axis(old: Saved) -> Saved:
+    return {"wavelength": old["values"], "unit": old["unit"]}
+
+
+def _chain(old: Saved) -> Saved:
+    return {
+        "stages": old["stages"],
+        "output_wavelength": old["selected"],
+        "samples": old["samples"],
+        "n_outputs": len(old["classes"] or old["targets"]),
+        "absent_classes": [],
+        "warnings": old["warnings"],
+        "ranking": old["standings"],
+    }
+
+
+def _averaged(old: Saved) -> Saved:
+    """The best chain held the others as its companions. Now all are members of the step `average`."""
+    chains = [old, *old["companions"]]
+    members = [_chain(each) | {"ranking": None} for each in chains]
+    stage = {
+        "step": {"average": {"chains": [[each["step"] for each in chain["stages"]] for chain in chains]}},
+        "package": "calibrant",
+        "fitted": {"members": members},
+        "wavelength": old["axis"]["values"],
+        "gaps": np.diff(old["channel"]) > 1,
+    }
+    return _chain(old) | {"stages": [stage], "output_wavelength": stage["wavelength"]}
+
+
+def _limits(trust: Saved) -> Saved:
+    domain = trust["domain"]
+    return {
+        "half_width": trust["reach"],
+        "residuals": trust["residuals"],
+        "fingerprints": trust["fingerprints"],
+        "domains": [
+            {"member": 0, **domain["subspace"], "held_out": domain["held_out"], "limits": domain["limits"]}
+        ],
+    }

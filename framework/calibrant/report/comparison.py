@@ -1,0 +1,269 @@
+"""The result of comparing recipes: its metrics, and the same in words, tables and plots."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from calibrant.base.arrays import Floats, Ints
+from calibrant.base.errors import CalibrantError, listing
+from calibrant.base.manual import brief
+from calibrant.data.data import Data
+from calibrant.data.replicates.finding import Replicates
+from calibrant.fitting.held_out import HeldOut
+from calibrant.fitting.metrics import paired
+from calibrant.model.provenance import data_hash, versions
+from calibrant.plots.drawing import BLUE, Figure, as_text, class_ticks, figure, rule
+from calibrant.recipes.recipe import Recipe
+from calibrant.recipes.splitting import Division
+from calibrant.report.parts import Bullets, Code, Heading, Part, Plot, Plots, Section, Table, Text
+from calibrant.report.plots.sets import coverage_plot
+from calibrant.report.result import Result
+from calibrant.report.summary import number
+
+Summary = Mapping[str, Any]
+
+_WORDS = {
+    "regression": ("rmsecv", "RMSECV", "rmsep", "RMSEP", "ratio", "RMSECV over that of the best"),
+    "classification": (
+        "accuracy_cv",
+        "Accuracy, CV",
+        "accuracy",
+        "Accuracy",
+        "error_rate_difference",
+        "Error rate above the best",
+    ),
+}
+
+
+@attrs.frozen(eq=False)
+class Compared:
+    """A recipe's predictions in the shared folds, and for the test set of each of its `divisions`."""
+
+    cv: HeldOut
+    tests: HeldOut
+    divisions: list[Division]
+
+
+def comparison_result(
+    recipes: dict[str, Recipe],
+    compared: dict[str, Compared],
+    failures: dict[str, CalibrantError],
+    data: Data,
+    divided: Ints,
+    replicates: Replicates,
+    inputs: list[Path],
+    warnings: list[str],
+) -> Result:
+    """`divided` are the rows of `data` that the shared folds divide."""
+    best = min(compared, key=lambda name: float(compared[name].cv.losses.mean()))
+    rows = {name: _metrics(recipes[name], each, compared[best], data) for name, each in compared.items()}
+    for name, failure in failures.items():
+        rows[name] = dict.fromkeys(rows[best]) | {"verdict": "failed", "reason": str(failure)}
+    own = [each.divisions[0] for each in compared.values()]
+    summary = {
+        "target": data.targets[0],
+        "task": "classification" if data.classes else "regression",
+        "n_cross_validated": len(divided),
+        "n_samples": len(np.unique(data.specimen[divided])),
+        "replicates": replicates.to_dict(),
+        "same_test_set": len({each.test.tobytes() for each in own if each.test.size}) <= 1,
+        "best": best,
+        "recipes": {name: rows[name] for name in recipes},
+        "warnings": warnings,
+        "data_sha256": data_hash([data]),
+        "versions": versions(),
+    }
+    summary["conclusions"] = conclusions = _conclusions(summary)
+    return Result(
+        title=f"Comparison of recipes for {data.targets[0]}",
+        subtitle=f"{len(recipes)} recipes; {data.axis}",
+        overview=[*_tables(summary), *map(Text, conclusions)],
+        sections=functools.partial(_sections, summary, data, recipes, dict(zip(compared, own, strict=True))),
+        summary=summary,
+        table=pd.DataFrame.from_dict({name: rows[name] for name in recipes}, orient="index").rename_axis(
+            "recipe"
+        ),
+        table_name="comparison",
+        warnings=warnings,
+        replicates=replicates,
+        inputs=inputs,
+    )
+
+
+def _metrics(recipe: Recipe, ours: Compared, best: Compared, data: Data) -> dict[str, Any]:
+    cv_name, _, test_name, _, measure, _ = _WORDS["classification" if data.classes else "regression"]
+    metric = HeldOut.accuracy if data.classes else HeldOut.rmse
+    tests = np.array(
+        [metric(ours.tests.part(ours.tests.folds == fold)) for fold in np.unique(ours.tests.folds)]
+    )
+    against_best, own = paired(ours.cv, best.cv.losses), ours.divisions[0]
+    metrics = {cv_name: metric(ours.cv)}
+    if not data.classes:
+        metrics |= {"q2": ours.cv.r2(), "difference": (ours.cv.rmse() or 0) - (best.cv.rmse() or 0)}
+    coverage = pd.DataFrame([_coverage(data, each) for each in ours.divisions if each.test.size])
+    return metrics | {
+        measure: against_best.value,
+        f"{measure}_low": against_best.low,
+        f"{measure}_high": against_best.high,
+        "verdict": "best" if ours is best else against_best.verdict,
+        "splitter": recipe.split and brief(recipe.split),
+        "n_calibration": len(own.calibration),
+        "n_test": len(own.test),
+        "n_repeats": len(tests),
+        test_name: float(tests.mean()) if len(tests) else None,
+        f"{test_name}_sd": float(tests.std(ddof=1)) if len(tests) > 1 else None,
+        **{str(key): float(values.mean()) for key, values in coverage.items()},
+    }
+
+
+def _coverage(data: Data, division: Division) -> dict[str, float]:
+    """How well the calibration rows span the test rows, in the target and in the spectra."""
+    gaps = _distances_to_nearest(data.x[division.test], data.x[division.calibration])
+    spread = float(np.sqrt(data.x[np.r_[division.calibration, division.test]].var(axis=0).sum())) or 1.0
+    gap = {"mean_gap": gaps.mean() / spread, "largest_gap": gaps.max() / spread}
+    if data.classes:
+        return gap
+    ours, theirs = data.y[division.calibration], data.y[division.test]
+    return {
+        "calibration_min": ours.min(),
+        "calibration_max": ours.max(),
+        "test_min": theirs.min(),
+        "test_max": theirs.max(),
+        "n_outside": np.sum((theirs < ours.min()) | (theirs > ours.max())),
+        **gap,
+    }
+
+
+def _distances_to_nearest(x: Floats, known: Floats) -> Floats:
+    from sklearn.metrics import pairwise_distances_argmin_min
+
+    centre = known.mean(axis=0)
+    return np.asarray(pairwise_distances_argmin_min(x - centre, known - centre)[1])
+
+
+def _conclusions(summary: Summary) -> list[str]:
+    recipes, best, (cv, *_) = summary["recipes"], summary["best"], _WORDS[summary["task"]]
+    is_regression = summary["task"] == "regression"
+    lines = [
+        f"On the same folds of {summary['n_samples']} samples, {best} has the "
+        f"{'lowest RMSECV' if is_regression else 'highest accuracy'}, {recipes[best][cv]:.3g}."
+    ]
+    for verdict, words in {
+        "no clear difference": "Not clearly worse",
+        "worse": "Clearly worse",
+        "failed": "Failed",
+    }.items():
+        if names := [name for name, each in recipes.items() if each["verdict"] == verdict]:
+            lines.append(f"{words}: {listing(names)}.")
+    if not summary["same_test_set"]:
+        lines.append(
+            f"{'RMSEPs' if is_regression else 'Accuracies'} from different test sets do not rank models: a "
+            "splitter that leaves the easy samples for the test gets a better figure without a better model."
+        )
+    return [*lines, summary["replicates"]["summary"]]
+
+
+def _tables(summary: Summary) -> Iterator[Table]:
+    recipes, (cv, cv_title, test, test_title, measure, measure_title) = (
+        summary["recipes"],
+        _WORDS[summary["task"]],
+    )
+
+    def span(each: Summary, low: str, high: str) -> str:
+        return f"{number(each[low])} to {number(each[high])}"
+
+    yield Table(
+        ["Recipe", cv_title, measure_title, "95% interval", "Verdict"],
+        [
+            [
+                name,
+                number(each[cv]),
+                number(each[measure]),
+                ""
+                if each["verdict"] in ("best", "failed")
+                else span(each, f"{measure}_low", f"{measure}_high"),
+                each["verdict"],
+            ]
+            for name, each in recipes.items()
+        ],
+        "Every recipe refitted in the same folds, and paired with the best one sample by sample.",
+    )
+    ranges = ["Calibration range", "Test range"] if summary["task"] == "regression" else []
+    rows = [
+        [
+            name,
+            each["splitter"],
+            number(each[test])
+            + (f" (SD {each[f'{test}_sd']:.2g} of {each['n_repeats']})" if each["n_repeats"] > 1 else ""),
+            *(span(each, f"{part}_min", f"{part}_max") for part in ("calibration", "test") if ranges),
+            f"{each['mean_gap']:.2g} / {each['largest_gap']:.2g}",
+        ]
+        for name, each in recipes.items()
+        if each["n_repeats"]
+    ]
+    if rows:
+        yield Table(
+            ["Recipe", "Splitter", test_title, *ranges, "Coverage gap"],
+            rows,
+            "Each recipe on its own test set; a random one that was repeated gives means. The coverage gap "
+            "is the mean / largest distance from a test spectrum to the nearest calibration spectrum, over "
+            "the spread of all spectra.",
+        )
+
+
+def _sections(
+    summary: Summary, data: Data, recipes: dict[str, Recipe], divisions: dict[str, Division], tsne: bool
+) -> list[Section]:
+    first, *rest = summary["conclusions"]
+    warnings = [remark for remark in summary["warnings"] if remark not in rest]
+    opening: list[Part] = [Text("", first), *map(Text, rest), Bullets(warnings)]
+    splits = {summary["recipes"][name]["splitter"]: division for name, division in divisions.items()}
+    maps = [
+        Plot.of(coverage_plot(data, each.calibration, each.test, tsne_seed=None), splitter)
+        for splitter, each in splits.items()
+        if each.test.size
+    ]
+    written = (
+        part
+        for name, recipe in recipes.items()
+        for part in (Heading(name), Code(recipe.without_folders().to_yaml()))
+    )
+    facts = [
+        ("SHA-256 of the values", summary["data_sha256"]),
+        ("Versions", ", ".join(f"{name} {version}" for name, version in summary["versions"].items())),
+    ]
+    return [
+        Section("In plain words", opening),
+        Section("Figures", [*_tables(summary), Plots([Plot.of(_paired_plot(summary)), *maps])]),
+        Section("Provenance", [Table((), facts), *written]),
+    ]
+
+
+def _paired_plot(summary: Summary) -> Figure:
+    *_, measure, title = _WORDS[summary["task"]]
+    value, low, high = (
+        np.array([each[measure + end] for each in summary["recipes"].values()], dtype=float)
+        for end in ("", "_low", "_high")
+    )
+    trace = {
+        "x": value,
+        "y": np.arange(len(value)),
+        "mode": "markers",
+        "marker": {"color": BLUE, "size": 9},
+        "error_x": {"array": high - value, "arrayminus": value - low},
+        "hovertext": [as_text(name) for name in summary["recipes"]],
+    }
+    return figure(
+        [trace],
+        "Paired differences",
+        title,
+        "",
+        "A recipe whose 95% interval crosses the dashed line is not clearly worse than the best.",
+        yaxis=class_ticks(list(summary["recipes"])) | {"autorange": "reversed"},
+        shapes=[rule("x", 1 if measure == "ratio" else 0)],
+    )

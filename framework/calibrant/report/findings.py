@@ -1,0 +1,122 @@
+"""Diagnostics: plugins that check a run, and what they found."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Ints
+from calibrant.base.errors import CalibrantError, warn
+from calibrant.base.registry import registry, running
+from calibrant.data.data import Data
+from calibrant.fitting.held_out import HeldOut
+from calibrant.model.evaluation import Evaluation
+from calibrant.plots.drawing import Figure
+from calibrant.steps.kinds import Splitter
+
+
+@attrs.frozen
+class Note:
+    """A remark for the report's list of things to look at, which is too slight for a warning."""
+
+    words: str
+
+
+Found = str | Note | dict[str, Any] | Figure
+"""A warning, a note, numbers for result.json, or a plotly figure for the report."""
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class SampleSets:
+    """A run's samples and how they were divided, before anything is fitted.
+
+    Attributes:
+        datasets: all rows, once for each chain with its targets; `y` is NaN where a row lacks one.
+        calibration: the rows that calibrate; none in the validation of a saved model.
+        test: the rows that are set aside.
+        splitter: what chose them, if anything did.
+        spectra: all rows as the splitter saw them.
+        scans: the single scans of the rows in use, at the wavelengths that the chain needs.
+    """
+
+    datasets: Sequence[Data]
+    calibration: Ints
+    test: Ints
+    splitter: Splitter | None = None
+    spectra: Data = attrs.Factory(lambda self: self.datasets[0], takes_self=True)
+    scans: Data = attrs.Factory(lambda self: self.spectra.rows(self.in_use), takes_self=True)
+
+    @property
+    def in_use(self) -> Ints:
+        """The rows of either set."""
+        return np.union1d(self.calibration, self.test)
+
+
+class Diagnostic:
+    """A check that every run and every validation makes. Define either method, or both.
+
+    Each yields what it finds: text is a warning, a `Note` goes into the report only, a plotly figure is drawn
+    there, and a dict is kept in result.json under the diagnostic's `name`.
+    """
+
+    kind: ClassVar[str] = "diagnostic"
+    name: ClassVar[str]
+
+    def check_samples(self, sets: SampleSets) -> Iterable[Found]:
+        """Look at the samples and their split, before anything is fitted."""
+        return ()
+
+    def check(self, held_out: HeldOut, evaluation: Evaluation) -> Iterable[Found]:
+        """Look at one target's held-out predictions; `evaluation` has its other predictions and its model."""
+        return ()
+
+
+@attrs.frozen(eq=False)
+class Findings:
+    """What the diagnostics made of the samples, or of one target. Warnings join those of the result.
+
+    Attributes:
+        notes: remarks for the report.
+        values: for result.json, by the diagnostic's name.
+        plots: each figure with its diagnostic's name.
+    """
+
+    notes: list[str] = attrs.Factory(list)
+    values: dict[str, Any] = attrs.Factory(dict)
+    plots: list[tuple[str, Figure]] = attrs.Factory(list)
+
+
+def check_samples(sets: SampleSets) -> Findings:
+    return _collect(lambda diagnostic: diagnostic.check_samples(sets), "")
+
+
+def check_target(evaluation: Evaluation, prefix: str) -> Findings:
+    return _collect(lambda diagnostic: diagnostic.check(evaluation.held_out, evaluation), prefix)
+
+
+def _collect(check: Callable[[Diagnostic], Iterable[Found]], prefix: str) -> Findings:
+    findings = Findings()
+    for entry in registry().of("diagnostic"):
+        try:
+            with running(entry.item):
+                for found in check(entry.item()):
+                    _file(found, entry.name, prefix, findings)
+        except CalibrantError as error:  # the run itself is sound, and may have taken long
+            warn(f"A check was not made: {error}")
+    return findings
+
+
+def _file(found: Found, name: str, prefix: str, findings: Findings) -> None:
+    if isinstance(found, str):
+        warn(prefix + found)
+    elif isinstance(found, Note):
+        findings.notes.append(prefix + found.words)
+    elif isinstance(found, dict):
+        text = json.dumps(found, default=lambda numbers: numbers.tolist())
+        findings.values[name] = json.loads(text, parse_constant=lambda _: None) or None
+    elif hasattr(found, "to_plotly_json"):
+        findings.plots.append((name, found))
+    else:
+        raise TypeError(f"it yielded a {type(found).__name__}, not text, a Note, a dict or a plotly figure")

@@ -1,0 +1,140 @@
+"""Plots of how well one target was predicted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibrant.base.arrays import Floats, Texts
+from calibrant.base.errors import CalibrantError
+from calibrant.model.evaluation import Evaluation
+from calibrant.plots.drawing import (
+    BLUE,
+    DASHED,
+    ORANGE,
+    Figure,
+    class_ticks,
+    figure,
+    logarithmic,
+    points,
+    rule,
+)
+
+
+def _held_out(evaluation: Evaluation) -> Iterator[tuple[Floats, Floats, Texts, str, str]]:
+    """The references, predictions, ids, name and colour of each set that the model had not seen."""
+    if evaluation.data.classes:
+        raise CalibrantError(f"{evaluation.name} holds classes; its plot is the confusion matrix")
+    table = evaluation.predictions
+    for part, column, name, colour in [
+        ("calibration", "predicted_cv", "Cross-validation", BLUE),
+        ("test", "predicted", "Test set", ORANGE),
+    ]:
+        if len(rows := table[(table["set"] == part) & table[column].notna()]):
+            reference, predicted = (rows[key].to_numpy(float) for key in ("reference", column))
+            yield reference, predicted, rows["sample"].to_numpy(), name, colour
+
+
+def predicted_plot(evaluation: Evaluation) -> Figure:
+    sets = list(_held_out(evaluation))
+    ends = np.quantile(np.concatenate([values for each in sets for values in each[:2]]), [0, 1])
+    diagonal = {"type": "scatter", "mode": "lines", "x": ends, "y": ends, "line": DASHED, "hoverinfo": "skip"}
+    return figure(
+        [diagonal | {"showlegend": False}, *(points(*each, np.abs(each[1] - each[0])) for each in sets)],
+        "Predicted against reference",
+        f"Reference {evaluation.name}",
+        f"Predicted {evaluation.name}",
+        "Each sample is predicted by a model that never saw it. On the dashed line the two agree.",
+    )
+
+
+def residuals_plot(evaluation: Evaluation) -> Figure:
+    traces = [
+        points(predicted, predicted - reference, samples, name, colour, np.abs(predicted - reference))
+        for reference, predicted, samples, name, colour in _held_out(evaluation)
+    ]
+    calibration, levels = evaluation.calibration, [0.0]
+    caption = "A curve or a funnel means that the error depends on the level."
+    if calibration.limits and not calibration.target_transform:
+        half_width = calibration.limits.half_width[calibration.targets.index(evaluation.name)]
+        levels += [-half_width, half_width]
+        caption += " The outer dashed lines bound the 95% interval."
+    return figure(
+        traces,
+        "Residuals",
+        f"Predicted {evaluation.name}",
+        "Predicted - reference",
+        caption,
+        shapes=[rule("y", level) for level in levels],
+    )
+
+
+def influence_plot(evaluation: Evaluation) -> Figure:
+    if (known := evaluation.calibration.limits) is None:
+        raise CalibrantError("this model has no outlier limits; cb.run makes them")
+    sets = [
+        (
+            known.held_out,
+            evaluation.calibration.chain.samples,
+            "Calibration, held out",
+            BLUE,
+        ),
+        (
+            np.column_stack([evaluation.of_test("t2"), evaluation.of_test("q")]),
+            evaluation.test.samples,
+            "Test set",
+            ORANGE,
+        ),
+    ]
+    limits, every = known.t2_and_q, np.vstack([each[0] for each in sets])
+    traces = [
+        points(
+            values[:, 0],
+            values[:, 1],
+            samples,
+            name,
+            colour,
+            (values / np.maximum(limits, 1e-300)).max(axis=1),
+        )
+        for values, samples, name, colour in sets
+        if len(values)
+    ]
+    return figure(
+        traces,
+        "T² against Q",
+        "Hotelling T²",
+        "Q residual",
+        f"T² is a spectrum's distance within {len(known.domains[0].sd)} principal components of the "
+        "calibration, and Q what they leave unexplained. Past either dashed limit it is flagged as an "
+        "outlier." + " Of an average, each point is its worst in any member." * (len(known.domains) > 1),
+        shapes=[rule("x", limits[0]), rule("y", limits[1])],
+        xaxis=logarithmic(every[:, 0]),
+        yaxis=logarithmic(every[:, 1]) | {"tickformat": ".0e"},
+    )
+
+
+def confusion_plot(evaluation: Evaluation) -> Figure:
+    if not (classes := evaluation.data.classes):
+        raise CalibrantError(f"{evaluation.name} holds numbers, so it has no confusion matrix")
+    counts = (evaluation.test if len(evaluation.test) else evaluation.cv).confusion()
+    ticks = class_ticks(classes)
+    cells = {
+        "type": "heatmap",
+        "z": counts / counts.sum(axis=1, keepdims=True).clip(1),
+        "text": counts.astype(str).tolist(),
+        "texttemplate": "%{text}" if len(classes) <= 15 else "",
+        "textfont": {"size": 12},
+        "hovertemplate": "%{text} samples, %{z:.0%} of their class<extra></extra>",
+        "colorscale": [[0, "#f8fafc"], [1, BLUE]],
+        "zmin": 0,
+        "zmax": 1,
+        "showscale": False,
+    }
+    return figure(
+        [cells],
+        f"Confusion matrix of the {'test set' if len(evaluation.test) else 'validation folds'}",
+        "Predicted class",
+        "True class",
+        "Counts of samples. The shade is their share of the true class.",
+        xaxis=ticks,
+        yaxis=ticks | {"autorange": "reversed"},
+    )

@@ -1,0 +1,107 @@
+"""`result.plot`: the plots of the report, one at a time."""
+
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from calibrant.base.columns import find_column
+from calibrant.base.errors import CalibrantError, listing, unknown
+from calibrant.data.data import Data
+from calibrant.model.evaluation import Evaluation
+from calibrant.plots.drawing import Figure
+from calibrant.plots.spectra import spectra_figure
+from calibrant.report.findings import Findings, SampleSets
+from calibrant.report.plots import chains, errors, sets
+
+
+@attrs.frozen(repr=False)
+class ResultPlots:
+    """Each method gives a plotly figure. `target` is needed only if there are several."""
+
+    targets: dict[str, Evaluation]
+    _sets: SampleSets
+    _seed: int
+    _of_samples: Findings
+    _of_targets: dict[str, Findings]
+
+    def __call__(self, target: str | None = None) -> Figure:
+        """Predicted against reference, or the confusion matrix."""
+        return self.confusion(target) if self._of(target).data.classes else self.predicted(target)
+
+    def predicted(self, target: str | None = None) -> Figure:
+        return errors.predicted_plot(self._of(target))
+
+    def residuals(self, target: str | None = None) -> Figure:
+        return errors.residuals_plot(self._of(target))
+
+    def influence(self, target: str | None = None) -> Figure:
+        """T2 against Q, with their limits."""
+        return errors.influence_plot(self._of(target))
+
+    def confusion(self, target: str | None = None) -> Figure:
+        return errors.confusion_plot(self._of(target))
+
+    def spectra(self, target: str | None = None) -> Figure:
+        """As they were measured, coloured by the target."""
+        evaluation = self._of(target, or_first=True)
+        return self._spectra(evaluation, _in_use(evaluation), "Spectra as measured")
+
+    def preprocessed(self, target: str | None = None) -> Figure:
+        evaluation = self._of(target, or_first=True)
+        title = f"Spectra after {chains.preprocessing_of(evaluation.calibration) or 'no preprocessing'}"
+        return self._spectra(evaluation, self._preprocessed(evaluation), title)
+
+    def bands(self, target: str | None = None) -> Figure:
+        """The selected wavelengths over the mean spectrum, with their frequency across the folds."""
+        if (evaluation := self._of(target)).bands is None:
+            raise CalibrantError("no wavelengths were selected here")
+        return chains.bands_plot(evaluation.bands, self._preprocessed(evaluation))
+
+    def distribution(self, target: str | None = None) -> Figure:
+        """The target in the calibration set and the test set."""
+        return sets.distribution_plot(self._of(target))
+
+    def coverage(self, method: Literal["pca", "tsne"] = "pca") -> Figure:
+        if method not in ("pca", "tsne"):
+            raise unknown("method", method, ["pca", "tsne"])
+        seed = self._seed if method == "tsne" else None
+        return sets.coverage_plot(self._sets.spectra, self._sets.calibration, self._sets.test, tsne_seed=seed)
+
+    def step(self, name: str, target: str | None = None) -> list[Figure]:
+        """The figures that one step draws of itself; `name` is its key in `model.details`."""
+        drawn = dict(chains.step_plots(self._of(target).calibration))
+        figures = drawn.get(name, unknown("step", name, drawn))
+        if isinstance(figures, CalibrantError):
+            raise figures
+        return figures
+
+    def diagnostic(self, name: str, target: str | None = None) -> list[Figure]:
+        """The figures that one diagnostic drew, of the samples and of this target."""
+        drawn = self._of_samples.plots + self._of_targets[self._of(target).name].plots
+        if name not in dict(drawn):
+            raise unknown("diagnostic with a plot", name, dict(drawn))
+        return [figure for owner, figure in drawn if owner == name]
+
+    def __repr__(self) -> str:
+        names = [name for name, each in vars(ResultPlots).items() if callable(each) and name[0] != "_"]
+        return f"<plots: {', '.join(names)}>"
+
+    def _of(self, target: str | None, *, or_first: bool = False) -> Evaluation:
+        targets = self.targets
+        if target is None and len(targets) > 1 and not or_first:
+            raise CalibrantError(f"name the target to plot: {listing(targets)}")
+        return targets[find_column(target, targets) if target else next(iter(targets))]
+
+    def _preprocessed(self, evaluation: Evaluation) -> Data:
+        # Whatever needed resampling has already been allowed it.
+        calibration = evaluation.calibration
+        return calibration.chain.lead.preprocess(calibration.accept(_in_use(evaluation), resample=True))
+
+    def _spectra(self, evaluation: Evaluation, data: Data, title: str) -> Figure:
+        values = np.concatenate([evaluation.fitted.reference, evaluation.test.reference])
+        return spectra_figure(data.x, data.axis, data.samples, title, (evaluation.name, values))
+
+
+def _in_use(evaluation: Evaluation) -> Data:
+    return evaluation.data.rows(np.r_[evaluation.fitted.rows, evaluation.test.rows])

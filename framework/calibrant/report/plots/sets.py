@@ -1,0 +1,97 @@
+"""Plots of how the calibration set and the test set compare."""
+
+from typing import Any
+
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints
+from calibrant.data.data import Data
+from calibrant.fitting.metrics import kolmogorov_smirnov
+from calibrant.kernels.pca import PCA
+from calibrant.model.evaluation import Evaluation
+from calibrant.plots.drawing import BLUE, ORANGE, Figure, class_ticks, evenly, figure, points
+
+_SETS = (("Calibration set", BLUE), ("Test set", ORANGE))
+
+
+def distribution_plot(evaluation: Evaluation) -> Figure:
+    parts, classes = [evaluation.fitted.reference, evaluation.test.reference], evaluation.data.classes
+    if classes:
+        centres: Any = np.arange(len(classes))
+        counts = [(np.array(classes)[:, None] == part).sum(axis=1) for part in parts]
+        ticks = class_ticks(classes)
+    else:
+        edges = _round_edges(np.concatenate(parts))
+        centres, ticks = (edges[1:] + edges[:-1]) / 2, {"tickvals": edges[:: len(edges) // 8 + 1].tolist()}
+        counts = [np.histogram(part, edges)[0] for part in parts]
+    traces = [
+        {
+            "type": "bar",
+            "x": centres,
+            "y": count / count.sum(),
+            "hovertext": [f"{each} samples" for each in count],
+            "hoverinfo": "text",
+            "name": f"{name} ({count.sum():,})",
+            "marker": {"color": colour},
+            "showlegend": True,
+        }
+        for count, (name, colour) in zip(counts, _SETS, strict=True)
+        if count.any()
+    ]
+    title, caption = f"Distribution of {evaluation.name}", ""
+    if not classes and all(map(len, parts)):
+        ks = kolmogorov_smirnov(
+            evaluation.data.rows(evaluation.fitted.rows), evaluation.data.rows(evaluation.test.rows)
+        )
+        caption = f"The two sets {'differ' if ks.pvalue < 0.05 else 'do not differ significantly'} ({ks})."
+    return figure(
+        traces, title, evaluation.name, "Share of the set", caption, xaxis=ticks, yaxis={"tickformat": ".0%"}
+    )
+
+
+def _round_edges(values: Floats) -> Floats:
+    """About ten bins, 1, 2 or 5 times a power of ten wide."""
+    rough = np.ptp(values) / 14 or 1.0
+    widths = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(rough))
+    width = widths[np.searchsorted(widths, rough)]
+    return np.asarray(np.arange(values.min() // width, values.max() // width + 2) * width)
+
+
+def coverage_plot(data: Data, calibration: Ints, test: Ints, *, tsne_seed: int | None = None) -> Figure:
+    """The samples on two principal components, or with a seed for it, in a t-SNE map."""
+    parts = [calibration, test]
+    data = data.columns(np.isfinite(data.x[np.concatenate(parts)].sum(axis=0)))
+    if tsne_seed is None:
+        x = data.x[np.concatenate(parts)]
+        places = np.pad(PCA.of(x, 2).scores, ((0, 0), (0, 2)))[:, :2]
+        shares = places.var(axis=0) / (x.var(axis=0).sum() or 1)
+        title, axes = "Coverage in PCA space", [f"PC{i} ({share:.1%})" for i, share in enumerate(shares, 1)]
+        caption = (
+            "The spectra before preprocessing. A model holds only where calibration samples surround a "
+            "spectrum."
+        )
+    else:
+        parts = [part[evenly(len(part), 1000)] for part in parts]
+        places, title, axes = (
+            _tsne(data.x[np.concatenate(parts)], tsne_seed),
+            "Coverage by t-SNE",
+            ["t-SNE 1", "t-SNE 2"],
+        )
+        caption = (
+            "Neighbours here are neighbours as spectra; longer distances mean nothing. Up to 1,000 of each "
+            "set."
+        )
+    traces = [
+        points(place[:, 0], place[:, 1], data.samples[rows], name, colour)
+        for place, rows, (name, colour) in zip(np.split(places, [len(parts[0])]), parts, _SETS, strict=True)
+        if len(rows)
+    ]
+    return figure(traces, title, axes[0], axes[1], caption)
+
+
+def _tsne(x: Floats, seed: int) -> Floats:
+    from sklearn.manifold import TSNE
+
+    scores = np.pad(PCA.of(x, 30).scores, ((0, 0), (0, 2)))
+    tsne = TSNE(perplexity=min(30, (len(x) - 1) / 3), random_state=seed % 2**32)
+    return np.asarray(tsne.fit_transform(scores / (np.abs(scores).max() or 1)), dtype=float)

@@ -1,1 +1,0 @@
-"""Labelled spectra, and how they are read."""

@@ -1,1 +1,0 @@
-"""Refitting on folds, and the figures and findings that come of it."""

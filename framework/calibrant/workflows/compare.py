@@ -1,0 +1,189 @@
+"""`cb.compare`: several recipes on the same folds."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Ints
+from calibrant.base.errors import CalibrantError, at, collect_warnings, warn
+from calibrant.base.files import PathLike
+from calibrant.data.data import Data
+from calibrant.data.reading.files import Readable
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import require_spread, rows_with_targets
+from calibrant.fitting.candidates import needed_by
+from calibrant.fitting.chain import Chain, require_model
+from calibrant.fitting.cross_validation import Plan, carry_out
+from calibrant.fitting.workers import Progress, Workers
+from calibrant.recipes.preparing import Prepared, excluded_ids, measured, prepare
+from calibrant.recipes.recipe import Recipe
+from calibrant.recipes.splitting import Division, divide, split_rows
+from calibrant.report.comparison import Compared, comparison_result
+from calibrant.report.result import Result
+from calibrant.steps.kinds import Split
+from calibrant.workflows.calibrate import resolve
+
+REPEATS = 20
+
+RecipeLike = Recipe | PathLike | Mapping[str, Any]
+
+
+def compare(
+    recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike],
+    data: Readable | None = None,
+    target: str | None = None,
+    seed: int | None = None,
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Cross-validate recipes on the same folds, and test each on its own split. Nothing is written.
+
+    `recipes` is a list, or a dict that names them. The first one's data, target, seed and `validate` hold
+    for all, unless they are given here. A sample that any recipe excludes is left out of all. A recipe that
+    fails on the data is listed with the reason, and the others go on.
+    """
+    workers = Workers(jobs=jobs, scheduler=scheduler, progress=progress)
+    with collect_warnings() as warnings:
+        named = load_named(recipes)
+        first, spectra = resolve(next(iter(named.values())), data, target=target, seed=seed)
+        named = _aligned(named, first, {"data": data, "target": target, "seed": seed})
+        failures: dict[str, CalibrantError] = {}
+        prepared, divisions = _prepare_each(named, spectra, failures)
+        common, rows = prepared.datasets[0], _common_rows(list(divisions.values()))
+        require_spread(common.rows(rows), 4)
+        raw = measured(common, named[next(iter(divisions))].steps)
+        with at("validate"):
+            folds = split_rows(first.validate, raw, rows, first.seed)
+
+        plans = {name: _plans(named[name], common, folds, own) for name, own in divisions.items()}
+        outcomes = iter(
+            carry_out([plan for own in plans.values() for plan in own], workers, tolerate_failures=True)
+        )
+        compared = {}
+        for name in plans:
+            cv, tests = next(outcomes), next(outcomes)
+            if failure := cv.failure or tests.failure:
+                failures[name] = failure
+            else:
+                compared[name] = Compared(cv.held_out, tests.held_out, divisions[name])
+        _require_any(compared, failures)
+        for name, failure in failures.items():
+            warn(f"{name} failed, and was left out: {failure}")
+    return comparison_result(
+        named, compared, failures, raw, rows, prepared.replicates, first.inputs, warnings
+    )
+
+
+def load_named(recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike]) -> dict[str, Recipe]:
+    if not isinstance(recipes, Mapping | list | tuple) or len(recipes) < 2 or "steps" in recipes:
+        raise CalibrantError("give at least two recipes to compare")
+    if isinstance(recipes, Mapping):
+        return {str(name): Recipe.load(recipe) for name, recipe in recipes.items()}
+    stems = [Path(each).stem if isinstance(each, str | Path) else "recipe" for each in recipes]
+    uses = collections.Counter(stems)
+    return {
+        f"{stem} {place}" if uses[stem] > 1 or not isinstance(recipe, str | Path) else stem: Recipe.load(
+            recipe
+        )
+        for place, (stem, recipe) in enumerate(zip(stems, recipes, strict=True), 1)
+    }
+
+
+def _aligned(named: dict[str, Recipe], first: Recipe, given: dict[str, Any]) -> dict[str, Recipe]:
+    """The recipes with the same rows, groups, target and seed."""
+    groups = {recipe.group for recipe in named.values()} - {None}
+    if len(groups) > 1:
+        raise CalibrantError("the recipes differ in `group`, so they cannot share their folds")
+    if len({recipe.replicates for recipe in named.values()}) > 1:
+        raise CalibrantError(
+            "the recipes differ in `replicates`, so some would be scored on single scans and others on means"
+        )
+    group, written = next(iter(groups), None), next(iter(named.values()))
+    exclude = tuple(sample for recipe in named.values() for sample in excluded_ids(recipe))
+    for name, recipe in named.items():
+        with at(name):
+            require_model(Chain(recipe.steps))
+        for key in ("data", "target"):
+            if given[key] is None and getattr(recipe, key) not in (None, getattr(written, key)):
+                raise CalibrantError(f"{name} names its own {key}; give the one for all with --{key}")
+        if recipe.validate != first.validate:
+            warn(f"{name} was validated on the first recipe's folds, not on its own.")
+        if recipe.group != group:
+            warn(f"{name} was given another recipe's `group`, so that they can share their folds.")
+            if group is False:
+                warn("With `group: false`, replicates may part, so every error may be too low.")
+        if set(excluded_ids(recipe)) != set(exclude):
+            warn("A sample that any recipe excludes was left out of all.")
+    shared = {key: getattr(first, key) for key in ("data", "references", "target", "seed", "validate")}
+    return {
+        name: attrs.evolve(recipe, group=group, exclude=exclude, **shared) for name, recipe in named.items()
+    }
+
+
+def _prepare_each(
+    named: dict[str, Recipe], spectra: Spectra, failures: dict[str, CalibrantError]
+) -> tuple[Prepared, dict[str, list[Division]]]:
+    """The rows that the recipes share, and each one's divisions of them. Those that fail join `failures`."""
+    several_splitters = len({repr(recipe.split) for recipe in named.values()}) > 1
+    prepared, divisions = [], {}
+    for name, recipe in named.items():
+        try:
+            own = prepare(recipe, spectra)
+            if len(own.datasets) > 1 or len(own.datasets[0].targets) > 1:
+                raise CalibrantError("recipes are compared on one target at a time; choose it with --target")
+            divisions[name] = _divisions(recipe, own.datasets[0], repeat=several_splitters)
+            prepared.append(own)
+        except CalibrantError as error:
+            failures[name] = error
+    _require_any(divisions, failures)
+    if len({each.datasets[0].classes for each in prepared}) > 1:
+        raise CalibrantError("some of the recipes classify and others do not, so they cannot be compared")
+    if len({len(each.datasets[0]) for each in prepared}) > 1:
+        raise CalibrantError("the recipes average their replicates differently, so they cannot share folds")
+    return prepared[0], divisions
+
+
+def _require_any(left: Mapping[str, Any], failures: dict[str, CalibrantError]) -> None:
+    if not left:
+        name, failure = next(iter(failures.items()))
+        raise CalibrantError(f"every recipe failed. {name}: {failure}") from failure
+
+
+def _divisions(recipe: Recipe, data: Data, *, repeat: bool) -> list[Division]:
+    """The recipe's own; and if it draws its test set at random and `repeat` is set, further draws."""
+    needed_by(data, recipe.steps).rows(rows_with_targets(data)).require_finite()
+    own = divide(recipe, [data])
+    if not repeat:
+        return [own]
+    draws = (divide(attrs.evolve(recipe, seed=recipe.seed + turn), [data]) for turn in range(1, REPEATS))
+    second = next(draws)
+    return [own] if np.array_equal(second.test, own.test) else [own, second, *draws]
+
+
+def _common_rows(divisions: list[list[Division]]) -> Ints:
+    """The calibration rows if all recipes have the same, so that the test set stays unseen; else all rows."""
+    own = [each[0] for each in divisions]
+    if all(np.array_equal(each.calibration, own[0].calibration) for each in own):
+        return own[0].calibration
+    return np.unique(np.concatenate([rows for each in own for rows in (each.calibration, each.test)]))
+
+
+def _plans(recipe: Recipe, data: Data, folds: list[Split], divisions: list[Division]) -> list[Plan]:
+    """For the shared folds, and for the recipe's own test sets."""
+    chain, transform = Chain(recipe.steps), recipe.target_transform
+    cv = Plan(
+        chain=chain,
+        data=data,
+        folds=folds,
+        seed=recipe.seed,
+        target_transform=transform,
+        place="validation fold",
+    )
+    tests = [Split(each.calibration, each.test) for each in divisions if each.test.size]
+    return [cv, attrs.evolve(cv, folds=tests, place="split")]

@@ -1,0 +1,50 @@
+"""`cb.export`: a model in another program's format."""
+
+import abc
+from pathlib import Path
+from typing import ClassVar
+
+from calibrant.base.errors import CalibrantError, listing
+from calibrant.base.files import PathLike
+from calibrant.base.registry import registry, running
+from calibrant.base.writing import refuse_overwriting, write_files
+from calibrant.model.model import Model, load
+
+
+class Exporter(abc.ABC):
+    """Writes a model in one format, which is chosen by its `name` or by the `suffixes` of its files."""
+
+    kind: ClassVar[str] = "exporter"
+    name: ClassVar[str]
+    suffixes: ClassVar[tuple[str, ...]]
+
+    @abc.abstractmethod
+    def write(self, model: Model) -> bytes:
+        """The content of the file. Raise `CalibrantError` for a model that the format cannot hold."""
+
+
+def export(model: Model | PathLike, out: PathLike | None = None, format: str | None = None) -> bytes:
+    """A model in the named `format`, or the one that the name of `out` implies; by default its coefficients.
+
+    The content is returned, and written to `out` if that is given.
+    """
+    name = format or ("coefficients" if out is None else _format_of(Path(out)))
+    exporter = registry().find(name, "format", "exporter").item
+    loaded = model if isinstance(model, Model) else load(model)
+    with running(exporter, name_it=False):
+        content = bytes(memoryview(exporter().write(loaded)))
+    if out is not None:
+        refuse_overwriting([Path(out)], [] if isinstance(model, Model) else [model])
+        write_files({Path(out): content})
+    return content
+
+
+def _format_of(out: Path) -> str:
+    exporters = registry().of("exporter")
+    names = [entry.name for entry in exporters if out.suffix.lower() in entry.item.suffixes]
+    if len(names) != 1:
+        known = listing(f"{entry.name} ({entry.item.suffixes[0]})" for entry in exporters)
+        raise CalibrantError(
+            f"{out}: its name does not tell the format; change it, or give --format: {known}"
+        )
+    return names[0]

@@ -1,0 +1,39 @@
+"""`cb.split`: dividing samples, without calibrating."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from calibrant.base.errors import at
+from calibrant.base.settings import coerce
+from calibrant.data.data import Data
+from calibrant.data.reading.files import Readable, read
+from calibrant.data.replicates.finding import Group
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import Names, Task, data_of, rows_with_targets, target_names, with_targets
+from calibrant.recipes.preparing import with_replicates
+from calibrant.recipes.recipe import Seed
+from calibrant.recipes.splitting import split_rows
+from calibrant.steps.kinds import Split, Splitter
+
+
+def split(
+    spectra: Readable,
+    splitter: str | Mapping[str, Any] | Splitter,
+    target: str | Sequence[str] | None = None,
+    seed: int = 0,
+    group: Group = None,
+    *,
+    task: Task | None = None,
+) -> list[Split]:
+    """Row positions in `spectra`, in the order chosen. Rows that lack the target are in no part."""
+    data = splitting_data(read(spectra), target, group, task)
+    with at("seed"):
+        seed = coerce(Seed, seed)
+    return split_rows(Splitter.from_plain(splitter), data, rows_with_targets(data), seed)
+
+
+def splitting_data(spectra: Spectra, target: Any, group: Any, task: Any) -> Data:
+    data = data_of(spectra)
+    data = with_targets(data, target_names(data, coerce(Names, target)), coerce(Task | None, task))
+    [data], _ = with_replicates([data], coerce(Group, group))
+    return data

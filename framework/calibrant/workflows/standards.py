@@ -1,0 +1,79 @@
+"""Pairing the standards of a transfer, and finding the channels of the new instrument that a chain needs."""
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Mask, mask_of
+from calibrant.base.axis import Axis, conform
+from calibrant.base.errors import CalibrantError, at, listing, warn
+from calibrant.data.data import Data, Standards
+from calibrant.data.groups import joined, known_replicates
+from calibrant.data.names import stems_of
+from calibrant.data.replicates.finding import find_replicates
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import data_of
+from calibrant.model.calibration import Calibration
+
+MIN_STANDARDS = 5
+
+
+def paired(source: Spectra, destination: Spectra) -> tuple[Data, Data]:
+    """Row by row. Replicates on the source are averaged; those on the destination each keep their row."""
+    ours, theirs = data_of(source), data_of(destination)
+    if set(ours.samples) != set(theirs.samples):  # perhaps one instrument made more scans than the other
+        stems = [np.array(stems_of(each.samples.tolist())) for each in (ours, theirs)]
+        if set(stems[0]) == set(stems[1]) and len(set(stems[0])) >= MIN_STANDARDS:
+            ours, theirs = attrs.evolve(ours, samples=stems[0]), attrs.evolve(theirs, samples=stems[1])
+    alone = {
+        "source": np.setdiff1d(ours.samples, theirs.samples),
+        "destination": np.setdiff1d(theirs.samples, ours.samples),
+    }
+    if found := [f"only in the {side}: {listing(ids, 6)}" for side, ids in alone.items() if ids.size]:
+        raise CalibrantError(f"the standards pair by id, but some are unpaired ({'; '.join(found)})")
+    if not (source.has_ids and destination.has_ids):
+        warn("The standards have no ids, so they were paired by their row numbers.")
+    ids = np.unique(ours.samples)
+    means = np.array([ours.x[ours.samples == sample].mean(axis=0) for sample in ids])
+    sample = find_replicates(ours, []).specimen[np.unique(ours.samples, return_index=True)[1]]
+    theirs = theirs.rows(np.argsort(theirs.samples, kind="stable"))
+    ours = Data(
+        x=means[np.searchsorted(ids, theirs.samples)],
+        axis=ours.axis,
+        samples=theirs.samples,
+        quantity=ours.quantity,
+    )
+    groups = joined(known_replicates(ours), sample[np.searchsorted(ids, theirs.samples)])
+    if (count := len(np.unique(groups))) < MIN_STANDARDS:
+        raise CalibrantError(
+            f"too few standards: {count}, where at least {MIN_STANDARDS} distinct samples are needed; "
+            "20 to 30 are usual"
+        )
+    return attrs.evolve(ours, groups=groups, specimen=groups), attrs.evolve(
+        theirs, groups=groups, specimen=groups
+    )
+
+
+def standards_for(
+    calibration: Calibration, source: Data, destination: Data, *, resample: bool
+) -> tuple[Standards, Axis]:
+    """The pairs on the chain's axis, and the part of the destination's axis that it is interpolated from."""
+    axis = calibration.input_axis
+    with at("source"):
+        ours = calibration.conformed(source, resample=resample)
+    with at("destination"):
+        needed = destination.columns(_spanning(destination.axis, axis))
+        needed.require_finite("Mend the value or leave that standard out")
+        theirs = calibration.conformed(needed, resample=True)
+    return Standards(ours, theirs, calibration.outputs), needed.axis
+
+
+def _spanning(have: Axis, want: Axis) -> Mask:
+    """The channels of `have` that are those of `want`; or else all from just below it to just above it."""
+    nearest, same = have.locate(want)
+    if have.agrees_with(want) and same.all():
+        return mask_of(nearest, len(have.values))
+    conform(np.zeros((1, len(have.values))), have, want, resample=True)  # its error describes both axes
+    ends = np.sort(want.converted(have.unit)[[0, -1]])
+    first, last = np.searchsorted(have.values, ends[0], "right") - 1, np.searchsorted(have.values, ends[1])
+    places = np.arange(len(have.values))
+    return np.asarray((first <= places) & (places <= last))

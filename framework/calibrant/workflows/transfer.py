@@ -1,0 +1,211 @@
+"""`cb.transfer`: carrying a model to another instrument."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Mask, first_minimum
+from calibrant.base.axis import Axis
+from calibrant.base.errors import CalibrantError, at, collect_warnings, listing, warn
+from calibrant.base.files import PathLike
+from calibrant.base.manual import parameters
+from calibrant.base.registry import registry, running
+from calibrant.base.settings import coerce
+from calibrant.base.threads import one_thread
+from calibrant.data.data import Data, Standards
+from calibrant.data.groups import Groups
+from calibrant.data.reading.files import Readable, read
+from calibrant.model.calibration import Calibration, FittedTransfer
+from calibrant.model.limits import Domain, Limits, conformal_half_width, seen_by, thinned
+from calibrant.model.model import Model, load
+from calibrant.recipes.recipe import Seed
+from calibrant.steps.guards import correct_step, fit_transfer, map_step, step_rng
+from calibrant.steps.kinds import Transfer
+from calibrant.workflows.standards import paired, standards_for
+
+FEW_STANDARDS = 10
+_FOLDS = 15
+
+
+def transfer(
+    model: Model | PathLike,
+    source: Readable,
+    destination: Readable,
+    method: str | Mapping[str, Any] | Transfer | None = None,
+    seed: int = 0,
+    *,
+    resample: bool = False,
+) -> Model:
+    """A model for the destination's spectra, from standards measured on both instruments and paired by id.
+
+    Cross-validation over the standards picks the `method`, if none is given, and any settings left open.
+    No laboratory values are needed. `details["transfer"]` of the new model holds the errors.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    with at("method"):
+        variants = list(_variants(method))
+    with at("seed"):
+        seed = coerce(Seed, seed)
+    ours, theirs = paired(read(source), read(destination))
+    if (count := len(Groups.of(ours))) < FEW_STANDARDS:
+        warn(
+            f"With only {count} standards, the transfer and its error figures are rough; 20 to 30 are usual."
+        )
+    with one_thread():
+        moved = [
+            _moved(each, *standards_for(each, ours, theirs, resample=resample), variants, seed)
+            for each in model.calibrations
+        ]
+    return attrs.evolve(model, calibrations=tuple(moved))
+
+
+def _variants(method: Any) -> Iterator[Transfer]:
+    usable = [
+        e.name for e in registry().of("transfer") if not any(each.required for each in parameters(e.item))
+    ]
+    for step in map(Transfer.from_plain, usable if method is None else [method]):
+        with running(step):
+            yield from step.variants()
+
+
+def _moved(
+    calibration: Calibration, standards: Standards, axis: Axis, variants: list[Transfer], seed: int
+) -> Calibration:
+    groups = Groups.of(standards.source)
+    fold_of_row = np.random.default_rng(seed).permutation(len(groups))[groups.of_row] % _FOLDS
+    folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+    with at("source"):
+        wanted = calibration.outputs(standards.source)
+    with at("destination"):
+        untreated = calibration.outputs(standards.destination)
+    _check_source(calibration, standards)
+    losses = _losses(variants, standards, folds, wanted, seed)
+    # Each fold gets the method that the other folds prefer, so that the choice does not flatter the metrics.
+    x, outputs = np.empty(standards.source.x.shape), np.empty(wanted.shape)
+    for fold in folds:
+        choice = variants[first_minimum(losses[:, ~fold].sum(axis=1))]
+        x[fold], outputs[fold] = _held_out(choice, standards, fold, seed)
+    _check_pairs(standards, wanted, outputs)
+    best = variants[first_minimum(losses.sum(axis=1))]
+    metrics = _metrics(calibration, wanted, untreated, outputs)
+    fitted = FittedTransfer(best, fit_transfer(best, standards, step_rng(seed, best.name)), axis, metrics)
+    moved = attrs.evolve(calibration, transfers=(*calibration.transfers, fitted))
+    if calibration.limits is None:
+        return moved
+    limits = (
+        calibration.limits
+        if calibration.classes
+        else _widened(calibration.limits, calibration.n_samples, outputs - wanted, len(groups))
+    )
+    before, after = (
+        calibration.preprocess(standards.source),
+        calibration.preprocess(standards.source.with_x(x)),
+    )
+    domains = tuple(_shifted(domain, calibration, before, after) for domain in limits.domains)
+    expected = {
+        name: {} if calibration.classes else {"rmsecv": each["expected"]} for name, each in metrics.items()
+    }
+    return attrs.evolve(moved, limits=attrs.evolve(limits, domains=domains), metrics=expected)
+
+
+def _check_source(calibration: Calibration, standards: Standards) -> None:
+    if calibration.limits is None:
+        return
+    ours, theirs = (
+        calibration.assess(each)[1]["outlier"].mean() for each in (standards.source, standards.destination)
+    )
+    if ours > 0.5 > theirs:
+        raise CalibrantError(
+            "the model knows the destination's spectra, and not the source's; are the two swapped? "
+            "The source is the instrument that the model was made for"
+        )
+    if ours > 0.5:
+        warn(
+            f"{ours:.0%} of the source's spectra are unlike the model's calibration. If they are not from "
+            "its instrument, the transfer and its figures are wrong."
+        )
+
+
+def _check_pairs(standards: Standards, wanted: Floats, transferred: Floats) -> None:
+    misses = np.linalg.norm(transferred - wanted, axis=1)
+    spread = np.sqrt(wanted.var(axis=0).sum())
+    if np.sqrt(np.mean(misses**2)) > 0.8 * spread:
+        warn("The standards agree hardly better than by chance; check that the ids match.")
+    elif (wild := misses > max(6 * np.median(misses), 0.1 * spread)).any():
+        names = listing(dict.fromkeys(standards.source.samples[wild]))
+        warn(f"Check the ids and spectra of the standards {names}: they differ far more than the others.")
+
+
+def _held_out(step: Transfer, standards: Standards, fold: Mask, seed: int) -> tuple[Floats, Floats]:
+    """The spectra and outputs of one fold's standards, transferred by the others."""
+    with collect_warnings():
+        fitted = fit_transfer(step, standards.rows(~fold), step_rng(seed, step.name))
+    mapped: Data = map_step(step, fitted, standards.destination.rows(fold).spectra_only())
+    return mapped.x, correct_step(step, fitted, standards.predict(mapped))
+
+
+def _losses(
+    variants: list[Transfer], standards: Standards, folds: list[Mask], wanted: Floats, seed: int
+) -> Floats:
+    """(variant, standard): the squared difference from the source's outputs; infinite for one that fails."""
+    losses, failures = np.full((len(variants), len(wanted)), np.inf), {}
+    for row, step in zip(losses, variants, strict=True):
+        try:
+            for fold in folds:
+                row[fold] = np.mean((_held_out(step, standards, fold, seed)[1] - wanted[fold]) ** 2, axis=1)
+        except CalibrantError as error:
+            row[:], failures[step.name] = np.inf, error
+    if np.isinf(losses).all():
+        raise next(iter(failures.values()), CalibrantError("there is no method to try"))
+    for name in failures.keys() - {
+        step.name for step, row in zip(variants, losses, strict=True) if row[0] < np.inf
+    }:
+        warn(f"A method was passed over: {failures[name]}")
+    return losses
+
+
+def _metrics(
+    calibration: Calibration, wanted: Floats, untreated: Floats, transferred: Floats
+) -> dict[str, dict[str, Any]]:
+    """How far the destination's predictions lie from the source's: an RMS, or the share of other labels."""
+    source, metrics = calibration.decide(wanted), {}
+    before, after = (
+        np.mean(each != source, axis=0)
+        if calibration.classes
+        else np.sqrt(np.mean((each - source) ** 2, axis=0))
+        for each in (calibration.decide(untreated), calibration.decide(transferred))
+    )
+    for column, name in enumerate(calibration.targets):
+        own = calibration.metrics.get(name, {}).get("rmsecv")
+        metrics[name] = {
+            "before": float(before[column]),
+            "after": float(after[column]),
+            "rmsecv": own,
+            "expected": None if own is None else float(np.hypot(own, after[column])),
+        }
+    return metrics
+
+
+def _widened(limits: Limits, n_samples: int, differences: Floats, n_standards: int) -> Limits:
+    """The model has usually seen the standards, which flatters their errors but not their differences."""
+    # A spread that is known from few samples may be larger than it looks, as in Student's t.
+    widening = np.sqrt((n_standards + 1) / (n_standards - 2))
+    sums = (limits.residuals[:, None] + widening * differences).reshape(-1, differences.shape[1])
+    half_width = np.maximum(conformal_half_width(sums, np.arange(len(sums)), n_samples), limits.half_width)
+    return attrs.evolve(limits, residuals=thinned(sums), half_width=half_width)
+
+
+def _shifted(domain: Domain, calibration: Calibration, before: Data, after: Data) -> Domain:
+    """Centred on the transferred spectra, with limits that allow for what the transfer adds to T2 and Q."""
+    assert calibration.limits
+    source, transferred = (seen_by(calibration.chain, domain.member, each).x for each in (before, after))
+    difference, n = transferred - source, len(source)
+    shift = difference.mean(axis=0)
+    unseen = source + (difference - shift) * n / (n - 1)  # as if each had had no part in the mean
+    added = (domain.distances(unseen) - domain.distances(source)).clip(0)
+    pooled = (domain.held_out[:, None] + added).reshape(-1, 2)
+    held_out = domain.held_out + np.resize(added, domain.held_out.shape)
+    shifted = attrs.evolve(domain, mean=domain.mean + shift, held_out=held_out)
+    return shifted.with_limits(pooled, calibration.n_samples, len(calibration.limits.domains))

@@ -1,0 +1,138 @@
+"""`cb.validate`: a saved model against an independent labelled set."""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Mask, Texts
+from calibrant.base.columns import as_labels
+from calibrant.base.errors import CalibrantError, collect_warnings, listing, warn
+from calibrant.base.files import PathLike
+from calibrant.base.settings import coerce
+from calibrant.data.data import Data
+from calibrant.data.names import stem_of
+from calibrant.data.reading.files import Readable, paths_of, read
+from calibrant.data.replicates.finding import Group
+from calibrant.data.targets import Task, data_of, rows_with_targets, target_names, with_targets
+from calibrant.fitting.held_out import HeldOut
+from calibrant.model.calibration import Calibration, Columns
+from calibrant.model.evaluation import Evaluation
+from calibrant.model.limits import fingerprints
+from calibrant.model.model import Model, load
+from calibrant.model.provenance import data_hash
+from calibrant.recipes.preparing import with_replicates
+from calibrant.report.findings import SampleSets, check_samples
+from calibrant.report.page import RunReport
+from calibrant.report.result import Result
+from calibrant.steps.fitted import Prediction
+
+
+def validate(
+    model: Model | PathLike, spectra: Readable, *, resample: bool = False, group: Group = None, **options: Any
+) -> Result:
+    """Score a model on spectra whose laboratory values are known; `options` are those of `cb.read`.
+
+    Samples that the model was calibrated on are left out, and so are targets that the data lacks. `group`
+    names the column of the samples, as in a recipe, if their replicates should not be found unaided.
+    """
+    inputs: list[Path] = [*paths_of(spectra), *paths_of(options.get("references")), *paths_of(model)]
+    model = model if isinstance(model, Model) else load(model)
+    with collect_warnings() as warnings:
+        data = data_of(read(spectra, **options))
+        predictions = {each: each.assess(data, resample=resample) for each in model.calibrations}
+        calibrations = {name: model[name].calibrations[0] for name in _targets_in(data, model)}
+        labelled = [_with_target(data, name, each) for name, each in calibrations.items()]
+        labelled, replicates = with_replicates(labelled, coerce(Group, group))
+        evaluations, seen = [], np.zeros(len(data), dtype=bool)
+        for (name, calibration), targeted in zip(calibrations.items(), labelled, strict=True):
+            known = _was_calibrated_on(calibration, targeted, resample=resample)
+            evaluations.append(_evaluate(calibration, name, targeted, known, *predictions[calibration]))
+            seen |= known
+        tested = np.unique(np.concatenate([each.test.rows for each in evaluations]))
+        if seen.any():
+            warn(
+                f"{seen.sum()} spectra were left out, as the model was calibrated on them or on other "
+                f"scans of their samples: {listing(data.samples[seen], 5)}."
+            )
+        shared = _with_calibration_ids(data.samples[tested], model)
+        if not all(sample.isdigit() for sample in shared):
+            warn(
+                f"{len(shared)} samples have the id of a calibration sample ({listing(shared, 5)}). If they "
+                "are the same samples measured again, this set is not independent and its error is too low."
+            )
+        sets = SampleSets(datasets=labelled, calibration=tested[:0], test=tested)
+        return RunReport(
+            recipe=None,
+            model=model,
+            evaluations=evaluations,
+            sets=sets,
+            of_samples=check_samples(sets),
+            replicates=replicates,
+            excluded=data.samples[seen].tolist(),
+            data_sha256=data_hash([each.data for each in evaluations]),
+            inputs=inputs,
+            warnings=warnings,
+        ).result()
+
+
+def _targets_in(data: Data, model: Model) -> list[str]:
+    present = {name.casefold() for name, column in data.properties.items() if (as_labels(column) != "").any()}
+    names = [name for name in model.targets if name.casefold() in present]
+    if not names:
+        raise CalibrantError(
+            f"there are no laboratory values of {listing(model.targets)} to validate against; the columns "
+            f"are {listing(data.properties)}. --references joins them from a second file"
+        )
+    if absent := [name for name in model.targets if name not in names]:
+        warn(f"The data has no values of {listing(absent)}, which was not validated.")
+    return names
+
+
+def _was_calibrated_on(calibration: Calibration, data: Data, *, resample: bool) -> Mask:
+    if calibration.limits is None:
+        return np.zeros(len(data), dtype=bool)
+    same = np.isin(
+        fingerprints(calibration.accept(data, resample=resample).x), calibration.limits.fingerprints
+    )
+    return np.isin(data.specimen, data.specimen[same])
+
+
+def _with_calibration_ids(ids: Texts, model: Model) -> list[str]:
+    """The ids that a calibration sample has too, or that name a further scan of one: S12_3 after S12_1."""
+    known = {name for each in model.calibrations for name in each.chain.samples.tolist()}
+    stems = {stem_of(name) for name in known}
+    if 2 * len(stems) <= max(each.n_samples for each in model.calibrations):
+        stems = set()  # sample_1 and sample_2 are no scans of "sample"
+    return [name for name in dict.fromkeys(ids.tolist()) if name in known or stem_of(name) in stems]
+
+
+def _with_target(data: Data, name: str, calibration: Calibration) -> Data:
+    task: Task = "classification" if calibration.classes else "regression"
+    return with_targets(data, target_names(data, name), task, calibration.classes)
+
+
+def _evaluate(
+    calibration: Calibration, name: str, data: Data, seen: Mask, prediction: Prediction, assessed: Columns
+) -> Evaluation:
+    rows, column = rows_with_targets(data), calibration.targets.index(name)
+    rows = rows[~seen[rows]]
+    if not rows.size:
+        raise CalibrantError(
+            f"every spectrum that has {name} is one that the model was calibrated on; validate on new samples"
+        )
+    if known := calibration.classes:
+        if new := [label for label in data.classes if label not in known]:
+            warn(f"The model does not know the class {listing(new)}, so those samples count as wrong.")
+        classes = (*known, *new)
+        data = attrs.evolve(data, y=data.y @ (np.array(data.classes)[:, None] == classes), classes=classes)
+        prediction = prediction.with_absent(range(len(known), len(classes))) if new else prediction
+    else:
+        prediction = prediction.column(column)
+    return Evaluation(
+        name=name,
+        calibration=calibration,
+        test=HeldOut.of(data, rows, prediction.rows(rows), calibration.target_transform),
+        assessed={key: values[rows, column] for key, values in assessed.items()},
+    )

@@ -1,0 +1,21 @@
+"""The checks that every run and every validation makes."""
+
+import calibrant as cb
+from calibrant_plugins.diagnostics.sets import SplitChecks
+from calibrant_plugins.diagnostics.skill import Selection, Significance, Skill
+from calibrant_plugins.diagnostics.spectra import FlaggedSpectra, GrossOutliers, OddScans
+from calibrant_plugins.diagnostics.suspects import SuspectValues
+
+
+@cb.hookimpl
+def calibrant_diagnostics() -> list[type]:
+    return [
+        GrossOutliers,
+        OddScans,
+        SplitChecks,
+        Skill,
+        Selection,
+        Significance,
+        FlaggedSpectra,
+        SuspectValues,
+    ]

@@ -1,0 +1,94 @@
+"""Whether a test set can be trusted to represent the samples."""
+
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import numpy as np
+
+import calibrant as cb
+from calibrant.diagnostics import Found, SampleSets, kolmogorov_smirnov
+
+FEW_TEST_SAMPLES = 20
+ROUGH = f", fewer than {FEW_TEST_SAMPLES}, so its figures are rough."
+FLAT_DISTANCES = 0.1
+
+
+class SplitChecks(cb.Diagnostic):
+    """Whether the test set is large enough, and like the calibration set."""
+
+    name = "split_checks"
+
+    def check_samples(self, sets: SampleSets) -> Iterator[Found]:
+        if sets.splitter is None:
+            yield {}
+            return
+        targets = {}
+        untested: list[str] = []
+        untrained: list[str] = []
+        for data in sets.datasets:
+            known = np.asarray(~np.isnan(data.y).any(axis=1))
+            calibration, test = (data.rows(rows[known[rows]]) for rows in (sets.calibration, sets.test))
+            if data.classes:
+                ours, theirs = (set(each.without_absent_classes().classes) for each in (calibration, test))
+                untested, untrained = untested + sorted(ours - theirs), untrained + sorted(theirs - ours)
+            elif len(calibration) and len(test):
+                for column, name in enumerate(data.targets):
+                    targets[name] = yield from _check_target(calibration, test, column)
+        if untrained:
+            yield f"No calibration sample is of class {cb.listing(untrained)}."
+        if untested:
+            yield f"No test sample is of class {cb.listing(untested)}."
+        distance_cv = _distance_cv(sets.splitter, sets.spectra.rows(sets.in_use))
+        if distance_cv is not None and distance_cv < FLAT_DISTANCES:
+            yield (
+                f"The distances are nearly flat (coefficient of variation {distance_cv:.2f}), "
+                "so choosing by distance is pointless; split at random, or set n_pcs."
+            )
+        n_test = len(np.unique(sets.spectra.specimen[sets.test]))
+        if n_test < FEW_TEST_SAMPLES:
+            yield f"The test set has only {n_test} samples{ROUGH}"
+        yield {
+            "n_test": n_test,
+            "distance_cv": distance_cv,
+            "targets": targets,
+            "untested_classes": untested,
+            "untrained_classes": untrained,
+        }
+
+
+def _check_target(calibration: cb.Data, test: cb.Data, column: int) -> Generator[str, None, dict[str, Any]]:
+    """Yield warnings on how one numeric target is spread over the two sets, and return the numbers."""
+    name, ks = calibration.targets[column], kolmogorov_smirnov(calibration, test, column)
+    ours, theirs = (
+        each.y[np.unique(each.specimen, return_index=True)[1], column] for each in (calibration, test)
+    )
+    n_outside = np.sum((theirs < ours.min()) | (theirs > ours.max()))
+    ranges = (
+        f"calibration {ours.min():.4g} to {ours.max():.4g}, test {theirs.min():.4g} to {theirs.max():.4g}"
+    )
+    if ks.pvalue < 0.05:
+        yield f"The two sets differ in their distribution of {name} ({ks})."
+    if n_outside:
+        yield f"{n_outside} test sample(s) lie outside the calibration range of {name} ({ranges})."
+    if np.ptp(ours) < 0.8 * np.ptp(theirs):
+        yield f"The calibration range of {name} is under 80% of the test range ({ranges})."
+    return {
+        "ks_statistic": ks.statistic,
+        "ks_pvalue": ks.pvalue,
+        "calibration_range": [ours.min(), ours.max()],
+        "test_range": [theirs.min(), theirs.max()],
+        "n_outside": n_outside,
+    }
+
+
+def _distance_cv(splitter: cb.Splitter, data: cb.Data) -> float | None:
+    """The coefficient of variation of the distances, if the splitter chose by them."""
+    from scipy.spatial.distance import pdist
+
+    if not splitter.by_distance:
+        return None
+    with cb.collect_warnings():
+        x = splitter.coordinates(data)
+    x = x[:: len(x) // 500 + 1]  # a few hundred rows settle it
+    distances = pdist(x / (np.abs(x).max() or 1))
+    return float(distances.std() / distances.mean()) if distances.any() else 0.0

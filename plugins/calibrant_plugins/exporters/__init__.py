@@ -1,0 +1,9 @@
+"""Formats in which a model can be handed to other programs."""
+
+import calibrant as cb
+from calibrant_plugins.exporters.coefficients import Coefficients
+
+
+@cb.hookimpl
+def calibrant_exporters() -> list[type]:
+    return [Coefficients]

@@ -1,0 +1,126 @@
+"""Diagnostics, exporters, commands and readers of a third party."""
+
+import json
+from pathlib import Path
+
+import click
+import numpy as np
+import pytest
+
+import calibrant as cb
+from calibrant.base.registry import Entry, registry
+from calibrant.diagnostics import Note
+from support import mixtures, spectra_of, write_table
+
+RECIPE = {"split": "random", "steps": ["pls"], "target": "y"}
+
+
+class Largest(cb.Diagnostic):
+    name = "largest"
+
+    def check_samples(self, sets):
+        yield {"n_test": np.int64(len(sets.test))}
+
+    def check(self, held_out, evaluation):
+        yield {"error": np.abs(held_out.errors).max(), "undefined": np.nan}
+        yield "A <b>warning</b>."
+        yield Note("A slight remark.")
+        yield cb.lines(cb.read("tecator").data[0], "A picture")
+
+
+def test_what_a_diagnostic_finds_reaches_every_output(register, spectra, tmp_path):
+    register(Largest)
+    result = cb.run(RECIPE, spectra)
+    result.save(tmp_path)
+    saved, page = (
+        json.loads((tmp_path / "result.json").read_text()),
+        (tmp_path / "report.html").read_text("utf-8"),
+    )
+    table = result.predictions
+    largest = (table["predicted_cv"] - table["reference"]).abs().max()
+    assert saved["targets"]["y"]["largest"] == {"error": pytest.approx(largest), "undefined": None}
+    assert saved["largest"] == {"n_test": saved["n_test"]}
+    assert "A <b>warning</b>." in saved["warnings"]
+    assert "A slight remark." not in saved["warnings"]
+    assert all(words in page for words in ["A &lt;b&gt;warning", "A slight remark.", "<h4>A picture"])
+    assert len(result.plot.diagnostic("largest")) == 1
+    assert "A <b>warning</b>." in cb.validate(result.model, spectra_of(*mixtures(seed=1))).warnings
+
+
+@pytest.mark.parametrize("check", [lambda *_: 1 / 0, lambda *_: [7], lambda *_: [{"a": object()}]])
+def test_a_faulty_diagnostic_is_named_and_the_run_is_kept(register, spectra, check):
+    register(type("Faulty", (cb.Diagnostic,), {"name": "faulty", "check": check}))
+    result = cb.run(RECIPE, spectra)
+    assert any("the diagnostic 'faulty' from cb.register failed" in each for each in result.warnings)
+    assert result.targets["y"].metrics["q2"] > 0.9
+
+
+def test_a_diagnostic_replaces_no_key_of_the_result(register, spectra):
+    register(type("Rude", (cb.Diagnostic,), {"name": "metrics", "check": lambda *_: [{"rmsecv": 0}]}))
+    assert cb.run(RECIPE, spectra).to_dict()["targets"]["y"]["metrics"]["rmsecv"] > 0
+
+
+class Targets(cb.Exporter):
+    name = "targets"
+    suffixes = (".lst",)
+
+    def write(self, model):
+        return " ".join(model.targets).encode()
+
+
+def test_an_exporter_is_chosen_by_the_suffix_or_by_name(register, spectra, cli):
+    register(Targets)
+    cb.fit("pls", spectra, "y").save("m")
+    cli("export", "m", "--out", "out.LST")
+    assert Path("out.LST").read_text() == cli("export", "m", "--format", "targets").stdout == "y"
+    assert cli("export", "m").stdout.startswith("wavelength,y\nintercept,")
+    assert "targets (.lst)" in cli("export", "m", "--out", "out.xlsx", fails=True).stderr
+    assert "did you mean 'targets'" in cli("export", "m", "--format", "target", fails=True).stderr
+    with pytest.raises(cb.CalibrantError, match="input"):
+        cb.export("m", "m")
+
+
+def test_a_faulty_exporter_is_named_and_writes_nothing(register, spectra, tmp_path):
+    register(type("Faulty", (Targets,), {"name": "faulty", "write": lambda *_: "text"}))
+    with pytest.raises(cb.CalibrantError, match=r"the exporter 'faulty' from cb\.register failed"):
+        cb.export(cb.fit("pls", spectra, "y"), tmp_path / "out.lst")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_command_runs_but_replaces_no_other(register, cli):
+    def add(name, package):
+        command = click.Command(name, callback=lambda: click.echo(package))
+        registry().entries.append(Entry("command", name, command, package, "1"))
+
+    add("hello", "first")
+    add("recipes", "first")
+    assert cli("hello").stdout == "first\n"
+    assert "spxy-cars-pls" in cli("recipes").stdout
+    add("hello", "second")
+    assert "claimed by first and second" in cli("hello", fails=True).stderr
+
+
+def reader(**methods):
+    own = {
+        "name": "acme",
+        "claims": lambda _, path, head: path.suffix == ".acme",
+        "read": lambda *_: {}["key"],
+    }
+    return type("Acme", (cb.Reader,), own | methods)
+
+
+def test_a_fault_in_a_reader_names_it_and_not_the_file(register, tmp_path):
+    register(reader())
+    (tmp_path / "a.acme").write_bytes(b"\0\1")
+    with pytest.raises(
+        cb.CalibrantError, match=r"the reader 'acme' from cb\.register failed: KeyError"
+    ) as raised:
+        cb.read(tmp_path / "a.acme")
+    assert "damaged" not in str(raised.value)
+
+
+def test_a_reader_that_fails_to_answer_does_not_stop_the_others(register, tmp_path):
+    register(reader(claims=lambda *_: 1 / 0))
+    with cb.collect_warnings() as warnings:
+        assert len(cb.read(write_table(tmp_path / "a.csv", mixtures()[0]))) == 40
+    assert "the reader 'acme'" in warnings[0]
