@@ -33,6 +33,7 @@ from .fitting.chain import fit_chain as fit_chain
 from .fitting.cross_validation import cross_predict as cross_predict
 from .fitting.fitted_chain import FittedChain as FittedChain
 from .fitting.held_out import HeldOut as HeldOut
+from .model.calibration import Calibration as Calibration
 from .model.model import Model as Model
 from .model.model import load as load
 from .plots.drawing import Figure as Figure
@@ -60,6 +61,7 @@ from .workflows.compare import compare as compare
 from .workflows.export import Exporter as Exporter
 from .workflows.export import export as export
 from .workflows.outliers import outliers as outliers
+from .workflows.split import as_data as as_data
 from .workflows.split import split as split
 from .workflows.transfer import transfer as transfer
 from .workflows.validate import validate as validate

@@ -1,13 +1,16 @@
 """Helpers for plugins that read or write files."""
 
 from calibrant.base.arrays import Texts
-from calibrant.base.errors import DecimalMarkError, NoSpectraError, at, collect_guesses, unknown
+from calibrant.base.errors import DecimalMarkError, NoSpectraError, at, collect_guesses, printable, unknown
 from calibrant.base.files import csv_file, read_bytes, read_text, unguarded
+from calibrant.base.writing import written_aside
 from calibrant.data.quantity import Quantity, in_stated_quantity, quantity_in
-from calibrant.data.reading.files import require_size
-from calibrant.data.reading.ids import as_ids, id_likeness, id_position, ids_of_scans
+from calibrant.data.reading.files import paths_of, require_size
+from calibrant.data.reading.ids import as_ids, id_likeness, id_position, ids_of_scans, names_of_files
 from calibrant.data.reading.joining import join_references
 from calibrant.data.reading.titles import Channels, distinct_names, names_an_axis, unit_in
+from calibrant.data.replicates.finding import replicates_in
+from calibrant.model.file import model_format
 
 __all__ = [
     "Channels",
@@ -25,12 +28,18 @@ __all__ = [
     "ids_of_scans",
     "in_stated_quantity",
     "join_references",
+    "model_format",
     "names_an_axis",
+    "names_of_files",
+    "paths_of",
+    "printable",
     "quantity_in",
     "read_bytes",
     "read_text",
+    "replicates_in",
     "require_size",
     "unguarded",
     "unit_in",
     "unknown",
+    "written_aside",
 ]

@@ -9,7 +9,7 @@ import pytest
 
 import calibrant as cb
 from calibrant.base.registry import Entry, registry
-from calibrant.diagnostics import Note
+from calibrant.diagnostics import Note, Table
 from support import mixtures, spectra_of, write_table
 
 RECIPE = {"split": "random", "steps": ["pls"], "target": "y"}
@@ -24,6 +24,7 @@ class Largest(cb.Diagnostic):
     def check(self, held_out, evaluation):
         yield {"error": np.abs(held_out.errors).max(), "undefined": np.nan}
         yield "A <b>warning</b>."
+        yield Table(["Rows"], [[len(held_out)]], "A table")
         yield Note("A slight remark.")
         yield cb.lines(cb.read("tecator").data[0], "A picture")
 
@@ -42,7 +43,10 @@ def test_what_a_diagnostic_finds_reaches_every_output(register, spectra, tmp_pat
     assert saved["largest"] == {"n_test": saved["n_test"]}
     assert "A <b>warning</b>." in saved["warnings"]
     assert "A slight remark." not in saved["warnings"]
-    assert all(words in page for words in ["A &lt;b&gt;warning", "A slight remark.", "<h4>A picture"])
+    assert all(
+        words in page for words in ["A &lt;b&gt;warning", "A slight remark.", "<h4>A picture", "A table"]
+    )
+    assert f"A table\nRows\n{saved['n_calibration']}" in repr(result)
     assert len(result.plot.diagnostic("largest")) == 1
     assert "A <b>warning</b>." in cb.validate(result.model, spectra_of(*mixtures(seed=1))).warnings
 

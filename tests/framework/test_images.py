@@ -7,7 +7,7 @@ import xarray as xr
 from PIL import Image
 
 import calibrant as cb
-from calibrant.workflows import maps as mapfile
+from calibrant_plugins.commands import maps as mapfile
 from support import mixtures, rel_diff, spectra_of
 
 AXIS = 1000 + 2.0 * np.arange(60)

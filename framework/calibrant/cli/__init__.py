@@ -1,6 +1,5 @@
-"""The command line. Commands import the framework when they run, so that `--help` is instant."""
+"""The command line. Its commands are plugins, but for the two that list what is installed."""
 
-import functools
 import io
 import sys
 from typing import Any, cast
@@ -9,12 +8,9 @@ import click
 
 from calibrant import __version__
 from calibrant.base.errors import CalibrantError, collect_warnings, printable
-from calibrant.cli import calibrate, catalogue, examine, use
+from calibrant.base.registry import commands_registry, registry
+from calibrant.cli import catalogue
 from calibrant.cli.interrupts import noting_interrupts
-
-
-def _fail(error: CalibrantError) -> None:
-    raise error
 
 
 class _Commands(click.Group):
@@ -31,24 +27,19 @@ class _Commands(click.Group):
             sys.exit(1)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        from calibrant.base.registry import commands_registry
-
         with collect_warnings():  # any other command tells of a broken plugin
             return sorted({*self.commands, *(entry.name for entry in commands_registry().entries)})
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        """A built-in command, or else a plugin's."""
-        if name in self.commands:
-            return self.commands[name]
-        from calibrant.base.registry import commands_registry, registry
-
-        for load in (commands_registry, registry):
-            if any(entry.name == name for entry in load().of("command")):
-                try:
-                    return cast(click.Command, load().find(name, "command", "command").item)
-                except CalibrantError as clash:
-                    return click.Command(name, callback=functools.partial(_fail, clash), help=str(clash))
-        return None
+        """The quick list is tried first. A package cannot replace one of calibrant's own commands."""
+        for load in () if name in self.commands else (commands_registry, registry):
+            claims = [entry for entry in load().of("command") if entry.name == name]
+            claims = [entry for entry in claims if entry.package == "calibrant"] or claims
+            if len(claims) > 1:
+                return click.Command(name, callback=lambda: registry().find(name, "command", "command"))
+            if claims:
+                return cast(click.Command, claims[0].item)
+        return self.commands.get(name)
 
     def invoke(self, ctx: click.Context) -> Any:
         with collect_warnings() as remarks:
@@ -64,19 +55,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        calibrate.run,
-        use.predict,
-        calibrate.validate,
-        calibrate.compare,
-        use.transfer,
-        use.export,
-        examine.split,
-        examine.outliers,
-        examine.inspect,
-        catalogue.steps,
-        catalogue.recipes,
-    ],
+    commands=[catalogue.steps, catalogue.recipes],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="calibrant")

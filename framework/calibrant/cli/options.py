@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that commands share, as click decorators."""
 
 import functools
 import re
@@ -7,6 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import click
+
+__all__ = [
+    "as_in_a_recipe",
+    "group",
+    "jobs",
+    "out_file",
+    "out_folder",
+    "reading",
+    "resample",
+    "scheduler",
+    "seed",
+    "target",
+    "tsne",
+]
 
 target = click.option(
     "--target", multiple=True, metavar="NAME", help="The column to predict; repeat for several."
@@ -58,14 +72,19 @@ def reading(command: Callable[..., None]) -> Callable[..., None]:
         if "axis" in given:
             given["axis"] = _axis(given["axis"])
         if given.get("references", "").startswith("{") and not Path(given["references"]).exists():
-            from calibrant.base.yamltext import parse_yaml
-
-            given["references"] = parse_yaml(given["references"])
+            given["references"] = as_in_a_recipe(given["references"])
         command(**arguments, reading=given)
 
     for name, meaning in reversed(_READING.items()):
         click.option(f"--{name.replace('_', '-')}", help=meaning, multiple=name == "missing")(gathering)
     return gathering
+
+
+def as_in_a_recipe(text: str | None) -> Any:
+    """An option's text read as YAML, such as a step with its parameters."""
+    from calibrant.base.yamltext import parse_yaml
+
+    return text and parse_yaml(text)
 
 
 def _axis(text: str) -> Any:

@@ -24,10 +24,22 @@ from calibrant.base.writing import (
     write_files,
 )
 from calibrant.cli.interrupts import stop_if_interrupted
-from calibrant.report import parts
+from calibrant.report.parts import Text
+
+__all__ = [
+    "claim_file",
+    "output_folder",
+    "progress_bar",
+    "save_and_show",
+    "say",
+    "show",
+    "table",
+    "write_csv",
+]
 
 
 def show(*things: Any) -> None:
+    """Print lines of text, and what `table` returns."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 120
@@ -52,6 +64,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives the `progress` function that workflows take."""
     console = Console(stderr=True)
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -66,6 +79,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def write_csv(header: Sequence[Any], rows: Iterable[Iterable[Any]], out: Path | None) -> None:
+    """To a file, or without one to standard output."""
     if out is None:
         click.echo(printable(csv_text(header, rows)).encode(), nl=False)
     else:
@@ -82,8 +96,15 @@ def claim_file(out: Path | None, inputs: Iterable[PathLike], *, is_csv: bool = T
 
 
 @contextmanager
-def output_folder(out: Path | None, names: Sequence[str], inputs: Iterable[PathLike]) -> Iterator[Path]:
-    """The same for a folder of results. By default it is the first that no other run has or is filling."""
+def output_folder(
+    out: Path | None, table: str, inputs: Iterable[PathLike], *, with_model: bool = False
+) -> Iterator[Path]:
+    """The same for the folder of a result with this `table_name`. By default it is the first that is free."""
+    from calibrant.report.result import MODEL_FILES, file_names, refuse_replacing_a_run
+
+    names = (*file_names(table), *(MODEL_FILES if with_model else ()))
+    if out and not with_model:
+        refuse_replacing_a_run(out)
     if out:
         refuse_overwriting([out / name for name in names], inputs)
         with reserved(*(out / name for name in names)):
@@ -103,17 +124,14 @@ def output_folder(out: Path | None, names: Sequence[str], inputs: Iterable[PathL
                 return
 
 
-def show_parts(overview: Iterable[parts.Text | parts.Table]) -> None:
-    for part in overview:
-        if isinstance(part, parts.Text):
+def save_and_show(result: "cb.Result", out: Path, *, tsne: bool = False) -> None:
+    """Write a result's files, and print its overview and warnings."""
+    names = result.save(out, tsne=tsne)
+    for part in result.overview:
+        if isinstance(part, Text):
             show(part.words)
         else:
             show(part.caption, "", table(part.header, part.rows), "")
-
-
-def save_and_show(result: "cb.Result", out: Path, *, tsne: bool = False) -> None:
-    names = result.save(out, tsne=tsne)
-    show_parts(result.overview)
     show(f"Saved in {out}: {', '.join(names)}")
     for remark in result.cautions:
         cb.warn(remark)

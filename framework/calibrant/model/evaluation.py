@@ -13,15 +13,7 @@ from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.base.axis import Axis
 from calibrant.data.data import Data
 from calibrant.fitting.held_out import HeldOut
-from calibrant.fitting.metrics import (
-    Comparison,
-    SignificanceTest,
-    class_metrics,
-    paired,
-    prediction_metrics,
-    repeatability,
-    validation_tests,
-)
+from calibrant.fitting.metrics import Comparison, class_metrics, paired, prediction_metrics, repeatability
 from calibrant.model.calibration import COLUMNS, Calibration
 
 
@@ -185,14 +177,6 @@ class Evaluation:
         return int(getattr(self.calibration.chain.lead.stages[-1].fitted, "n_components", 0))
 
     @property
-    def tests(self) -> dict[str, SignificanceTest]:
-        """Those of bias, slope and SEP, in the validation of a saved model."""
-        if not self.is_validation or self.data.classes:
-            return {}
-        freedom = max(self.calibration.n_samples - self.n_components - 1, 1)
-        return validation_tests(self.test, self.metrics["rmsecv"], freedom)
-
-    @property
     def baseline(self) -> dict[str, float | None] | None:
         """The metrics of the same recipe on the same folds without its selectors."""
         if not len(self.baseline_cv):
@@ -229,8 +213,6 @@ class Evaluation:
             "limits": self.limits,
             "search": self.search,
         }
-        if tests := self.tests:
-            summary["tests"] = {name: attrs.asdict(test) for name, test in tests.items()}
         if self.data.classes:
             sets = {"cv": self.cv, "test": self.test}
             counts = {name: each.confusion().tolist() if len(each) else None for name, each in sets.items()}

@@ -163,8 +163,8 @@ def unpack(path: Path) -> tuple[tuple[Calibration, ...], Provenance]:
         ) from error
 
 
-def format_version(path: Path) -> int | None:
-    """That of a model file; None for any other file."""
+def model_format(path: Path) -> int | None:
+    """The format version of a model file; None for any other file."""
     try:
         with zipfile.ZipFile(path) as archive:
             return _version_of(archive)

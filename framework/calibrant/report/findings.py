@@ -14,6 +14,7 @@ from calibrant.data.data import Data
 from calibrant.fitting.held_out import HeldOut
 from calibrant.model.evaluation import Evaluation
 from calibrant.plots.drawing import Figure
+from calibrant.report.parts import Table
 from calibrant.steps.kinds import Splitter
 
 
@@ -24,8 +25,8 @@ class Note:
     words: str
 
 
-Found = str | Note | dict[str, Any] | Figure
-"""A warning, a note, numbers for result.json, or a plotly figure for the report."""
+Found = str | Note | Table | dict[str, Any] | Figure
+"""A warning, a note, a table, numbers for result.json, or a plotly figure for the report."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -57,8 +58,8 @@ class SampleSets:
 class Diagnostic:
     """A check that every run and every validation makes. Define either method, or both.
 
-    Each yields what it finds: text is a warning, a `Note` goes into the report only, a plotly figure is drawn
-    there, and a dict is kept in result.json under the diagnostic's `name`.
+    Each yields what it finds. Text is a warning, and a `Table` is shown with the metrics. A `Note` or a
+    plotly figure goes into the report only. A dict is kept in result.json under the diagnostic's `name`.
     """
 
     kind: ClassVar[str] = "diagnostic"
@@ -79,16 +80,19 @@ class Findings:
 
     Attributes:
         notes: remarks for the report.
+        tables: for the terminal and the report.
         values: for result.json, by the diagnostic's name.
         plots: each figure with its diagnostic's name.
     """
 
     notes: list[str] = attrs.Factory(list)
+    tables: list[Table] = attrs.Factory(list)
     values: dict[str, Any] = attrs.Factory(dict)
     plots: list[tuple[str, Figure]] = attrs.Factory(list)
 
 
 def check_samples(sets: SampleSets) -> Findings:
+    """Have every installed diagnostic look at the samples, and raise its warnings."""
     return _collect(lambda diagnostic: diagnostic.check_samples(sets), "")
 
 
@@ -113,10 +117,12 @@ def _file(found: Found, name: str, prefix: str, findings: Findings) -> None:
         warn(prefix + found)
     elif isinstance(found, Note):
         findings.notes.append(prefix + found.words)
+    elif isinstance(found, Table):
+        findings.tables.append(found)
     elif isinstance(found, dict):
         text = json.dumps(found, default=lambda numbers: numbers.tolist())
         findings.values[name] = json.loads(text, parse_constant=lambda _: None) or None
     elif hasattr(found, "to_plotly_json"):
         findings.plots.append((name, found))
     else:
-        raise TypeError(f"it yielded a {type(found).__name__}, not text, a Note, a dict or a plotly figure")
+        raise TypeError(f"it yielded a {type(found).__name__}, not text, a Note, a Table, a dict or a figure")

@@ -49,13 +49,13 @@ class RunReport:
         plot = self._plot()
         facts = [listing(self.files, 3)] * bool(self.files) + [self._sizes(), str(self.model.axis)]
         table = pd.concat([evaluation.predictions for evaluation in self.evaluations])
+        shown = (
+            part for each in self.evaluations for part in overview(each, self.of_targets[each.name].tables)
+        )
         return Result(
             title=f"{'Calibration' if self.recipe else 'Validation'} of {listing(plot.targets)}",
             subtitle="; ".join(facts),
-            overview=[
-                *(part for each in self.evaluations for part in overview(each)),
-                Text(str(self.replicates)),
-            ],
+            overview=[*shown, *self.of_samples.tables, Text(str(self.replicates))],
             sections=self._sections,
             summary=self._summary(),
             table=table.sort_index(kind="stable").reset_index(drop=True),
@@ -120,7 +120,7 @@ class RunReport:
 
     def _errors(self, evaluation: Evaluation, plot: ResultPlots) -> Iterator[Part]:
         name = evaluation.name
-        yield from metric_tables(evaluation)
+        yield from (*metric_tables(evaluation), *self.of_targets[name].tables)
         plots = (
             [plot.confusion(name)]
             if evaluation.data.classes
@@ -140,6 +140,7 @@ class RunReport:
             yield Text(f"The test set was set aside by {self.sets.splitter.name} before anything was fitted.")
         elif self.recipe:
             yield Text("The recipe has no split, so every sample calibrates.")
+        yield from self.of_samples.tables
         plots = [plot.distribution(name) for name in plot.targets]
         if len(self.sets.in_use) > 3:
             plots += [plot.coverage(), *([plot.coverage("tsne")] if tsne else [])]

@@ -35,10 +35,16 @@ class Code:
     text: str
 
 
+def _as_text(rows: Iterable[Iterable[Any]]) -> list[list[str]]:
+    return [list(map(str, row)) for row in rows]
+
+
 @attrs.frozen
 class Table:
+    """Rows of text under a `header`, which may be empty. Anything else in a cell is turned into text."""
+
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str]] = attrs.field(converter=_as_text)
     caption: str = ""
 
 
@@ -87,8 +93,8 @@ def as_plain_text(parts: Iterable[Text | Table]) -> str:
         if isinstance(part, Text):
             lines.append(f"{part.lead} {part.words}".strip())
         else:
-            rows = [part.header, *part.rows]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            rows = [row for row in (part.header, *part.rows) if row]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
             lines += [
                 "",
                 part.caption,

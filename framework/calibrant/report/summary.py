@@ -1,12 +1,10 @@
 """One target's metrics as tables and lines of text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from calibrant.base.errors import listing
-from calibrant.base.manual import brief
 from calibrant.fitting.metrics import class_metrics
-from calibrant.model.calibration import Calibration
 from calibrant.model.evaluation import Evaluation
 from calibrant.report.parts import Table, Text
 
@@ -30,11 +28,6 @@ METRICS = {
     "accuracy_random": ("Accuracy, random", "the same over random splits, which keep no easy test set"),
     "balanced_accuracy": ("Balanced accuracy", "mean of the classes' sensitivities on the test set"),
 }
-_TESTS = {
-    "bias": ("Bias", "a limit of {1}, which is t SEP / sqrt(n)"),
-    "slope": ("Slope", "1, by a t of {0} whose limit is {1}"),
-    "sep": ("SEP", "a limit of {1}, which is the calibration's RMSECV times sqrt(F)"),
-}
 
 
 def number(value: Any) -> str:
@@ -49,9 +42,9 @@ def sizes_in_words(samples: tuple[int, int], scans: tuple[int, int]) -> str:
     return f"{words} ({' and '.join(f'{count:,}' for count in scans if count)} scans)"
 
 
-def overview(evaluation: Evaluation) -> Iterator[Text | Table]:
-    """What a terminal shows."""
-    yield from metric_tables(evaluation)
+def overview(evaluation: Evaluation, tables: Iterable[Table]) -> Iterator[Text | Table]:
+    """What a terminal shows, with the diagnostics' `tables`."""
+    yield from (*metric_tables(evaluation), *tables)
     if evaluation.search:
         yield search_table(evaluation, 5)
     yield from map(Text, selection_lines(evaluation))
@@ -59,8 +52,6 @@ def overview(evaluation: Evaluation) -> Iterator[Text | Table]:
 
 def metric_tables(evaluation: Evaluation) -> Iterator[Table]:
     yield _metrics_table(evaluation)
-    if evaluation.tests:
-        yield _significance_table(evaluation)
     if evaluation.data.classes:
         yield _confusion_table(evaluation)
 
@@ -82,19 +73,6 @@ def _metrics_table(evaluation: Evaluation) -> Table:
     components = f" ({evaluation.n_components} components)" if evaluation.n_components else ""
     caption = f"{evaluation.name}: {calibration.chain}{components}; {sizes}"
     return Table(["Figure", *columns, "Meaning"], rows, caption)
-
-
-def _significance_table(evaluation: Evaluation) -> Table:
-    rows = [
-        [
-            _TESTS[name][0],
-            number(test.value),
-            _TESTS[name][1].format(number(abs(test.statistic)), number(test.limit)),
-            "passed" if test.passed else "failed",
-        ]
-        for name, test in evaluation.tests.items()
-    ]
-    return Table(["Test", "Value", "Against", "Outcome"], rows, "Tests at the 5% level")
 
 
 def selection_verdict(evaluation: Evaluation) -> str | None:
@@ -177,22 +155,3 @@ def search_table(evaluation: Evaluation, most: int) -> Table:
         caption += " The better ones did not win by the recipe's margin, so a simpler one stands."
     error = "Error rate" if evaluation.data.classes else "Inner RMSECV"
     return Table(["Rank", "Candidate", error, "SE", "Wins", ""], rows, caption)
-
-
-def transfer_table(calibrations: Sequence[Calibration]) -> Table:
-    columns = {"before": "Before", "after": "After", "rmsecv": "Model's RMSECV", "expected": "Expected"}
-    transfers = [each.transfers[-1] for each in calibrations]
-    metrics = [
-        (name, transfer.step, each) for transfer in transfers for name, each in transfer.metrics.items()
-    ]
-    keys = [key for key in columns if any(each[key] is not None for *_, each in metrics)]
-    rows = [[name, brief(step), *(number(each[key]) for key in keys)] for name, step, each in metrics]
-    measure = (
-        "share of the standards that get another label"
-        if calibrations[0].classes
-        else "RMS difference in the standards' predictions"
-    )
-    caption = f"Before and After are the {measure} on the new instrument; After is cross-validated."
-    if "expected" in keys:
-        caption += " Expected joins it with the model's own RMSECV: the error on new samples there."
-    return Table(["Target", "Method", *(columns[key] for key in keys)], rows, caption)

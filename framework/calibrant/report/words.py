@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from calibrant.base.errors import listing
 from calibrant.model.evaluation import Evaluation
 from calibrant.report.parts import Bullets, Heading, Part, Text
 from calibrant.report.summary import selection_verdict
@@ -106,7 +105,4 @@ def _independent(evaluation: Evaluation) -> tuple[str, list[str]]:
             f"Its calibration had promised {metrics['rmsecv']:.3g} (RMSECV). The 95% intervals held "
             f"{limits['interval_coverage']:.0%} of the reference values."
         )
-    if tests := evaluation.tests:
-        failed = [name.replace("sep", "SEP") for name, test in tests.items() if not test.passed]
-        words.append(f"Tests failed: {listing(failed)}." if failed else "It passed every test.")
     return f"{where} the model's error in {evaluation.name} is {metrics['rmsep']:.3g} (RMSEP).", words

@@ -10,6 +10,7 @@ import xarray as xr
 
 from calibrant.base.arrays import Floats, Ints
 from calibrant.base.errors import CalibrantError, UnknownNameError, at
+from calibrant.base.manual import brief
 from calibrant.base.registry import STEP_KINDS, registry
 from calibrant.base.settings import Settings, build, plain_fields
 from calibrant.data.data import Data, Standards
@@ -51,6 +52,9 @@ class Step(Settings, abc.ABC):
     def to_plain(self) -> Any:
         parameters = plain_fields(self)
         return {self.name: parameters} if parameters else self.name
+
+    def __str__(self) -> str:
+        return brief(self)
 
 
 def nested_steps(value: Any) -> Iterator[Step]:

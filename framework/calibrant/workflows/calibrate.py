@@ -55,7 +55,7 @@ def run(
     """
     workers = Workers(jobs=jobs, scheduler=scheduler, progress=progress)
     with collect_warnings() as warnings:
-        recipe, spectra = resolve(recipe, data, target=target, seed=seed)
+        recipe, spectra = resolve(recipe, data, {}, target=target, seed=seed)
         prepared = prepare(recipe, spectra)
         known = [rows_with_targets(each) for each in prepared.datasets]
         division = divide(recipe, prepared.datasets)
@@ -126,15 +126,18 @@ def fit(
     return _model(calibrations, Provenance.of_today())
 
 
-def resolve(recipe: Any, data: Any, **replacements: Any) -> tuple[Recipe, Spectra]:
+def resolve(recipe: Any, data: Any, options: dict[str, Any], **replacements: Any) -> tuple[Recipe, Spectra]:
     """The recipe as it will be run, naming its data by a path that holds from any folder, and that data."""
     loaded = attrs.evolve(Recipe.load(recipe), **{k: v for k, v in replacements.items() if v is not None})
     require_model(Chain(loaded.steps))
     in_memory = isinstance(data, Spectra | pd.DataFrame | xr.DataArray)
-    loaded = attrs.evolve(loaded, data=None) if in_memory else loaded.with_data(data)
-    if not in_memory and not (loaded.data and loaded.data.path):
+    loaded = attrs.evolve(loaded, data=None) if in_memory else loaded.with_data(data, **options)
+    if in_memory:
+        spectra = read(data, **{"references": loaded.references} | options)
+    elif loaded.data and loaded.data.path:
+        spectra = read(loaded.data, references=loaded.references)
+    else:
         raise CalibrantError("no data: give a file after the recipe, or under `data` in it")
-    spectra = read(data if in_memory else loaded.data, references=loaded.references)  # type: ignore[arg-type]
     if not loaded.target:
         raise CalibrantError(
             f"no target: give one with --target or `target`. Columns: {listing(spectra.properties)}"

@@ -13,6 +13,7 @@ from calibrant.base.errors import CalibrantError, at, collect_warnings, warn
 from calibrant.base.files import PathLike
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable
+from calibrant.data.replicates.finding import Group
 from calibrant.data.spectra import Spectra
 from calibrant.data.targets import require_spread, rows_with_targets
 from calibrant.fitting.candidates import needed_by
@@ -38,21 +39,26 @@ def compare(
     target: str | None = None,
     seed: int | None = None,
     *,
+    group: Group = None,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    **options: Any,
 ) -> Result:
     """Cross-validate recipes on the same folds, and test each on its own split. Nothing is written.
 
     `recipes` is a list, or a dict that names them. The first one's data, target, seed and `validate` hold
-    for all, unless they are given here. A sample that any recipe excludes is left out of all. A recipe that
+    for all, unless they are given here, like `group` and the `options` of `cb.read`.
+    A sample that any recipe excludes is left out of all. A recipe that
     fails on the data is listed with the reason, and the others go on.
     """
     workers = Workers(jobs=jobs, scheduler=scheduler, progress=progress)
     with collect_warnings() as warnings:
-        named = load_named(recipes)
-        first, spectra = resolve(next(iter(named.values())), data, target=target, seed=seed)
-        named = _aligned(named, first, {"data": data, "target": target, "seed": seed})
+        named = _load_named(recipes)
+        if group is not None:
+            named = {name: attrs.evolve(recipe, group=group) for name, recipe in named.items()}
+        first, spectra = resolve(next(iter(named.values())), data, options, target=target, seed=seed)
+        named = _aligned(named, first, {"data": options or data, "target": target, "seed": seed})
         failures: dict[str, CalibrantError] = {}
         prepared, divisions = _prepare_each(named, spectra, failures)
         common, rows = prepared.datasets[0], _common_rows(list(divisions.values()))
@@ -80,7 +86,7 @@ def compare(
     )
 
 
-def load_named(recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike]) -> dict[str, Recipe]:
+def _load_named(recipes: Sequence[RecipeLike] | Mapping[str, RecipeLike]) -> dict[str, Recipe]:
     if not isinstance(recipes, Mapping | list | tuple) or len(recipes) < 2 or "steps" in recipes:
         raise CalibrantError("give at least two recipes to compare")
     if isinstance(recipes, Mapping):

@@ -12,7 +12,7 @@ from calibrant.base.arrays import Floats, Mask
 from calibrant.base.errors import CalibrantError, warn
 from calibrant.base.settings import Bounds, Count, Settings, build
 from calibrant.data.data import Data
-from calibrant.data.reading.files import Readable, read
+from calibrant.data.reading.files import Readable
 from calibrant.data.replicates.finding import Group
 from calibrant.data.replicates.odd_scans import odd_scans
 from calibrant.data.targets import require_spread, rows_with_targets
@@ -20,7 +20,7 @@ from calibrant.fitting.fitted_chain import fit_in_sequence
 from calibrant.recipes.recipe import Seed
 from calibrant.steps.guards import splits
 from calibrant.steps.kinds import Preprocessor, Splitter, Step
-from calibrant.workflows.split import splitting_data
+from calibrant.workflows.split import as_data
 
 GROSS = 5  # times the distance that three quarters of the spectra stay within
 
@@ -59,7 +59,7 @@ def outliers(
         "alpha": alpha,
     }
     screen = build(_Screen, settings | {"cv": cv or {"monte_carlo": {"n_splits": 500}}, "seed": seed})
-    data = splitting_data(read(spectra), target, group, None)
+    data = as_data(spectra, target, group)
     if data.n_samples < 5:
         raise CalibrantError(
             f"too few samples to tell outliers from the rest: {data.n_samples}, where 5 are needed"

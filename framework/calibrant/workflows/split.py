@@ -8,7 +8,6 @@ from calibrant.base.settings import coerce
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable, read
 from calibrant.data.replicates.finding import Group
-from calibrant.data.spectra import Spectra
 from calibrant.data.targets import Names, Task, data_of, rows_with_targets, target_names, with_targets
 from calibrant.recipes.preparing import with_replicates
 from calibrant.recipes.recipe import Seed
@@ -26,14 +25,24 @@ def split(
     task: Task | None = None,
 ) -> list[Split]:
     """Row positions in `spectra`, in the order chosen. Rows that lack the target are in no part."""
-    data = splitting_data(read(spectra), target, group, task)
+    data = as_data(spectra, target, group, task=task)
     with at("seed"):
         seed = coerce(Seed, seed)
     return split_rows(Splitter.from_plain(splitter), data, rows_with_targets(data), seed)
 
 
-def splitting_data(spectra: Spectra, target: Any, group: Any, task: Any) -> Data:
-    data = data_of(spectra)
+def as_data(
+    spectra: Readable,
+    target: str | Sequence[str] | None = None,
+    group: Group = None,
+    *,
+    task: Task | None = None,
+) -> Data:
+    """Spectra as steps get them, with their targets and replicates: for `fit_chain` and `cross_predict`.
+
+    A row that lacks the target has NaN in `y`. Leave those out with `rows` before fitting.
+    """
+    data = data_of(read(spectra))
     data = with_targets(data, target_names(data, coerce(Names, target)), coerce(Task | None, task))
     [data], _ = with_replicates([data], coerce(Group, group))
     return data

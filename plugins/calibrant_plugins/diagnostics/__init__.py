@@ -2,7 +2,8 @@
 
 import calibrant as cb
 from calibrant_plugins.diagnostics.sets import SplitChecks
-from calibrant_plugins.diagnostics.skill import Selection, Significance, Skill
+from calibrant_plugins.diagnostics.significance import Significance
+from calibrant_plugins.diagnostics.skill import Selection, Skill
 from calibrant_plugins.diagnostics.spectra import FlaggedSpectra, GrossOutliers, OddScans
 from calibrant_plugins.diagnostics.suspects import SuspectValues
 

@@ -6,14 +6,6 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.diagnostics import Evaluation, Found, selection_verdict
-from calibrant_plugins.diagnostics.sets import FEW_TEST_SAMPLES, ROUGH
-
-_FAILED = {
-    "bias": "The bias of {0.value:.3g} is significant (its limit is {0.limit:.3g}).",
-    "slope": "The slope of {0.value:.3g} differs significantly from 1.",
-    "sep": "The SEP of {0.value:.3g} is significantly above the calibration's error "
-    "(its limit is {0.limit:.3g}).",
-}
 
 
 class Skill(cb.Diagnostic):
@@ -48,14 +40,3 @@ class Selection(cb.Diagnostic):
         comparison, verdict = evaluation.against_baseline(), selection_verdict(evaluation)
         if comparison and verdict and comparison.verdict != "better":
             yield verdict
-
-
-class Significance(cb.Diagnostic):
-    """A saved model's bias, slope and SEP on an independent set, and that set's size."""
-
-    name = "significance"
-
-    def check(self, held_out: cb.HeldOut, evaluation: Evaluation) -> Iterator[Found]:
-        yield from (_FAILED[name].format(test) for name, test in evaluation.tests.items() if not test.passed)
-        if evaluation.is_validation and (count := held_out.n_samples) < FEW_TEST_SAMPLES:
-            yield f"The set has only {count} samples{ROUGH}"

@@ -20,6 +20,8 @@ from calibrant.data.replicates.by_spectrum import (
 )
 from calibrant.data.replicates.by_value import by_counts, by_nearest, by_runs
 from calibrant.data.replicates.evidence import MOST_SCANS, Evidence, fellows, has_fellows
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import data_of
 
 Group = str | bool | None
 """A column whose equal values stay together; None to find the replicates; False to let all rows part."""
@@ -151,3 +153,8 @@ def _names_samples(column: Ints, evidence: Evidence) -> bool:
         return True
     is_small = np.bincount(column).max() <= MOST_SCANS
     return bool(evidence.is_numeric and is_small and evidence.has_close_values(first, second))
+
+
+def replicates_in(spectra: Spectra) -> Replicates:
+    """The scans that belong together, by their names and spectra alone."""
+    return find_replicates(data_of(spectra), [])

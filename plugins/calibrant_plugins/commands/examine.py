@@ -7,7 +7,6 @@ from typing import Any, Literal
 import click
 
 import calibrant as cb
-from calibrant.base.errors import at
 from calibrant.cli import options
 
 
@@ -33,22 +32,21 @@ def split(
     reading: dict[str, Any],
 ) -> None:
     """Divide samples into a calibration set and a test set, as CSV."""
-    from calibrant.base.settings import plain_fields
-    from calibrant.base.yamltext import parse_yaml
+    import attrs
+
     from calibrant.cli.output import claim_file, write_csv
-    from calibrant.data.reading.files import paths_of
+    from calibrant.io import paths_of
 
     claim_file(out, [data, *paths_of(reading.get("references"))])
-    splitter = cb.Splitter.from_plain(parse_yaml(method))
+    splitter = cb.Splitter.from_plain(options.as_in_a_recipe(method))
     if train_size is not None:
-        splitter = cb.Splitter.from_plain(
-            {splitter.name: plain_fields(splitter) | {"train_size": train_size}}
-        )
+        settings = attrs.asdict(splitter, recurse=False) | {"train_size": train_size}
+        splitter = cb.Splitter.from_plain({splitter.name: settings})
     spectra = cb.read(data, **reading)
     task: Literal["classification"] | None = "classification" if classes else None
     parts = cb.split(spectra, splitter, target, seed or 0, group, task=task)
     if len(parts) == 1 or parts[0].holdout.size:
-        _report_checks(splitter, spectra, target, group, task, parts[0])
+        _report_checks(splitter, cb.as_data(spectra, target, group, task=task), parts[0])
     samples, several = spectra.samples, len(parts) > 1
     names = ("calibration", "validation" if parts[0].holdout.size else "test", "test")
     rows = sorted(
@@ -61,18 +59,12 @@ def split(
     write_csv(header, ([*row[2:], row[0]][: len(header)] for row in rows), out)
 
 
-def _report_checks(
-    splitter: "cb.Splitter", spectra: "cb.Spectra", target: Any, group: Any, task: Any, part: "cb.Split"
-) -> None:
+def _report_checks(splitter: "cb.Splitter", data: "cb.Data", part: "cb.Split") -> None:
     import numpy as np
 
     from calibrant.cli.output import say
-    from calibrant.fitting.metrics import kolmogorov_smirnov
-    from calibrant.report.findings import SampleSets, check_samples
-    from calibrant.report.summary import sizes_in_words
-    from calibrant.workflows.split import splitting_data
+    from calibrant.diagnostics import SampleSets, check_samples, kolmogorov_smirnov, sizes_in_words
 
-    data = splitting_data(spectra, target, group, task)
     rows = (np.r_[part.train, part.test], part.holdout) if part.holdout.size else (part.train, part.test)
     train, test = data.rows(rows[0]), data.rows(rows[1])
     say(sizes_in_words((train.n_samples, test.n_samples), (len(train), len(test))) + ".", err=True)
@@ -103,10 +95,9 @@ def outliers(
     reading: dict[str, Any],
 ) -> None:
     """List suspect samples with the reason, ready to paste under `exclude`."""
-    from calibrant.base.yamltext import parse_yaml
     from calibrant.cli.output import say
 
-    chain = parse_yaml(steps)
+    chain = options.as_in_a_recipe(steps)
     chain = chain if isinstance(chain, list) else [chain]
     found = cb.outliers(
         cb.read(data, **reading),
@@ -135,11 +126,11 @@ def outliers(
 def inspect(file: str, as_json: bool, reading: dict[str, Any]) -> None:
     """Show what was read from a file or folder and each guess that was made, or what a model file holds."""
     from calibrant.cli.output import show, table
-    from calibrant.model.file import format_version
-    from calibrant.report.inspection import model_facts, readable, spectra_facts
+    from calibrant.io import at, model_format
+    from calibrant_plugins.commands.inspection import model_facts, readable, spectra_facts
 
     with at(file):
-        version = format_version(Path(file))
+        version = model_format(Path(file))
     facts = model_facts(cb.load(file), version) if version else spectra_facts(cb.read(file, **reading))
     if as_json:
         click.echo(json.dumps(facts, indent=1))

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 import calibrant as cb
-from calibrant.base.errors import at, printable
 from calibrant.cli import options
+
+_COLUMNS = ("sample", "target", "predicted", "lower", "upper", "t2", "q", "outlier")
 
 
 @click.command()
@@ -30,8 +31,7 @@ def predict(
     import pandas as pd
 
     from calibrant.cli.output import claim_file, write_csv
-    from calibrant.data.reading.ids import names_of_files
-    from calibrant.model.calibration import COLUMNS
+    from calibrant.io import at, names_of_files
 
     is_image = out is not None and out.suffix.lower() == ".nc"
     claim_file(out, [model_file, *files], is_csv=not is_image)
@@ -53,9 +53,7 @@ def predict(
                 .to_dataframe(["sample", "target"])
             )
     table = pd.concat(tables).reset_index()
-    header = list(
-        dict.fromkeys(["sample", "target", *COLUMNS, *table.columns.drop("out_of_range", errors="ignore")])
-    )
+    header = [*_COLUMNS, *(name for name in table if name not in (*_COLUMNS, "out_of_range"))]
     write_csv(header, table.reindex(columns=header).itertuples(index=False), out)
     flags = table.reindex(columns=["target", "outlier", "out_of_range"]).groupby("target", sort=False).sum()
     _sum_up(model, len(table) // len(model.targets), flags.to_dict("list"))
@@ -65,7 +63,8 @@ def _predict_image(
     model: "cb.Model", files: tuple[str, ...], out: Path, reading: dict[str, Any], **options: Any
 ) -> None:
     from calibrant.cli.output import progress_bar, say
-    from calibrant.workflows.maps import write_maps
+    from calibrant.io import at
+    from calibrant_plugins.commands.maps import write_maps
 
     if len(files) > 1:
         raise cb.CalibrantError(f"{out} can hold the maps of one image, but {len(files)} were given")
@@ -116,16 +115,33 @@ def transfer(
     reading: dict[str, Any],
 ) -> None:
     """Carry a model to another instrument. By default, cross-validation picks the method."""
-    from calibrant.base.yamltext import parse_yaml
-    from calibrant.cli.output import claim_file, show, show_parts
-    from calibrant.report.summary import transfer_table
+    from calibrant.cli.output import claim_file, show
 
     claim_file(out, [model_file, source, destination], is_csv=False)
     ours, theirs = (cb.read(file, **reading) for file in (source, destination))
-    moved = cb.transfer(model_file, ours, theirs, method and parse_yaml(method), seed or 0, resample=resample)
+    moved = cb.transfer(
+        model_file, ours, theirs, options.as_in_a_recipe(method), seed or 0, resample=resample
+    )
     moved.save(out)
-    show_parts([transfer_table(moved.calibrations)])
-    show(f"Saved {out}, which takes {moved.axis}.")
+    show(*_transfer_errors(moved), "", f"Saved {out}, which takes {moved.axis}.")
+
+
+def _transfer_errors(model: "cb.Model") -> list[Any]:
+    """A table, and what it means."""
+    from calibrant.cli.output import table
+
+    titles = {"before": "Before", "after": "After", "rmsecv": "Model's RMSECV", "expected": "Expected"}
+    transfers = [each.transfers[-1] for each in model.calibrations]
+    metrics = [(name, one.step, each) for one in transfers for name, each in one.metrics.items()]
+    keys = [key for key in titles if all(each[key] is not None for *_, each in metrics)]
+    rows = [[name, str(step), *(f"{each[key]:.4g}" for key in keys)] for name, step, each in metrics]
+    measure = "RMS difference in the standards' predictions"
+    if model.calibrations[0].classes:
+        measure = "share of the standards that get another label"
+    caption = f"Before and After are the {measure} on the new instrument; After is cross-validated."
+    if "expected" in keys:
+        caption += " Expected joins it with the model's own RMSECV: the error on new samples there."
+    return [table(["Target", "Method", *(titles[key] for key in keys)], rows), "", caption]
 
 
 @click.command()
@@ -137,6 +153,7 @@ def transfer(
 def export(model_file: str, out: Path | None, format: str | None) -> None:
     """Write a model for another program: a linear one's coefficients on the raw axis, as CSV."""
     from calibrant.cli.output import claim_file
+    from calibrant.io import printable
 
     claim_file(out, [model_file], is_csv=False)
     content = cb.export(model_file, out, format)

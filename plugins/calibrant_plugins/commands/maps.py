@@ -2,6 +2,7 @@
 
 import collections
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,16 @@ import h5netcdf
 import numpy as np
 import xarray as xr
 
-from calibrant.base.writing import written_aside
-from calibrant.fitting.workers import Progress
-from calibrant.model.model import Model
-from calibrant.report.picture import picture_of
+import calibrant as cb
+from calibrant.io import written_aside
+from calibrant_plugins.commands.picture import picture_of
 
 _STRIP_VALUES = 2**22
 _PICTURE_PIXELS = 1000  # along the longer side
 
 
 def write_maps(
-    model: Model, cube: xr.DataArray, out: Path, progress: Progress, **options: Any
+    model: cb.Model, cube: xr.DataArray, out: Path, progress: Callable[[int, int], None], **options: Any
 ) -> dict[str, Any]:
     """Write `out` and a PNG beside it, and return how many pixels have each flag."""
     n_rows, n_columns, n_bands = cube.shape

@@ -6,39 +6,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.base.axis import Axis
-from calibrant.base.errors import listing
-from calibrant.base.manual import brief
-from calibrant.base.settings import plain
-from calibrant.data.replicates.finding import find_replicates
-from calibrant.data.spectra import Spectra
-from calibrant.data.targets import data_of
-from calibrant.model.calibration import Calibration
-from calibrant.model.model import Model
+import calibrant as cb
+from calibrant.io import replicates_in
 
 
-def spectra_facts(spectra: Spectra) -> dict[str, Any]:
-    data = data_of(spectra)
-    replicates = find_replicates(data, [])
-    finite = data.x[np.isfinite(data.x)]
+def spectra_facts(spectra: cb.Spectra) -> dict[str, Any]:
+    x, replicates = spectra.data.to_numpy(), replicates_in(spectra)
+    finite = x[np.isfinite(x)]
     return {
         "format": spectra.data.attrs.get("format"),
-        "n_samples": len(data),
-        **_axis_facts(data.axis),
+        "n_samples": len(spectra),
+        **_axis_facts(spectra.axis),
         "quantity": spectra.quantity.name,
         "percent": spectra.quantity.percent or None,
         "values": [float(finite.min()), float(finite.max())] if finite.size else [],
         "sum_of_values": float(finite.sum()),
-        "missing_values": data.x.size - finite.size,
-        "replicates": len(data) - replicates.n_samples,
+        "missing_values": x.size - finite.size,
+        "replicates": len(spectra) - replicates.n_samples,
         "replicates_found": str(replicates),
-        "samples": data.samples.tolist(),
-        "properties": {name: _column_facts(column) for name, column in data.properties.items()},
+        "samples": spectra.samples.tolist(),
+        "properties": {name: _column_facts(column) for name, column in spectra.properties.items()},
         "guesses": spectra.guesses,
     }
 
 
-def model_facts(model: Model, format_version: int) -> dict[str, Any]:
+def model_facts(model: cb.Model, format_version: int) -> dict[str, Any]:
     return {
         "format_version": format_version,
         "date": model.provenance.date,
@@ -51,12 +43,12 @@ def model_facts(model: Model, format_version: int) -> dict[str, Any]:
     }
 
 
-def _calibration_facts(calibration: Calibration) -> dict[str, Any]:
+def _calibration_facts(calibration: cb.Calibration) -> dict[str, Any]:
     chain, ranges = calibration.chain, [] if calibration.ranges is None else calibration.ranges.T.tolist()
     facts = {
-        "steps": [plain(step) for step in chain.lead.steps],
-        "averaged_with": [" > ".join(map(brief, other.steps)) for other in chain.members[1:]],
-        "transfers": [plain(each.step) for each in calibration.transfers],
+        "steps": [step.to_plain() for step in chain.lead.steps],
+        "averaged_with": [" > ".join(map(str, other.steps)) for other in chain.members[1:]],
+        "transfers": [each.step.to_plain() for each in calibration.transfers],
         "n_samples": calibration.n_samples,
         "n_calibration": len(chain.samples),
         "classes": list(calibration.classes),
@@ -69,7 +61,7 @@ def _calibration_facts(calibration: Calibration) -> dict[str, Any]:
     return facts | {"selected": chain.selected.tolist(), "warnings": list(chain.warnings)}
 
 
-def _axis_facts(axis: Axis) -> dict[str, Any]:
+def _axis_facts(axis: cb.Axis) -> dict[str, Any]:
     ends = axis.values[[0, -1]].tolist()
     return {"n_wavelengths": len(axis.values), "wavelength_range": ends, "unit": axis.unit}
 
@@ -100,5 +92,5 @@ def _in_words(value: Any, name: str = "") -> str:
         items = [_in_words(item) for item in value]
         if name in ("steps", "averaged_with", "warnings", "guesses"):
             return "\n".join(items)
-        return " to ".join(items) if name.endswith(("range", "values")) else listing(items, 8)
+        return " to ".join(items) if name.endswith(("range", "values")) else cb.listing(items, 8)
     return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -7,7 +7,7 @@ import xarray as xr
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 from plotly.colors import sequential
 
-from calibrant.plots.drawing import COLOURS, ORANGE
+from calibrant.diagnostics import COLOURS
 
 _MASKED, _ORDINARY = "#000000", "#d1d5db"
 _SIDE, _MARGIN, _LINE = 480, 16, 22
@@ -21,7 +21,7 @@ def picture_of(maps: xr.Dataset) -> Image.Image:
         outlier = own["outlier"].to_numpy() if "outlier" in own else None
         rows.append([_panel(str(target), *_coloured(own["predicted"].to_numpy(), masked, outlier), masked)])
         if outlier is not None:
-            key = {"like the calibration": _ORDINARY, "outlier": ORANGE}
+            key = {"like the calibration": _ORDINARY, "outlier": COLOURS[1]}
             rows[-1].append(_panel("Outliers", _rgb([*key.values()])[outlier.astype(int)], key, masked))
     width, height = (max(panel.size[side] for row in rows for panel in row) for side in (0, 1))
     picture = Image.new("RGB", (width * len(rows[0]), height * len(rows)), "white")

@@ -39,12 +39,11 @@ def run(
     import attrs
 
     from calibrant.cli.output import output_folder, progress_bar, save_and_show
-    from calibrant.report.result import MODEL_FILES, file_names
 
     loaded = cb.Recipe.load(recipe).with_data(data, **reading)
     if group is not None:
         loaded = attrs.evolve(loaded, group=group)
-    with output_folder(out, [*file_names("predictions"), *MODEL_FILES], [recipe, *loaded.inputs]) as folder:
+    with output_folder(out, "predictions", [recipe, *loaded.inputs], with_model=True) as folder:
         with progress_bar("Fitting") as progress:
             result = cb.run(
                 loaded, target=target or None, seed=seed, jobs=jobs, scheduler=scheduler, progress=progress
@@ -71,9 +70,8 @@ def validate(
 ) -> None:
     """Score a saved model on an independent set of spectra with laboratory values."""
     from calibrant.cli.output import output_folder, save_and_show
-    from calibrant.report.result import file_names
 
-    with output_folder(out, file_names("predictions"), [model_file, *files]) as folder:
+    with output_folder(out, "predictions", [model_file, *files]) as folder:
         save_and_show(
             cb.validate(model_file, files, resample=resample, group=group, **reading), folder, tsne=tsne
         )
@@ -101,23 +99,20 @@ def compare(
     reading: dict[str, Any],
 ) -> None:
     """Put recipes side by side on the same folds."""
-    import attrs
-
     from calibrant.cli.output import output_folder, progress_bar, save_and_show
-    from calibrant.report.result import file_names, refuse_replacing_a_run
-    from calibrant.workflows.compare import load_named
 
-    named = load_named(recipes)
-    first = next(iter(named.values())).with_data(data, **reading)
-    if data or reading:
-        named = {
-            name: attrs.evolve(each, data=first.data, references=first.references)
-            for name, each in named.items()
-        }
-    if group is not None:
-        named = {name: attrs.evolve(each, group=group) for name, each in named.items()}
-    with output_folder(out, file_names("comparison"), [*recipes, *first.inputs]) as folder:
-        refuse_replacing_a_run(folder)
+    first = cb.Recipe.load(recipes[0]).with_data(data, **reading)
+    with output_folder(out, "comparison", [*recipes, *first.inputs]) as folder:
         with progress_bar("Fitting") as progress:
-            found = cb.compare(named, None, target, seed, jobs=jobs, scheduler=scheduler, progress=progress)
+            found = cb.compare(
+                recipes,
+                data,
+                target,
+                seed,
+                group=group,
+                jobs=jobs,
+                scheduler=scheduler,
+                progress=progress,
+                **reading,
+            )
         save_and_show(found, folder)
