@@ -18,6 +18,7 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            show_attribute_values: false
             show_if_no_docstring: true
             separate_signature: true
             show_signature_annotations: true
@@ -25,6 +26,7 @@ plugins:
             filters: ["!^_", "!^(to|from)_plain$"]
 markdown_extensions:
   - attr_list
+  - toc: {toc_depth: 3}
   - pymdownx.superfences
   - pymdownx.snippets: {base_path: [!relative $config_dir], check_paths: true}
 nav:

@@ -25,9 +25,9 @@ def on_page_content(content: str, page: Any, **context: Any) -> str:
 
 def _names(module: str, page: str) -> str:
     """Its public names, but for those that the page places itself."""
-    entries = (
-        f"::: {module}.{name}\n" for name in sorted(importlib.import_module(module).__all__, key=str.lower)
-    )
+    loaded = importlib.import_module(module)
+    names = getattr(loaded, "__all__", [name for name in vars(loaded) if not name.startswith("_")])
+    entries = (f"::: {module}.{name}\n" for name in sorted(names, key=str.lower))
     return "\n".join(entry for entry in entries if entry not in page)
 
 

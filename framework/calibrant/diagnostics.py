@@ -3,28 +3,10 @@
 from calibrant.data.replicates.averaging import sample_name
 from calibrant.data.replicates.odd_scans import odd_scans, scan_names
 from calibrant.data.targets import transformed
-from calibrant.fitting.metrics import kolmogorov_smirnov
+from calibrant.fitting.held_out import kolmogorov_smirnov
 from calibrant.model.evaluation import Evaluation
 from calibrant.plots.drawing import COLOURS
 from calibrant.report.findings import Found, Note, SampleSets, check_samples
 from calibrant.report.parts import Table
 from calibrant.report.summary import selection_verdict, sizes_in_words
 from calibrant.workflows.outliers import gross_outliers
-
-__all__ = [
-    "COLOURS",
-    "Evaluation",
-    "Found",
-    "Note",
-    "SampleSets",
-    "Table",
-    "check_samples",
-    "gross_outliers",
-    "kolmogorov_smirnov",
-    "odd_scans",
-    "sample_name",
-    "scan_names",
-    "selection_verdict",
-    "sizes_in_words",
-    "transformed",
-]

@@ -11,35 +11,3 @@ from calibrant.data.reading.joining import join_references
 from calibrant.data.reading.titles import Channels, distinct_names, names_an_axis, unit_in
 from calibrant.data.replicates.finding import replicates_in
 from calibrant.model.file import model_format
-
-__all__ = [
-    "Channels",
-    "DecimalMarkError",
-    "NoSpectraError",
-    "Quantity",
-    "Texts",
-    "as_ids",
-    "at",
-    "collect_guesses",
-    "csv_file",
-    "distinct_names",
-    "id_likeness",
-    "id_position",
-    "ids_of_scans",
-    "in_stated_quantity",
-    "join_references",
-    "model_format",
-    "names_an_axis",
-    "names_of_files",
-    "paths_of",
-    "printable",
-    "quantity_in",
-    "read_bytes",
-    "read_text",
-    "replicates_in",
-    "require_size",
-    "unguarded",
-    "unit_in",
-    "unknown",
-    "written_aside",
-]

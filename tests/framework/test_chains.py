@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import calibrant as cb
-from support import mixtures, nipals, predicted, spectra_of
+from support import mixtures, nipals, predicted, rescanned, spectra_of
 
 PLS3 = {"pls": {"n_components": 3}}
 
@@ -45,6 +45,13 @@ def test_cross_predict_keeps_a_group_in_one_fold():
     data = attrs.evolve(data_of(*mixtures()), groups=np.arange(40) // 4)
     held_out = cb.cross_predict(PLS3, data, {"kfold": {"n_splits": 5}})
     assert pd.Series(held_out.folds).groupby(held_out.rows // 4).nunique().tolist() == [1] * 10
+
+
+def test_spectra_become_data_that_know_their_replicates():
+    x, y = mixtures(20)
+    names = [f"S{number}_{scan}" for number in range(20) for scan in (1, 2)]
+    data = cb.as_data(spectra_of(rescanned(x, 2), np.repeat(y, 2), samples=names), "y")
+    assert (data.n_samples, data.y[::2, 0].tolist()) == (20, y.tolist())
 
 
 def test_a_chain_among_steps_stands_for_its_own(spectra):

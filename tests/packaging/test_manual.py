@@ -1,8 +1,10 @@
 """The manual's examples run as written: its `sh` and `python` blocks, after any files that a page gives."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -47,6 +49,14 @@ def test_the_examples_run(page, users_files, cli, register):
                 printed = cli(*arguments).stdout
                 if file:
                     Path(file).write_text(printed)
+
+
+def test_the_reference_has_every_public_name_and_a_mangled_include_stops_the_build():
+    hooks = runpy.run_path(str(DOCS / "reference.py"))
+    page = hooks["on_page_markdown"]((DOCS / "api.md").read_text("utf-8"))
+    assert sorted(re.findall(r"^::: calibrant\.(\w+)$", page, re.MULTILINE)) == sorted(cb.__all__)
+    with pytest.raises(ValueError, match="include"):
+        hooks["on_page_content"]('<span>--8</span> <span>&lt;</span> --"a.py"', Mock())
 
 
 def test_both_readmes_give_the_same_commands():

@@ -39,6 +39,7 @@ def ranking(score: Floats) -> Ints:
 
 
 def mask_of(positions: Ints, size: int) -> Mask:
+    """True at these positions."""
     mask = np.zeros(size, dtype=bool)
     mask[positions] = True
     return mask

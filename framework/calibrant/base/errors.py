@@ -69,6 +69,7 @@ def collect_warnings() -> AbstractContextManager[list[str]]:
 
 
 def collect_guesses() -> AbstractContextManager[list[str]]:
+    """Gather what `guessed` is given."""
     return _collect(_guesses)
 
 

@@ -22,6 +22,7 @@ _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """A file of at most `limit` bytes."""
     try:
         if (size := path.stat().st_size) > limit:
             raise CalibrantError(f"the file has {size:,} bytes, which is past the limit of {limit:,}")

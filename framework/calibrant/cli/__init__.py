@@ -1,4 +1,4 @@
-"""The command line. Its commands are plugins, but for the two that list what is installed."""
+"""The command line. All of its commands are plugins."""
 
 import io
 import sys
@@ -9,7 +9,6 @@ import click
 from calibrant import __version__
 from calibrant.base.errors import CalibrantError, collect_warnings, printable
 from calibrant.base.registry import commands_registry, registry
-from calibrant.cli import catalogue
 from calibrant.cli.interrupts import noting_interrupts
 
 
@@ -28,18 +27,18 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         with collect_warnings():  # any other command tells of a broken plugin
-            return sorted({*self.commands, *(entry.name for entry in commands_registry().entries)})
+            return sorted({entry.name for entry in commands_registry().entries})
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         """The quick list is tried first. A package cannot replace one of calibrant's own commands."""
-        for load in () if name in self.commands else (commands_registry, registry):
+        for load in (commands_registry, registry):
             claims = [entry for entry in load().of("command") if entry.name == name]
             claims = [entry for entry in claims if entry.package == "calibrant"] or claims
             if len(claims) > 1:
                 return click.Command(name, callback=lambda: registry().find(name, "command", "command"))
             if claims:
                 return cast(click.Command, claims[0].item)
-        return self.commands.get(name)
+        return None
 
     def invoke(self, ctx: click.Context) -> Any:
         with collect_warnings() as remarks:
@@ -54,9 +53,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands,
-    commands=[catalogue.steps, catalogue.recipes],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
 @click.version_option(__version__, prog_name="calibrant")
 def main() -> None:

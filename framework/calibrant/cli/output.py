@@ -54,6 +54,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """Rows of text, for `show`."""
     grid = Table(box=box.SIMPLE_HEAD, show_header=any(header), show_edge=False, pad_edge=False)
     for title in header:
         grid.add_column(printable(title), overflow="fold")

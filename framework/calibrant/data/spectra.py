@@ -18,7 +18,7 @@ from calibrant.base.markup import facts_html
 from calibrant.base.writing import write_files
 from calibrant.data.quantity import Quantity
 from calibrant.plots.drawing import Figure
-from calibrant.plots.spectra import spectra_figure
+from calibrant.plots.spectra import spectra_plot
 
 _DIMS = ("sample", "wavelength")
 
@@ -138,7 +138,7 @@ class Spectra:
         """A plotly figure of the spectra, coloured by a property. Of many, an even choice is drawn."""
         name = color and find_column(color, self.properties)
         by = (name, self.properties[name]) if name else None
-        return spectra_figure(self.data.to_numpy(), self.axis, self.samples, "Spectra", by)
+        return spectra_plot(self.data.to_numpy(), self.axis, self.samples, "Spectra", by)
 
     def isel(self, indexers: Mapping[str, Any] | None = None, **positions: Any) -> Self:
         """Pick samples or wavelengths by position, as in xarray; a single one keeps its dimension."""

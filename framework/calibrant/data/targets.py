@@ -150,6 +150,7 @@ def for_fitting(data: Data, transform: TargetTransform | None) -> Data:
 
 
 def transformed(y: Floats, transform: TargetTransform | None) -> Floats:
+    """Targets on the scale of a `target_transform`."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(_TRANSFORMS[transform][0](y)) if transform else y
 

@@ -3,5 +3,3 @@
 from calibrant.base.arrays import EPS, first_minimum, mask_of, ranking
 from calibrant.base.axis import interpolate
 from calibrant.base.columns import as_labels
-
-__all__ = ["EPS", "as_labels", "first_minimum", "interpolate", "mask_of", "ranking"]

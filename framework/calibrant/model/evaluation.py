@@ -12,8 +12,14 @@ from numpy.typing import NDArray
 from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.base.axis import Axis
 from calibrant.data.data import Data
-from calibrant.fitting.held_out import HeldOut
-from calibrant.fitting.metrics import Comparison, class_metrics, paired, prediction_metrics, repeatability
+from calibrant.fitting.held_out import (
+    Comparison,
+    HeldOut,
+    class_metrics,
+    paired,
+    prediction_metrics,
+    repeatability,
+)
 from calibrant.model.calibration import COLUMNS, Calibration
 
 

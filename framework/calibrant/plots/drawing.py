@@ -1,4 +1,4 @@
-"""What all figures share: their look, safe text, and thinning."""
+"""What all plots share: their look, safe text, and thinning."""
 
 import html
 import textwrap
@@ -48,7 +48,7 @@ _detail: ContextVar[float] = ContextVar("detail", default=1.0)
 
 @contextmanager
 def less_detail(share: float) -> Iterator[None]:
-    """Draw only this share of the usual lines and points, for a page that holds many figures."""
+    """Draw only this share of the usual lines and points, for a page that holds many plots."""
     token = _detail.set(share)
     try:
         yield

@@ -1,4 +1,4 @@
-"""`cb.lines`: the figure that most steps need, drawn from their details."""
+"""`cb.lines`: the plot that most steps need, drawn from their details."""
 
 from collections.abc import Sequence
 from typing import Any

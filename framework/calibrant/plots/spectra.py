@@ -24,7 +24,7 @@ from calibrant.plots.drawing import (
 Colouring = tuple[str, NDArray[Any]]
 
 
-def spectra_figure(x: Floats, axis: Axis, samples: Texts, title: str, by: Colouring | None = None) -> Figure:
+def spectra_plot(x: Floats, axis: Axis, samples: Texts, title: str, by: Colouring | None = None) -> Figure:
     """Of many spectra, an even choice from the lowest to the highest is drawn. `by` is a name and values."""
     rows = np.argsort(np.nansum(x, axis=1), kind="stable")[evenly(len(x), 60)]
     colours, key = _colours(by, rows) if by else ([BLUE] * len(rows), [])

@@ -14,8 +14,7 @@ from calibrant.base.errors import CalibrantError, listing
 from calibrant.base.manual import brief
 from calibrant.data.data import Data
 from calibrant.data.replicates.finding import Replicates
-from calibrant.fitting.held_out import HeldOut
-from calibrant.fitting.metrics import paired
+from calibrant.fitting.held_out import HeldOut, paired
 from calibrant.model.provenance import data_hash, versions
 from calibrant.plots.drawing import BLUE, Figure, as_text, class_ticks, figure, rule
 from calibrant.recipes.recipe import Recipe

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from calibrant.base.errors import listing
-from calibrant.fitting.metrics import class_metrics
+from calibrant.fitting.held_out import class_metrics
 from calibrant.model.evaluation import Evaluation
 from calibrant.report.parts import Table, Text
 

@@ -4,10 +4,11 @@ import click
 
 import calibrant as cb
 from calibrant_plugins.commands.calibrate import compare, run, validate
+from calibrant_plugins.commands.catalogue import recipes, steps
 from calibrant_plugins.commands.examine import inspect, outliers, split
 from calibrant_plugins.commands.use import export, predict, transfer
 
 
 @cb.hookimpl
 def calibrant_commands() -> list[click.Command]:
-    return [run, validate, compare, predict, transfer, export, split, outliers, inspect]
+    return [run, validate, compare, predict, transfer, export, split, outliers, inspect, steps, recipes]

@@ -32,15 +32,15 @@ from calibrant.data.reading.combining import combine
 from calibrant.data.reading.converting import from_dataarray, from_dataframe
 from calibrant.data.reading.ids import id_likeness, is_row_counter
 from calibrant.data.reading.joining import join_references
-from calibrant.data.reading.overrides import (
+from calibrant.data.reading.source import (
     APPLIED_FOR_READERS,
+    Source,
     axis_of,
     with_axis,
     with_id_pattern,
     with_missing,
     with_quantity,
 )
-from calibrant.data.reading.source import Source
 from calibrant.data.spectra import Spectra
 
 MAX_VALUES = 250_000_000

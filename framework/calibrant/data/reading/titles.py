@@ -97,6 +97,7 @@ def unit_in(text: str) -> str:
 
 
 def names_an_axis(title: str) -> bool:
+    """Whether a title is one such as `Wavelength` or `cm-1`."""
     alone = re.fullmatch(rf"\W*({'|'.join(_UNITS.values())}|wl|wn|wave|axis\w*)\W*", title, re.I)
     return bool(alone or _WAVELENGTH.search(title) or _WAVENUMBER.search(title))
 

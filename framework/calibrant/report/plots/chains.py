@@ -57,7 +57,7 @@ def preprocessing_of(calibration: Calibration) -> str:
 
 
 def step_plots(calibration: Calibration) -> Iterator[tuple[str, list[Figure] | CalibrantError]]:
-    """Each step's label and its own figures, or why it could not draw them."""
+    """Each step's label and its own plots, or why it could not draw them."""
     from plotly.graph_objects import Figure as PlotlyFigure
 
     details = details_of(calibration)

@@ -10,7 +10,7 @@ from calibrant.base.errors import CalibrantError, listing, unknown
 from calibrant.data.data import Data
 from calibrant.model.evaluation import Evaluation
 from calibrant.plots.drawing import Figure
-from calibrant.plots.spectra import spectra_figure
+from calibrant.plots.spectra import spectra_plot
 from calibrant.report.findings import Findings, SampleSets
 from calibrant.report.plots import chains, errors, sets
 
@@ -69,7 +69,7 @@ class ResultPlots:
         return sets.coverage_plot(self._sets.spectra, self._sets.calibration, self._sets.test, tsne_seed=seed)
 
     def step(self, name: str, target: str | None = None) -> list[Figure]:
-        """The figures that one step draws of itself; `name` is its key in `model.details`."""
+        """The plots that one step draws of itself; `name` is its key in `model.details`."""
         drawn = dict(chains.step_plots(self._of(target).calibration))
         figures = drawn.get(name, unknown("step", name, drawn))
         if isinstance(figures, CalibrantError):
@@ -77,7 +77,7 @@ class ResultPlots:
         return figures
 
     def diagnostic(self, name: str, target: str | None = None) -> list[Figure]:
-        """The figures that one diagnostic drew, of the samples and of this target."""
+        """The plots that one diagnostic drew, of the samples and of this target."""
         drawn = self._of_samples.plots + self._of_targets[self._of(target).name].plots
         if name not in dict(drawn):
             raise unknown("diagnostic with a plot", name, dict(drawn))
@@ -100,7 +100,7 @@ class ResultPlots:
 
     def _spectra(self, evaluation: Evaluation, data: Data, title: str) -> Figure:
         values = np.concatenate([evaluation.fitted.reference, evaluation.test.reference])
-        return spectra_figure(data.x, data.axis, data.samples, title, (evaluation.name, values))
+        return spectra_plot(data.x, data.axis, data.samples, title, (evaluation.name, values))
 
 
 def _in_use(evaluation: Evaluation) -> Data:

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.base.arrays import Floats, Ints
 from calibrant.data.data import Data
-from calibrant.fitting.metrics import kolmogorov_smirnov
+from calibrant.fitting.held_out import kolmogorov_smirnov
 from calibrant.kernels.pca import PCA
 from calibrant.model.evaluation import Evaluation
 from calibrant.plots.drawing import BLUE, ORANGE, Figure, class_ticks, evenly, figure, points

@@ -11,15 +11,19 @@ import click
 @click.option("--schema", is_flag=True, help="Print a JSON Schema of recipes, for editors.")
 def steps(name: str | None, schema: bool) -> None:
     """List the installed steps, or explain one."""
-    from calibrant.base.manual import explanation, parameters, summary
-    from calibrant.base.registry import STEP_KINDS, registry
-    from calibrant.base.settings import describe
+    from calibrant.catalogue import (
+        STEP_KINDS,
+        describe,
+        explanation,
+        parameters,
+        recipe_schema,
+        registry,
+        summary,
+    )
     from calibrant.cli.output import show, table
 
     entry = registry().find(name, "step", *STEP_KINDS) if name else None
     if schema:
-        from calibrant.recipes.schema import recipe_schema
-
         click.echo(json.dumps(recipe_schema(), indent=1))
     elif entry:
         show(
@@ -55,7 +59,7 @@ def _flow(value: object) -> str:
 @click.argument("name", required=False)
 def recipes(name: str | None) -> None:
     """List the standard recipes, or print one, ready to edit."""
-    from calibrant.base.registry import registry
+    from calibrant.catalogue import registry
     from calibrant.cli.output import show, table
 
     if name:
