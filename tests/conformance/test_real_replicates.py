@@ -80,3 +80,10 @@ def test_none_are_invented_for_classes_or_rounded_values(dataset, name, target):
                 spectra.data.values[order], spectra.axis.values, properties={"y": values[order]}
             )
             assert len(cb.split(bare, "leave_one_out", "y")) == len(y)
+
+
+@pytest.mark.parametrize(("name", "target", "model"), SETS)
+def test_they_are_found_in_a_set_that_was_given_twice(scanned, name, target, model):
+    spectra, truth = scanned(name)
+    twice = cb.as_data(cb.concat([spectra, spectra]), target)
+    assert partition(twice.specimen) == partition(np.tile(truth, 2))

@@ -173,3 +173,56 @@ def test_every_reporting_workflow_returns_one_kind_of_result_that_can_be_pickled
         assert type(again) is cb.Result
         assert again.to_dict() == result.to_dict()
         assert "report.html" in again.save(tmp_path / str(number))
+
+
+@pytest.mark.parametrize(
+    ("cv", "message"),
+    [
+        ([(np.arange(1, 40), [0])], "trains on the same samples"),
+        ([cb.Split(np.arange(40), np.arange(40))], "trains on the same samples"),
+        ([cb.Split([0, 1], [99])], "splits of the 40 rows"),
+        (5, "a step is"),
+    ],
+)
+def test_cross_predict_refuses_splits_that_leak_or_make_no_sense(cv, message):
+    with pytest.raises(cb.CalibrantError, match=message):
+        cb.cross_predict(PLS3, attrs.evolve(data_of(*mixtures()), groups=np.arange(40) // 2), cv)
+
+
+def test_a_chain_refuses_what_it_cannot_use(spectra):
+    x, y = mixtures()
+    data = data_of(x, y)
+    with pytest.raises(cb.CalibrantError, match="as_data"):
+        cb.cross_predict(PLS3, spectra)
+    with pytest.raises(cb.CalibrantError, match="lack the target"):
+        cb.fit_chain(PLS3, data_of(x, np.r_[np.nan, y[1:]]))
+    with pytest.raises(cb.CalibrantError, match="a classifier needs classes"):
+        cb.fit_chain("plsda", data)
+    with pytest.raises(cb.CalibrantError, match="other wavelengths"):
+        cb.fit_chain(PLS3, data).predict(data.with_x(x, data.wavelength + 500))
+
+
+def test_an_sd_follows_a_correction_of_the_slope(spectra):
+    @attrs.frozen(kw_only=True, eq=False)
+    class Unsure(cb.LinearModel):
+        def predict(self, data):
+            return cb.Prediction(cb.LinearModel.predict(self, data), sd=np.ones((len(data), 1)))
+
+    @attrs.frozen(kw_only=True)
+    class Sum(cb.Estimator):
+        name = "sum"
+
+        def fit(self, data, rng):
+            return Unsure(coef=np.ones((60, 1)), intercept=np.zeros(1))
+
+    halved = cb.Spectra(spectra.data / 2)
+    moved = cb.transfer(cb.fit(Sum(), spectra, "y"), spectra, halved, "slope_bias")
+    np.testing.assert_allclose(moved.predict(halved)["sd"], 2)
+
+
+def test_a_member_that_cannot_reject_has_no_vote():
+    scores = np.eye(2)
+    mean = cb.Prediction.mean(
+        [cb.Prediction(scores, rejected=np.array([True, False])), cb.Prediction(scores)]
+    )
+    assert mean.rejected.tolist() == [True, False]

@@ -59,6 +59,20 @@ def test_a_faulty_diagnostic_is_named_and_the_run_is_kept(register, spectra, che
     assert result.targets["y"].metrics["q2"] > 0.9
 
 
+def test_a_diagnostic_cannot_change_the_predictions(register, spectra):
+    def check(_, held_out, evaluation):
+        held_out.predicted[:] = held_out.reference
+
+    before = cb.run(RECIPE, spectra).targets["y"].metrics
+    register(type("Meddling", (cb.Diagnostic,), {"name": "meddling", "check": check}))
+    assert cb.run(RECIPE, spectra).targets["y"].metrics == before
+
+
+def test_a_diagnostic_may_return_its_one_warning(register, spectra):
+    register(type("Plain", (cb.Diagnostic,), {"name": "plain", "check": lambda *_: "Look here."}))
+    assert "Look here." in cb.run(RECIPE, spectra).warnings
+
+
 def test_a_diagnostic_replaces_no_key_of_the_result(register, spectra):
     register(type("Rude", (cb.Diagnostic,), {"name": "metrics", "check": lambda *_: [{"rmsecv": 0}]}))
     assert cb.run(RECIPE, spectra).to_dict()["targets"]["y"]["metrics"]["rmsecv"] > 0

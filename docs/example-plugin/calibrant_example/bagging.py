@@ -9,8 +9,8 @@ class Bag:
     members: tuple[cb.FittedChain, ...]
 
     def predict(self, data: cb.Data) -> cb.Prediction:
-        each = np.array([member.predict(data).values for member in self.members])
-        return cb.Prediction(each.mean(axis=0), sd=each.std(axis=0, ddof=1))
+        each = [member.predict(data) for member in self.members]
+        return attrs.evolve(cb.Prediction.mean(each), sd=np.std([one.values for one in each], axis=0, ddof=1))
 
 
 @attrs.frozen(kw_only=True)

@@ -45,10 +45,10 @@ def linked(n_rows: int, first: Ints, second: Ints) -> Ints:
 
 def known_replicates(data: Data) -> Ints:
     """The rows that are plainly one sample: they have one id, or identical spectra."""
-    return joined(first_with_label(data.samples), _first_identical(data.x))
+    return joined(first_with_label(data.samples), first_identical(data.x))
 
 
-def _first_identical(x: Floats) -> Ints:
+def first_identical(x: Floats) -> Ints:
     first = np.arange(len(x))
     # Only rows that share one channel's value are worth comparing in full.
     alike = first_equal(x[:, x.shape[1] // 2])

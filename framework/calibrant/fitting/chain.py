@@ -6,13 +6,13 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from calibrant.base.errors import CalibrantError, warn
+from calibrant.base.errors import CalibrantError, listing, warn
 from calibrant.base.hooks import hookimpl
 from calibrant.base.settings import plain
 from calibrant.data.data import Data
 from calibrant.fitting.candidates import check_order, choices_in, models_in
 from calibrant.fitting.choices import parse_steps
-from calibrant.fitting.fitted_chain import FittedChain, Stage, fit_in_sequence
+from calibrant.fitting.fitted_chain import FittedChain, Stage, fit_in_sequence, require_data
 from calibrant.fitting.search import best_chains
 from calibrant.steps.fitted import Prediction
 from calibrant.steps.kinds import Estimator, Link, Step
@@ -57,7 +57,9 @@ def fit_chain(chain: ChainLike, data: Data, rng: np.random.Generator | int = 0) 
 
     `rng` is the generator that a step's `fit` was given, or a seed. The result can `transform` and `predict`.
     """
-    steps, seed = Chain.from_plain(chain).steps, seed_from(rng)
+    chain = Chain.from_plain(chain)
+    require_fittable(chain, data)
+    steps, seed = chain.steps, seed_from(rng)
     if not any(choices_in(steps)):
         return fit_in_sequence(steps, data, seed)
     best = _fit_best(steps, data.without_absent_classes(), seed)
@@ -71,6 +73,15 @@ def seed_from(rng: np.random.Generator | int) -> int:
 def require_model(chain: Chain) -> None:
     if not models_in(chain.steps):
         raise CalibrantError("steps: the last step must be a model, such as pls")
+
+
+def require_fittable(chain: Chain, data: Data) -> None:
+    require_data(data)
+    if lacking := data.samples[np.isnan(data.y).any(axis=1)].tolist():
+        raise CalibrantError(f"{listing(lacking, 5)} lack the target; leave them out with `data.rows`")
+    tasks = {task for model in models_in(chain.steps) for task in model.tasks}
+    if data.targets and not data.classes and tasks == {"classification"}:
+        raise CalibrantError('a classifier needs classes; `cb.as_data` takes task="classification"')
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -7,11 +7,11 @@ import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats, Ints
-from calibrant.base.errors import CalibrantError, at
+from calibrant.base.errors import CalibrantError, at, listing
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data, TargetTransform
 from calibrant.data.targets import for_fitting
-from calibrant.fitting.chain import Chain, ChainLike, fit_chain, seed_from
+from calibrant.fitting.chain import Chain, ChainLike, fit_chain, require_fittable, require_model, seed_from
 from calibrant.fitting.fitted_chain import FittedChain
 from calibrant.fitting.held_out import HeldOut
 from calibrant.fitting.workers import Workers
@@ -32,12 +32,28 @@ def cross_predict(
     generator that a step's `fit` was given, or a seed.
     """
     seed = seed_from(rng)
-    if isinstance(cv, Splitter | str | Mapping):
-        cv = splits(Splitter.from_plain(cv), data, np.random.default_rng(seed))
-    [outcome] = carry_out(
-        [Plan(chain=Chain.from_plain(chain), data=data, folds=list(cv), seed=seed)], Workers()
-    )
+    chain = Chain.from_plain(chain)
+    require_model(chain)
+    require_fittable(chain, data)
+    if isinstance(cv, str | Mapping) or not isinstance(cv, Iterable):
+        folds = list(splits(Splitter.from_plain(cv), data, np.random.default_rng(seed)))
+    else:
+        folds = [_whole(fold, data) for fold in cv]
+    [outcome] = carry_out([Plan(chain=chain, data=data, folds=folds, seed=seed)], Workers())
     return outcome.held_out
+
+
+def _whole(fold: Any, data: Data) -> Split:
+    """A split that was made elsewhere, perhaps by scikit-learn, if it keeps every group on one side."""
+    try:
+        split = fold if isinstance(fold, Split) else Split(*fold)
+        parted = np.isin(data.groups[split.test], data.groups[split.train])
+    except (IndexError, TypeError) as error:
+        raise CalibrantError(f"cv: give a splitter, or splits of the {len(data)} rows ({error})") from error
+    if parted.any():
+        names = listing(data.samples[split.test[parted]], 5)
+        raise CalibrantError(f"cv: a split tests on {names} and trains on the same samples; give a splitter")
+    return split
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -93,8 +93,11 @@ class FittedChain:
 
     def preprocess(self, data: Data) -> Data:
         """Apply the preprocessors that come before any selector. Outliers are judged in this form."""
+        require_data(data)
         # The leading crops go by wavelength, so spectra that lack what those drop are welcome too.
-        if len(data.wavelength) != len(self.input_wavelength):
+        if not np.array_equal(data.wavelength, self.input_wavelength):
+            if not np.isin(self.input_wavelength, data.wavelength).all():
+                raise CalibrantError(f"the chain was fitted on other wavelengths than these: {data.axis}")
             data = data.columns(np.isin(data.wavelength, self.input_wavelength))
         stages = self.stages[count_leading_crops(self.steps) : count_preprocessors(self.steps)]
         return _through(stages, data.spectra_only())
@@ -187,6 +190,11 @@ def fit_in_sequence(steps: Sequence[Link], data: Data, seed: int) -> FittedChain
         absent_classes=absent,
         warnings=tuple(remarks),
     )
+
+
+def require_data(data: object) -> None:
+    if not isinstance(data, Data):
+        raise CalibrantError(f"a chain takes Data, not {type(data).__name__}; `cb.as_data` makes that")
 
 
 def _through(stages: Iterable[Stage], data: Data) -> Data:

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.base.arrays import Floats, Ints, Texts
+from calibrant.base.arrays import Floats, Ints, Texts, read_only
 from calibrant.base.columns import find_column
 from calibrant.base.errors import CalibrantError, listing
 from calibrant.data.data import Data, TargetTransform
@@ -86,14 +86,16 @@ class HeldOut:
     @functools.cached_property
     def reference(self) -> NDArray[Any]:
         """The laboratory value, or the true class, for each prediction."""
-        return np.asarray(reference_values(self.data)[self.rows, self.data.targets.index(self.target)])
+        return read_only(
+            np.asarray(reference_values(self.data)[self.rows, self.data.targets.index(self.target)])
+        )
 
     @functools.cached_property
     def predicted(self) -> NDArray[Any]:
         """Numbers in the original units, or class labels; empty for a row that the classifier rejected."""
         values, rejected = self.prediction.values, self.prediction.rejected
         every = decided(values, self.data.classes, self.target_transform, rejected)
-        return every[:, self.data.targets.index(self.target)]
+        return read_only(every[:, self.data.targets.index(self.target)])
 
     @property
     def errors(self) -> Floats:

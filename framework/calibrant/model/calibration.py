@@ -1,6 +1,7 @@
 """One target's part of a model: the spectra that it takes, its fitted chain, and its limits."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import attrs
@@ -114,8 +115,9 @@ class Calibration:
     def predict_preprocessed(self, preprocessed: Data) -> Prediction:
         prediction = self.chain.predict_preprocessed(preprocessed)
         for transfer in self.transfers:
-            corrected = correct_step(transfer.step, transfer.fitted, prediction.values)
-            prediction = attrs.evolve(prediction, values=corrected)
+            correct = functools.partial(correct_step, transfer.step, transfer.fitted)
+            sd = _carried(prediction.sd, prediction.values, correct)
+            prediction = attrs.evolve(prediction, values=correct(prediction.values), sd=sd)
         return prediction
 
     def outputs(self, data: Data) -> Floats:
@@ -146,13 +148,16 @@ class Calibration:
                 columns["upper"] = self.decide(found.values + self.limits.half_width)
                 columns["out_of_range"] = (predicted < self.ranges[0]) | (predicted > self.ranges[1])
         if found.sd is not None and not self.classes:
-            is_transformed = self.target_transform is not None
-            spread = self.decide(found.values + found.sd) - self.decide(found.values - found.sd)
-            columns["sd"] = spread / 2 if is_transformed else found.sd
+            columns["sd"] = np.asarray(_carried(found.sd, found.values, self.decide))
         of_spectrum |= {} if found.rejected is None else {"rejected": found.rejected}
         for name, values in {**of_spectrum, **found.extras}.items():
             columns[name] = np.repeat(values[:, None], len(self.targets), axis=1)
         return found, {name: columns[name] for name in COLUMNS if name in columns} | columns
+
+
+def _carried(sd: Floats | None, values: Floats, function: Callable[[Floats], Floats]) -> Floats | None:
+    """The SD of a function of the values."""
+    return None if sd is None else np.abs(function(values + sd) - function(values - sd)) / 2
 
 
 def predict_columns(calibrations: Sequence[Calibration], data: Data, *, resample: bool = False) -> Columns:

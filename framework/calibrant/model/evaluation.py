@@ -112,7 +112,7 @@ class Evaluation:
         """The predictions that the headline error comes from."""
         return self.test if self.is_validation else self.cv
 
-    @functools.cached_property
+    @property
     def metrics(self) -> dict[str, Any]:
         """By name, as in result.json. A validation repeats those that its model recorded."""
         recorded = self.calibration.metrics.get(self.name, {}) if self.is_validation else {}

@@ -44,9 +44,10 @@ def raw_coefficients(calibration: Calibration, axis: Axis) -> tuple[Floats, Floa
     except BadSpectraError:
         pass  # a linear step treats any spectrum
     names = listing(dict.fromkeys(" > ".join(labels_of(member.steps)) for member in members))
+    whole = f"{calibration.chain.steps[-1].name} of" if len(members) > 1 else "chain"
     raise CalibrantError(
-        f"the {'average of' if len(members) > 1 else 'chain'} {names} is not linear in the raw spectra: "
-        "a step such as snv or msc is not. `model.details` has coefficients for the preprocessed spectra"
+        f"the {whole} {names} is not linear in the raw spectra, as happens with a step such as snv or msc. "
+        "`model.details` has coefficients for the preprocessed spectra"
     )
 
 

@@ -105,7 +105,8 @@ def _collect(check: Callable[[Diagnostic], Iterable[Found]], prefix: str) -> Fin
     for entry in registry().of("diagnostic"):
         try:
             with running(entry.item):
-                for found in check(entry.item()):
+                given = check(entry.item()) or ()
+                for found in [given] if isinstance(given, str | dict) else given:
                     _file(found, entry.name, prefix, findings)
         except CalibrantError as error:  # the run itself is sound, and may have taken long
             warn(f"A check was not made: {error}")
@@ -116,12 +117,13 @@ def _file(found: Found, name: str, prefix: str, findings: Findings) -> None:
     if isinstance(found, str):
         warn(prefix + found)
     elif isinstance(found, Note):
-        findings.notes.append(prefix + found.words)
+        findings.notes.append(f"{prefix}{found.words}")
     elif isinstance(found, Table):
         findings.tables.append(found)
     elif isinstance(found, dict):
         text = json.dumps(found, default=lambda numbers: numbers.tolist())
-        findings.values[name] = json.loads(text, parse_constant=lambda _: None) or None
+        values = json.loads(text, parse_constant=lambda _: None)
+        findings.values[name] = (findings.values.get(name) or {}) | values or None
     elif hasattr(found, "to_plotly_json"):
         findings.plots.append((name, found))
     else:

@@ -35,17 +35,21 @@ class Code:
     text: str
 
 
-def _as_text(rows: Iterable[Iterable[Any]]) -> list[list[str]]:
-    return [list(map(str, row)) for row in rows]
+def _texts(cells: Iterable[Any]) -> list[str]:
+    return [str(cell) for cell in cells]
+
+
+def _rows(rows: Iterable[Iterable[Any]]) -> list[list[str]]:
+    return [_texts(row) for row in rows]
 
 
 @attrs.frozen
 class Table:
-    """Rows of text under a `header`, which may be empty. Anything else in a cell is turned into text."""
+    """Rows under a `header`, which may be empty. Whatever is in a cell is shown as text."""
 
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]] = attrs.field(converter=_as_text)
-    caption: str = ""
+    header: Sequence[str] = attrs.field(converter=_texts)
+    rows: Sequence[Sequence[str]] = attrs.field(converter=_rows)
+    caption: str = attrs.field(default="", converter=str)
 
 
 @attrs.frozen

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import attrs
 import numpy as np
 
-from calibrant.base.arrays import Floats, Mask
+from calibrant.base.arrays import Floats, Mask, read_only
 from calibrant.data.data import Data
 
 
@@ -17,6 +17,10 @@ def dims(*names: str) -> dict[str, Any]:
     unless a field of its own name labels it. A value of None is left out.
     """
     return {"dims": names}
+
+
+def _frozen(values: Any) -> Floats:
+    return read_only(np.asarray(values))
 
 
 @attrs.frozen(eq=False)
@@ -30,7 +34,7 @@ class Prediction:
         extras: further numbers by name, each with one value for each spectrum.
     """
 
-    values: Floats
+    values: Floats = attrs.field(converter=_frozen)
     sd: Floats | None = None
     rejected: Mask | None = None
     extras: Mapping[str, Floats] = attrs.Factory(dict)
@@ -40,13 +44,17 @@ class Prediction:
 
     @classmethod
     def mean(cls, predictions: Sequence["Prediction"]) -> "Prediction":
-        """Several models as one: a row is rejected if most reject it, and `sd` is that of the mixture."""
+        """Several models as one: their mean, with the `sd` of their mixture if all have one.
+
+        A row is rejected if at least half of the models that can reject do so.
+        """
         mean = cls._combined(predictions, lambda parts: sum(parts[1:], parts[0] * 1.0) / len(parts))
         sd = None
         if mean.sd is not None:
             spreads = [np.asarray(each.sd) ** 2 + (each.values - mean.values) ** 2 for each in predictions]
             sd = np.sqrt(np.mean(spreads, axis=0))
-        return attrs.evolve(mean, sd=sd, rejected=None if mean.rejected is None else mean.rejected > 0.5)
+        votes = [each.rejected for each in predictions if each.rejected is not None]
+        return attrs.evolve(mean, sd=sd, rejected=np.mean(votes, axis=0) >= 0.5 if votes else None)
 
     @classmethod
     def stacked(cls, predictions: Sequence["Prediction"], n_outputs: int) -> "Prediction":

@@ -45,8 +45,9 @@ def model_facts(model: cb.Model, format_version: int) -> dict[str, Any]:
 
 def _calibration_facts(calibration: cb.Calibration) -> dict[str, Any]:
     chain, ranges = calibration.chain, [] if calibration.ranges is None else calibration.ranges.T.tolist()
-    facts = {
+    facts: dict[str, Any] = {
         "steps": [step.to_plain() for step in chain.lead.steps],
+        "combined_by": chain.steps[-1].name if chain.members else None,
         "averaged_with": [" > ".join(map(str, other.steps)) for other in chain.members[1:]],
         "transfers": [each.step.to_plain() for each in calibration.transfers],
         "n_samples": calibration.n_samples,

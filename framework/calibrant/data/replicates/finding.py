@@ -10,7 +10,7 @@ from calibrant.base.arrays import Ints
 from calibrant.base.errors import at, listing, warn
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data
-from calibrant.data.groups import first_with_label, joined, known_replicates
+from calibrant.data.groups import first_equal, first_identical, first_with_label, joined, known_replicates
 from calibrant.data.replicates.by_name import by_names
 from calibrant.data.replicates.by_spectrum import (
     by_blocks,
@@ -96,6 +96,12 @@ def find_replicates(data: Data, targets: Sequence[Data], group: Group = None) ->
     if group is False:
         return Replicates(specimen=rows, groups=rows, group=False)
     specimen, by_id = known_replicates(data), first_with_label(data.samples)
+    original = first_equal(first_identical(data.x) * len(data) + by_id) if (by_id != rows).any() else rows
+    if (original != rows).any():  # a file that was given twice would drown every other sign
+        kept, place = np.unique(original, return_inverse=True)
+        once = find_replicates(data.rows(kept), [each.rows(kept) for each in targets], group)
+        specimen, groups = kept[once.specimen[place]], kept[once.groups[place]]
+        return attrs.evolve(once, specimen=specimen, groups=groups, signs=once.signs or ("their ids",))
     plain_signs = {"their ids": by_id != rows, "identical spectra": specimen != by_id}
     signs = [words for words, joins in plain_signs.items() if joins.any()]
     evidence = Evidence.of(data, targets)
