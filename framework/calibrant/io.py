@@ -5,6 +5,7 @@ from calibrant.base.errors import DecimalMarkError, NoSpectraError, at, collect_
 from calibrant.base.files import csv_file, read_bytes, read_text, unguarded
 from calibrant.base.writing import written_aside
 from calibrant.data.quantity import Quantity, in_stated_quantity, quantity_in
+from calibrant.data.reading.combining import as_split, set_named
 from calibrant.data.reading.files import paths_of, require_size
 from calibrant.data.reading.ids import as_ids, id_likeness, id_position, ids_of_scans, names_of_files
 from calibrant.data.reading.joining import join_references

@@ -31,13 +31,18 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise CalibrantError(f"the file cannot be read: {error.strerror}") from error
 
 
-def read_text(path: Path, limit: int) -> str:
-    """A file of at most `limit` bytes in UTF-8, UTF-16, GB18030 or cp1252."""
+def read_text(path: Path, limit: int, encoding: str | None = None) -> str:
+    """A file of at most `limit` bytes, in the named encoding or else in UTF-8, UTF-16, GB18030 or cp1252."""
+    if encoding:
+        try:
+            return read_bytes(path, limit).decode(encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise CalibrantError(f"this is not text in the encoding {encoding}: {error}") from error
     matches = charset_normalizer.from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=100)
     # They come best first, but a table has too few words to rank by, and valid UTF-8 is no accident.
     text = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if text is None:
-        raise CalibrantError("this is not text in UTF-8, UTF-16, GB18030 or cp1252; save it as UTF-8")
+        raise CalibrantError("this is not text in UTF-8, UTF-16, GB18030 or cp1252; name its --encoding")
     return str(text).removeprefix("\ufeff")
 
 

@@ -59,6 +59,9 @@ _READING = {
     "id_pattern": "A regular expression whose first group is the sample's id within a scan's name.",
     "quantity": "What was measured: absorbance, transmittance, reflectance, intensity or unknown.",
     "missing": "A further value that means `not measured`, such as -999; repeat for several.",
+    "encoding": "That of a text file, such as shift_jis, cp1251 or big5.",
+    "properties": "The laboratory values in a table without titles: last, last:3, first or none.",
+    "join": "Match the references by `id`, or by `position` if there are no ids.",
     "references": "A second table of laboratory values, joined by sample id; or `{path: FILE, sheet: ...}`.",
 }
 

@@ -1,6 +1,7 @@
 """Readers of data files."""
 
 import calibrant as cb
+from calibrant_plugins.readers import binaries, exports
 from calibrant_plugins.readers.asd import ASD
 from calibrant_plugins.readers.envi import ENVI
 from calibrant_plugins.readers.example import Example
@@ -15,4 +16,19 @@ from calibrant_plugins.readers.vendors import OMNIC, OPUS, WDF
 
 @cb.hookimpl
 def calibrant_readers() -> list[type]:
-    return [Example, Text, Excel, MATLAB, JCAMP, OPUS, SPC, OMNIC, ASD, FOSS, WDF, ENVI]
+    return [
+        Example,
+        Text,
+        Excel,
+        MATLAB,
+        JCAMP,
+        OPUS,
+        SPC,
+        OMNIC,
+        ASD,
+        FOSS,
+        WDF,
+        ENVI,
+        *binaries.READERS,
+        *exports.READERS,
+    ]

@@ -1,6 +1,8 @@
 """What the readers of instrument files share."""
 
+import datetime
 import importlib
+from collections.abc import Sequence
 from types import ModuleType
 
 import numpy as np
@@ -9,6 +11,7 @@ import calibrant as cb
 from calibrant.io import require_size
 
 MAX_BYTES = 2**31
+_FEWEST_PIXELS = 5  # of one detector
 
 
 def optional(module: str, files: str) -> ModuleType:
@@ -34,3 +37,34 @@ def require_header(content: bytes, size: int) -> None:
 
 def c_string(field: bytes) -> str:
     return field.partition(b"\0")[0].decode("cp1252", errors="replace").strip()
+
+
+def scan_times(times: Sequence[datetime.datetime | None]) -> dict[str, list[str]]:
+    """The property `time`, as ISO text; nothing if no scan has one."""
+    texts = [each.isoformat(timespec="seconds") if each else "" for each in times]
+    return {"time": texts} if any(texts) else {}
+
+
+def without_overlaps(wavelength: cb.Floats) -> cb.Ints:
+    """The positions to keep of an axis, in file order, that steps back where one detector follows another.
+
+    Each overlap is cut in its middle. Sorting would interleave the two detectors' levels as a sawtooth.
+    """
+    everything = np.arange(len(wavelength))
+    ascending = wavelength * np.sign(np.median(np.diff(wavelength))) if len(wavelength) > 1 else wavelength
+    detectors = np.split(everything, np.flatnonzero(np.diff(ascending) <= 0) + 1)
+    starts, ends = (ascending[[each[side] for each in detectors]] for side in (0, -1))
+    # Columns in any other order, such as titles sorted as text, are just sorted later.
+    are_detectors = (np.diff(starts) > 0).all() and (np.diff(ends) > 0).all()
+    if len(detectors) == 1 or not are_detectors or min(map(len, detectors)) < _FEWEST_PIXELS:
+        return everything
+    if (starts[1:] == ends[:-1]).all():
+        return everything  # a wavelength that is merely repeated is refused by name
+    cuts = np.r_[-np.inf, (starts[1:] + ends[:-1]) / 2, np.inf]
+    kept = [
+        each[(low < ascending[each]) & (ascending[each] <= high)]
+        for each, low, high in zip(detectors, cuts, cuts[1:], strict=False)
+    ]
+    places = cb.listing(f"{abs(cut):.5g}" for cut in cuts[1:-1])
+    cb.guessed(f"the detectors overlap, and were cut in the middle of each overlap, at {places}", None)
+    return np.concatenate(kept)

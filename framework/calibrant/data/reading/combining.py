@@ -1,13 +1,22 @@
 """One data set from several."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from calibrant.base.axis import UNKNOWN
-from calibrant.base.errors import CalibrantError
+from calibrant.base.errors import CalibrantError, guessed, listing
 from calibrant.data.quantity import in_one_quantity
 from calibrant.data.reading.ids import names_of_files
+from calibrant.data.reading.titles import distinct_names
 from calibrant.data.spectra import Spectra
+
+_SETS = {
+    "cal": r"(?<![a-z])[xy]?(cal|calib\w*|kalib\w*|train(ing)?)(set|data)?(?![a-z])|校正|训练|建模",
+    "test": r"(?<![a-z])[xy]?(test(ing)?|val|valid\w*|pred|predict\w*)(set|data)?(?![a-z])|验证|测试|预测",
+}
 
 
 def concat(sets: Iterable[Spectra]) -> Spectra:
@@ -32,7 +41,36 @@ def combine(parts: Sequence[tuple[Path, Spectra]]) -> Spectra:
     samples = []
     for file, (_, spectra) in zip(names_of_files([path for path, _ in parts]), parts, strict=True):
         samples += [file] if len(spectra) == 1 else _own_ids(f"{file}_", spectra)
-    return _stacked([(str(path), spectra) for path, spectra in parts], samples)
+    combined = _stacked([(str(path), spectra) for path, spectra in parts], samples)
+    return _with_sets(combined, [(path.stem, spectra) for path, spectra in parts])
+
+
+def set_named(name: str) -> str | None:
+    """`cal` or `test`, if the name of a file or a sheet says that it holds that set."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    found = [label for label, pattern in _SETS.items() if re.search(pattern, words, re.IGNORECASE)]
+    return found[0] if len(found) == 1 else None
+
+
+def as_split(parts: Mapping[str, Spectra]) -> Spectra | None:
+    """Sheets whose names say calibration and test, as one data set with the property `set`; else None."""
+    if {set_named(name) for name in parts} != set(_SETS):
+        return None
+    samples = [sample for name, each in parts.items() for sample in _own_ids(f"{name}_", each)]
+    return _with_sets(_stacked(list(parts.items()), samples), list(parts.items()))
+
+
+def _with_sets(combined: Spectra, parts: Sequence[tuple[str, Spectra]]) -> Spectra:
+    labels = [set_named(name) for name, _ in parts]
+    if set(labels) != set(_SETS) or min(len(each) for _, each in parts) < 2:
+        return combined
+    column = distinct_names([*combined.properties, "set"])[-1]
+    guessed(
+        f"{listing(name for name, _ in parts)} are the calibration and test rows, kept as {column!r}", None
+    )
+    split = combined.with_properties({column: np.repeat(np.array(labels), [len(each) for _, each in parts])})
+    split.data.attrs["split"] = column
+    return split
 
 
 def _stacked(parts: Sequence[tuple[str, Spectra]], samples: list[str] | None) -> Spectra:

@@ -54,8 +54,8 @@ class Reader(abc.ABC):
     kind: ClassVar[str] = "reader"
     name: ClassVar[str]
     options: ClassVar[frozenset[str]] = frozenset()
-    """The overrides that it follows. `unit`, `quantity`, `id_pattern`, `missing` and an `axis` of wavelengths
-    are applied for it."""
+    """The overrides that it follows. `unit`, `quantity`, `id_pattern`, `missing`, `join` and an `axis` of
+    wavelengths are applied for it."""
     is_last_resort: ClassVar[bool] = False
     """It gets a file only if no other reader claims it, and even one that it does not claim itself."""
     blames_the_file: ClassVar[bool] = False
@@ -98,7 +98,7 @@ def read(
 
     `references` is a second table whose laboratory values are joined by sample id. The `options` override
     what would be guessed: `sheet`, `variable`, `layout`, `unit`, `id_column`, `id_pattern`, `axis`,
-    `decimal`, `quantity` and `missing`. `spectra.guesses` lists the guesses that were made.
+    `decimal`, `quantity`, `missing`, `encoding`, `properties` and `join`. `spectra.guesses` lists the guesses.
     """
     if isinstance(source, Spectra) and references is None and not options:
         return source

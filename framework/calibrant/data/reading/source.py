@@ -35,6 +35,10 @@ class Source(Settings):
         quantity: what was measured: absorbance, transmittance, reflectance, intensity or unknown. After
             transmittance or reflectance, `percent` or `fraction` may follow.
         missing: further values that mean "not measured", such as -999.
+        encoding: that of a text file, such as shift_jis, cp1251 or big5.
+        properties: the columns of a table without titles that are laboratory values: `last`, `last:3`,
+            `first`, or `none`. They are named y, or y1, y2 and so on.
+        join: how `references` are matched with the spectra: by `id`, or by `position` if there are no ids.
     """
 
     path: str | tuple[str, ...] = ()
@@ -48,12 +52,23 @@ class Source(Settings):
     id_pattern: str | None = None
     quantity: str | None = None
     missing: Label | tuple[Label, ...] | None = None
+    encoding: str | None = None
+    properties: str | None = None
+    join: Literal["id", "position"] | None = None
 
     def check(self) -> None:
         with at("unit"):
             unit_named(self.unit)
         with at("quantity"):
             parse_quantity(self.quantity)
+        if self.properties and not re.fullmatch(r"(first|last)(:[1-9]\d{0,3})?|none", self.properties):
+            raise CalibrantError(f"properties: give last, last:3, first or none, not {self.properties!r}")
+        try:
+            b"a".decode(self.encoding or "ascii", errors="ignore")
+        except (LookupError, ValueError) as error:
+            raise CalibrantError(
+                f"encoding: {self.encoding!r} is not known; try one such as cp1251"
+            ) from error
         try:
             has_group = self.id_pattern is None or re.compile(self.id_pattern).groups
         except (re.error, RecursionError, OverflowError) as error:
@@ -103,7 +118,7 @@ class Source(Settings):
         return {"path": path, **self.options} if self.options else path
 
 
-APPLIED_FOR_READERS = frozenset({"unit", "quantity", "id_pattern", "missing"})
+APPLIED_FOR_READERS = frozenset({"unit", "quantity", "id_pattern", "missing", "join"})
 
 
 def axis_of(values: Floats, unit: str, source: Source, *, may_guess: bool) -> tuple[Floats, str]:

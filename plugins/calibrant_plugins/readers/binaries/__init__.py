@@ -1,0 +1,3 @@
+"""Binary files of instruments and of R."""
+
+READERS: list[type] = []
