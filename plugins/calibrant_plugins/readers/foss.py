@@ -20,7 +20,9 @@ class FOSS(cb.Reader):
     blames_the_file = True
 
     def claims(self, path: Path, head: bytes) -> bool:
-        return path.suffix.lower() in (".nir", ".cal") and b"\0" in head
+        return (
+            path.suffix.lower() in (".nir", ".cal") and b"\0" in head and b"NIRCAL" not in head[:64].upper()
+        )
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         content = read_bytes(path, MAX_BYTES)

@@ -13,6 +13,7 @@ _NEW, _OLD = 0x4B, 0x4D
 _SHORT_VALUES, _SEVERAL, _AXIS_IN_EACH, _LISTED_AXIS = 0x01, 0x04, 0x40, 0x80
 _FLOATS = -128  # in place of an exponent
 _SUBHEADER = 32
+_OLE = b"\xd0\xcf\x11\xe0"  # the container of Shimadzu's .spc
 _UNITS = {0: "unknown", 1: "cm-1", 2: "um", 3: "nm", 13: "cm-1", 15: "unknown", 16: "unknown", 22: "unknown"}
 # Type 0, "arbitrary intensity", is what many programs write for anything. 10 is log(1/R), and 4 counts.
 _QUANTITIES = {2: "absorbance", 10: "absorbance", 128: "transmittance", 129: "reflectance"}
@@ -27,7 +28,7 @@ class SPC(cb.Reader):
     blames_the_file = True
 
     def claims(self, path: Path, head: bytes) -> bool:
-        return path.suffix.lower() == ".spc"
+        return path.suffix.lower() == ".spc" and not head.startswith(_OLE)
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         content = read_bytes(path, MAX_BYTES)
