@@ -42,7 +42,9 @@ def read_text(path: Path, limit: int, encoding: str | None = None) -> str:
     # They come best first, but a table has too few words to rank by, and valid UTF-8 is no accident.
     text = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if text is None:
-        raise CalibrantError("this is not text in UTF-8, UTF-16, GB18030 or cp1252; name its --encoding")
+        raise CalibrantError(
+            "this is not text, unless it is in an unusual encoding; name that with --encoding"
+        )
     return str(text).removeprefix("\ufeff")
 
 

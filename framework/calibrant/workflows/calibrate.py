@@ -33,7 +33,7 @@ from calibrant.recipes.splitting import Division, divide, random_cover, split_ro
 from calibrant.report.findings import SampleSets, check_samples
 from calibrant.report.page import RunReport
 from calibrant.report.result import Result
-from calibrant.steps.kinds import Estimator, Link, Selector, Split
+from calibrant.steps.kinds import Estimator, Link, Selector, Split, Splitter
 
 # None is of the test set, so that no byte of a model file depends on the test rows.
 _RECORDED = ("rmsec", "rmsecv", "q2", "accuracy_cv", "balanced_accuracy_cv")
@@ -56,6 +56,7 @@ def run(
     workers = Workers(jobs=jobs, scheduler=scheduler, progress=progress)
     with collect_warnings() as warnings:
         recipe, spectra = resolve(recipe, data, {}, target=target, seed=seed)
+        recipe = _with_split_of_files(recipe, spectra)
         prepared = prepare(recipe, spectra)
         known = [rows_with_targets(each) for each in prepared.datasets]
         division = divide(recipe, prepared.datasets)
@@ -143,6 +144,24 @@ def resolve(recipe: Any, data: Any, options: dict[str, Any], **replacements: Any
             f"no target: give one with --target or `target`. Columns: {listing(spectra.properties)}"
         )
     return loaded.starting_from(Path.cwd()), spectra
+
+
+def _with_split_of_files(recipe: Recipe, spectra: Spectra) -> Recipe:
+    """Calibration and test rows that came in two files or sheets are the split, unless the recipe has one."""
+    column = spectra.data.attrs.get("split")
+    if set(spectra.properties.get(str(column), ())) != {"cal", "test"} or (
+        recipe.split and recipe.split.as_written
+    ):
+        return recipe
+    if recipe.split:
+        warn(
+            f"The data came as calibration and test rows, but {recipe.split.name} divided them anew. "
+            "To keep them, use a recipe without `split`."
+        )
+        return recipe
+    return attrs.evolve(
+        recipe, split=Splitter.from_plain({"by_column": {"column": column, "train": "cal", "test": "test"}})
+    )
 
 
 def _sample_sets(recipe: Recipe, prepared: Prepared, division: Division) -> SampleSets:

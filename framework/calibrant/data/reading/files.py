@@ -28,10 +28,10 @@ from calibrant.base.files import PathLike
 from calibrant.base.registry import registry, running
 from calibrant.base.settings import build, coerce
 from calibrant.data.quantity import Quantity
-from calibrant.data.reading.combining import combine
+from calibrant.data.reading.combining import combine, set_named
 from calibrant.data.reading.converting import from_dataarray, from_dataframe
 from calibrant.data.reading.ids import id_likeness, is_row_counter
-from calibrant.data.reading.joining import join_references
+from calibrant.data.reading.joining import join_by_position, join_references
 from calibrant.data.reading.source import (
     APPLIED_FOR_READERS,
     Source,
@@ -75,8 +75,12 @@ class Reader(abc.ABC):
     def read_references(self, path: Path, source: Source, samples: Texts) -> list[pd.DataFrame]:
         """Tables of laboratory values, indexed by sample id; `samples` are the ids to look for."""
         spectra = self.read(path, source)
+        if source.join == "position":
+            return [pd.DataFrame(spectra.properties)]
         if not spectra.has_ids:
-            raise CalibrantError("its rows have no ids, and laboratory values are never joined by position")
+            raise CalibrantError(
+                "its rows have no ids; if they are in the spectra's order, give --join position"
+            )
         return [pd.DataFrame(spectra.properties, index=spectra.samples)]
 
 
@@ -98,7 +102,8 @@ def read(
 
     `references` is a second table whose laboratory values are joined by sample id. The `options` override
     what would be guessed: `sheet`, `variable`, `layout`, `unit`, `id_column`, `id_pattern`, `axis`,
-    `decimal`, `quantity`, `missing`, `encoding`, `properties` and `join`. `spectra.guesses` lists the guesses.
+    `decimal`, `quantity`, `missing`, `encoding`, `properties` and `join`. `spectra.guesses` lists
+    the guesses that were made.
     """
     if isinstance(source, Spectra) and references is None and not options:
         return source
@@ -170,8 +175,16 @@ def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = [file for file in path.iterdir() if file.is_file() and not file.name.startswith((".", "~$"))]
-    files = [file for file in files if file.suffix == ".hdr" or not file.with_suffix(".hdr").exists()]
+    files = [file for file in files if not _has_a_header(file)]
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
+
+
+def _has_a_header(file: Path) -> bool:
+    """The data of an image is read through its header, NAME.hdr or NAME.raw.hdr."""
+    headers = (
+        file.with_name(name + suffix) for name in (file.stem, file.name) for suffix in (".hdr", ".HDR")
+    )
+    return file.suffix.lower() != ".hdr" and any(header.exists() for header in headers)
 
 
 def _read_files(source: Source, references: list[Path]) -> Spectra:
@@ -256,31 +269,57 @@ def _require_reader(path: Path, *, claimed_only: bool) -> Reader:
 
 
 def _with_references(spectra: Spectra, references: Source | pd.DataFrame, given: Source) -> Spectra:
-    if not spectra.has_ids:
+    own = references if isinstance(references, Source) else Source()
+    missing, join = given.missing_values + own.missing_values, own.join or given.join
+    if not spectra.has_ids and join != "position":
         raise CalibrantError(
-            "references: the spectra have no sample ids, and laboratory values are never joined by position. "
-            "Add a column of ids, or name it with --id-column"
+            "references: the spectra have no sample ids, and laboratory values are never joined by position "
+            "unasked. Add a column of ids, or name it with --id-column; or if both files have the same "
+            "samples in the same order, give --join position"
         )
     if isinstance(references, pd.DataFrame):
+        if join == "position":
+            return join_by_position(spectra, references, "the references", missing)
         title = str(references.index.name or "")
         has_ids = any(id_likeness(str(other)) for other in references.columns)
         if title and has_ids and title not in references and is_row_counter(title, references.index):
             references = references.reset_index()  # as after read_csv(index_col=0)
-        return join_references(spectra, references, "the references", given.missing_values)
-    for path in references.paths:
-        with _reading(path) as reader:
-            options = attrs.evolve(references, path=())
-            try:
-                tables = reader.read_references(path, options, spectra.samples)
-            except DecimalMarkError:
-                # The mark that was named for the spectra settles a doubt here, but overrules nothing.
-                if options.decimal or not given.decimal:
-                    raise
-                tables = reader.read_references(
-                    path, attrs.evolve(options, decimal=given.decimal), spectra.samples
-                )
-            for table in tables:
-                spectra = join_references(
-                    spectra, table, path.name, given.missing_values + references.missing_values
-                )
+        return join_references(spectra, references, "the references", missing)
+    options = attrs.evolve(own, path=(), join=join, encoding=own.encoding or given.encoding)
+    if join == "position":
+        return _with_files_by_position(spectra, own.paths, options, given.decimal, missing)
+    for path in own.paths:
+        for table in _tables_in(path, options, given.decimal, spectra.samples):
+            with at(path):
+                spectra = join_references(spectra, table, path.name, missing)
     return spectra
+
+
+def _with_files_by_position(
+    spectra: Spectra, paths: list[Path], options: Source, decimal: Any, missing: Sequence[Any]
+) -> Spectra:
+    """Files of values for the calibration and the test set each go with their own rows."""
+    sets, parts = spectra.properties.get(spectra.data.attrs.get("split", "")), []
+    for path in paths:
+        is_of_a_set = (
+            sets is not None and len(paths) == 2 and {set_named(each.stem) for each in paths} == set(sets)
+        )
+        rows = np.flatnonzero(sets == set_named(path.stem)) if is_of_a_set else np.arange(len(spectra))
+        for table in _tables_in(path, options, decimal, spectra.samples[rows]):
+            if not is_of_a_set:
+                spectra = join_by_position(spectra, table, path.name, missing)
+            else:
+                join_by_position(spectra.isel(sample=rows), table, path.name)  # it refuses what does not fit
+                parts.append(table.set_axis(rows))
+    return join_by_position(spectra, pd.concat(parts).sort_index(), "both", missing) if parts else spectra
+
+
+def _tables_in(path: Path, options: Source, decimal: Any, samples: Texts) -> list[pd.DataFrame]:
+    with _reading(path) as reader:
+        try:
+            return reader.read_references(path, options, samples)
+        except DecimalMarkError:
+            # The mark that was named for the spectra settles a doubt here, but overrules nothing.
+            if options.decimal or not decimal:
+                raise
+            return reader.read_references(path, attrs.evolve(options, decimal=decimal), samples)

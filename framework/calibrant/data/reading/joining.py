@@ -56,6 +56,29 @@ def join_references(
     return joined
 
 
+def join_by_position(
+    spectra: Spectra, table: pd.DataFrame, origin: str, missing: Sequence[Any] = ()
+) -> Spectra:
+    """Add a table's columns to the spectra row by row. Only the user can know that this is right."""
+    if len(table) != len(spectra):
+        raise CalibrantError(
+            f"{origin} has {len(table)} rows for {len(spectra)} spectra, so they cannot be joined by position"
+        )
+    properties = spectra.properties
+    for place, name in enumerate(distinct_names([str(title) for title in table.columns])):
+        column = (
+            without_missing(_plain(table.iloc[:, place]), missing)
+            if missing
+            else _plain(table.iloc[:, place])
+        )
+        ids = as_labels(column)
+        if spectra.has_ids and set(ids) == set(spectra.samples) and (ids != spectra.samples).any():
+            raise CalibrantError(f"{origin} has the spectra's ids in another order; join it by id")
+        properties[name] = _merged(name, properties.get(name), pd.Series(column), spectra.samples)
+    guessed(f"{listing(table.columns)} were joined from {origin} row by row", "join")
+    return spectra.with_properties(properties)
+
+
 def _why_unmatched(samples: Texts, ids: Texts) -> str:
     ours, theirs = (
         np.array([re.sub(r"(?<!\d)0+(?=\d)", "", one.casefold()) for one in each]) for each in (samples, ids)
@@ -74,7 +97,9 @@ def _indexed(table: pd.DataFrame, samples: Texts) -> pd.DataFrame:
         return table
     place = id_position(titles, [column for _, column in table.items()], None, samples)
     if place is None or not has_id_column:
-        raise CalibrantError("index the references by sample id; they are never joined by position")
+        raise CalibrantError(
+            'index the references by sample id; they are joined by position only with join="position"'
+        )
     return table.set_index(table.columns[place])
 
 

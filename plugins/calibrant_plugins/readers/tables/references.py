@@ -10,18 +10,20 @@ from calibrant.io import NoSpectraError, Texts, distinct_names, id_likeness, id_
 from calibrant_plugins.readers.tables.cells import Grid, is_number, is_text
 from calibrant_plugins.readers.tables.samples import body
 
+_BY_POSITION = "They are never joined by position unasked; for that, give --join position"
+
 
 def read_references(grid: Grid, source: cb.Source, samples: Texts) -> pd.DataFrame:
     """The columns of a grid, indexed by the one that holds the spectra's ids."""
+    if source.join == "position":
+        return _in_order(grid, len(samples))
     extents = collections.Counter(row.extent for row in grid.head if not row.is_comment)
     width = max(extents, key=lambda extent: (extents[extent], extent), default=0)
     candidates = [
         place for place, row in enumerate(grid.head) if row.extent >= max(width - 1, 2) and not row.is_setting
     ]
     if not candidates:
-        raise NoSpectraError(
-            "laboratory values need a column of sample ids; they are never joined by position"
-        )
+        raise NoSpectraError(f"laboratory values need a column of sample ids. {_BY_POSITION}")
     if (
         len(candidates) > 1
         and not any(map(is_number, grid.head[candidates[1]].cells))
@@ -31,7 +33,9 @@ def read_references(grid: Grid, source: cb.Source, samples: Texts) -> pd.DataFra
     header, below = grid.head[candidates[0]], grid.head[candidates[0] + 1 :]
     titles = list(header.cells[: header.extent])
     if (any(map(is_number, titles)) and not id_likeness(titles[0])) or titles[0] in samples:
-        raise NoSpectraError(f"row {header.number} should hold the titles of the laboratory values")
+        raise NoSpectraError(
+            f"row {header.number} should hold the titles of the laboratory values. {_BY_POSITION}"
+        )
     if below and all(len(row.cells) == len(header.cells) + 1 for row in below):
         titles = ["", *titles]
     rows = [
@@ -55,3 +59,27 @@ def read_references(grid: Grid, source: cb.Source, samples: Texts) -> pd.DataFra
     names = distinct_names([titles[other] for other in kept])
     values = {name: grid.property(name, columns[other]) for name, other in zip(names, kept, strict=True)}
     return pd.DataFrame(values, index=pd.Index(columns[place], name=titles[place] or None))
+
+
+def _in_order(grid: Grid, n_spectra: int) -> pd.DataFrame:
+    """Every row of values. A first row is of titles if it has words over numbers, or is one too many."""
+    first, *rest = rows = [row for row in grid.rows() if not (row.is_comment and row.extent == 1)]
+    width = max(row.extent for row in rows)
+    names_numbers = rest and any(
+        is_text(first.at(place)) and is_number(rest[0].at(place)) for place in range(width)
+    )
+    # pandas titles the columns 0, 1, 2 when it has nothing better.
+    cells = [first.at(place) for place in range(width) if first.at(place)]
+    is_numbering = cells == [str(number) for number in range(len(cells))]
+    is_titled = names_numbers or (len(rest) == n_spectra and (is_numbering or all(map(is_text, cells))))
+    table = [[row.at(place) for place in range(width)] for row in (rest if is_titled else rows)]
+    if not is_titled and len(table) != n_spectra == width:
+        table = [list(column) for column in zip(*table, strict=True)]  # a row for each property
+    columns = list(zip(*table, strict=True))
+    titles = [first.at(place) if is_titled and not is_numbering else "" for place in range(len(columns))]
+    if is_titled and not first.at(0) and len(columns) > 1:  # the row names of pandas or R
+        columns, titles = columns[1:], titles[1:]
+    names = [title or ("y" if len(titles) == 1 else f"y{place}") for place, title in enumerate(titles, 1)]
+    return pd.DataFrame(
+        {name: grid.property(name, cells) for name, cells in zip(distinct_names(names), columns, strict=True)}
+    )

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+import attrs
 import numpy as np
 
 import calibrant as cb
@@ -20,11 +21,13 @@ from calibrant.io import (
     unit_in,
     unknown,
 )
+from calibrant_plugins.readers.common import without_overlaps
 from calibrant_plugins.readers.tables.axes import counts, pick_axis
 from calibrant_plugins.readers.tables.cells import Grid, Row, is_number, is_text, tidy
 from calibrant_plugins.readers.tables.layout import Reading, find_layout, titles_of
+from calibrant_plugins.readers.tables.strangers import separated
 
-OPTIONS = frozenset({"variable", "layout", "id_column", "axis", "decimal"})
+OPTIONS = frozenset({"variable", "layout", "id_column", "axis", "decimal", "properties"})
 
 _BLOCK_CELLS = 40_000
 _SUMMARY = re.compile(
@@ -34,10 +37,13 @@ _QUANTITY = re.compile(
     r"\W*(abs|refl|transm|intens|counts|value|spectr|y\b|(?<=%)[tr]\b|吸光度|反射率|透过率|强度)\D*", re.I
 )
 _Y_UNITS = re.compile(r"\W*(y[\s_-]*(units?|axis|label|mode)|(data|ordinate|photometric) mode)\b", re.I)
-_RAW_SIGNAL = re.compile(r"signal|reference|dark|background", re.I)
+_RAW_SIGNAL = re.compile(r"signal|reference|dark|background|dunkel|referenz", re.I)
+_BESIDE_RAW = re.compile(r"\W*(sample|scope|target|raw|white|blank|pixel|probe)\D*", re.I)
 
 
 def read_grid(grid: Grid, source: cb.Source) -> cb.Spectra:
+    if source.properties not in (None, "none") and not source.layout:
+        source = attrs.evolve(source, layout="rows")
     reading = find_layout(grid, source)
     if not reading.axes and source.axis is None:
         cb.guessed("there is no header, so the axis is channel numbers", "axis")
@@ -114,7 +120,9 @@ def _from_rows(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra:
     x = np.frombuffer(values).reshape(len(labels), -1)
     names = [(titles[place], f"column_{place + 1}") for place in others]
     columns, quantity = list(zip(*labels, strict=True)), _quantity_of(stated, grid, reading.start)
-    return _labelled(grid, x, wavelength, unit, quantity, names, columns, source.id_column)
+    x, wavelength, found = separated(x, wavelength, [titles[place] for place in places], source)
+    spectra = _labelled(grid, x, wavelength, unit, quantity, names, columns, source.id_column)
+    return spectra.with_properties(found) if found else spectra
 
 
 def _holds_units(row: Row, channels: cb.Ints) -> bool:
@@ -237,7 +245,12 @@ def _from_columns(grid: Grid, reading: Reading, source: cb.Source) -> cb.Spectra
     ]
     # A word in only some of the titles is part of a sample's name, as in ABS_1.
     x, quantity = in_stated_quantity(np.array(lines).T, ["unknown"] if "unknown" in stated else stated)
-    return _labelled(grid, x, channels.wavelength, unit, quantity, names, columns, id_column)
+    wavelength = channels.wavelength
+    found: dict[str, cb.Floats] = {}
+    if not reading.axes or source.properties:
+        x, wavelength, found = separated(x, wavelength, labels, attrs.evolve(source, layout="columns"))
+    spectra = _labelled(grid, x, wavelength, unit, quantity, names, columns, id_column)
+    return spectra.with_properties(found) if found else spectra
 
 
 def _holds_values(grid: Grid, rows: list[Row], place: int, axis: int) -> bool:
@@ -267,13 +280,18 @@ def _value_columns(places: cb.Ints, header: Row | None, source: cb.Source) -> tu
             raise unknown("variable", source.variable, titles)
         return places[[titles.index(source.variable)]], True
     quantities = [i for i, title in enumerate(titles) if _QUANTITY.fullmatch(title)]
-    if (
-        len(places) > 1
-        and len(quantities) == 1
-        and sum(bool(_RAW_SIGNAL.search(title)) for title in titles) == len(places) - 1
+    raw = [title for title in titles if _RAW_SIGNAL.search(title)]
+    processed = [i for i, title in enumerate(titles) if title not in raw and not _BESIDE_RAW.fullmatch(title)]
+    if raw and len(processed) == 1 and processed[0] in quantities:
+        cb.guessed(f"the spectrum is {titles[processed[0]]!r}, of {cb.listing(titles)}", "variable")
+        return places[processed], True
+    if source.layout is None and all(
+        any(re.fullmatch(rf"\W*{word}\D*", title, re.I) for title in raw) for word in ("d(ark|unkel)", "ref")
     ):
-        cb.guessed(f"the spectrum is {titles[quantities[0]]!r}, of {cb.listing(titles)}", "variable")
-        return places[quantities], True
+        raise cb.CalibrantError(
+            f"the columns ({cb.listing(titles)}) are not all samples, as some hold the dark and reference "
+            "signals. Pick the spectrum with --variable; or if they are samples, give --layout columns"
+        )
     return places, len(places) == 1 and (not titles[0] or bool(quantities))
 
 
@@ -312,4 +330,6 @@ def _labelled(
     properties = {
         label: grid.property(label, columns[other]) for label, other in zip(labels, kept, strict=True)
     }
+    if len(pixels := without_overlaps(wavelength)) < len(wavelength):
+        x, wavelength = x[:, pixels], wavelength[pixels]
     return cb.Spectra.from_arrays(x, wavelength, unit, samples, properties, quantity=quantity, copy=False)

@@ -9,10 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 import calibrant as cb
-from calibrant.io import NoSpectraError, Texts, read_text
+from calibrant.io import DecimalMarkError, NoSpectraError, Texts, read_text
 from calibrant_plugins.readers.common import MAX_BYTES
 from calibrant_plugins.readers.tables.cells import Grid, Row, is_number
 from calibrant_plugins.readers.tables.long_lines import LongLine
+from calibrant_plugins.readers.tables.orange import without_types_and_roles
 from calibrant_plugins.readers.tables.references import read_references
 from calibrant_plugins.readers.tables.samples import OPTIONS, read_grid
 
@@ -25,7 +26,7 @@ class Text(cb.Reader):
 
     name = "text"
     blames_the_file = True
-    options = OPTIONS
+    options = OPTIONS | {"encoding"}
     is_last_resort = True
 
     def claims(self, path: Path, head: bytes) -> bool:
@@ -39,15 +40,28 @@ class Text(cb.Reader):
 
 
 def _grid(path: Path, source: cb.Source) -> Grid:
-    text = read_text(path, MAX_BYTES).removesuffix("\x1a")
+    text = read_text(path, MAX_BYTES, source.encoding).removesuffix("\x1a")
     if len(re.findall(r"[\x00-\x08\x0e-\x1a]", text[:4096])) > 0.02 * min(len(text), 4096) + 4:
         raise NoSpectraError("this is not text, and no installed reader knows this kind of file")
     if "\r" in text and text.count("\r") != text.count("\r\n"):
         text = re.sub(r"\r+\n?", "\n", text)
     separator = _separator([line[:1000] for line in itertools.islice(_lines(text), 300) if line.strip()])
+    if source.join == "position" and separator == "," and _is_one_column_or_two(text):
+        if source.decimal is None:
+            raise DecimalMarkError(
+                "this may be one column with decimal commas, or two; say which with --decimal"
+            )
+        separator = ";" if source.decimal == "," else ","
     # Spreadsheets turn to semicolons where the comma is the decimal mark.
     usual = {";": ",", ",": "."}.get(separator)
-    return Grid.of(lambda: _rows(_lines(text), separator), source.decimal, usual)
+    return Grid.of(lambda: without_types_and_roles(_rows(_lines(text), separator)), source.decimal, usual)
+
+
+def _is_one_column_or_two(text: str) -> bool:
+    """Lines such as 10,45, under no pair of titles."""
+    first, *rest = text.split()
+    is_titled_as_two = "," in first and not is_number(first)
+    return not is_titled_as_two and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in rest)
 
 
 def _lines(text: str) -> Iterator[str]:
