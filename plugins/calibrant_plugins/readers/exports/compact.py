@@ -1,0 +1,141 @@
+"""Exports of compact spectrometers, with dark and reference columns: Avantes, Ocean Optics and B&W Tek."""
+
+import re
+
+import numpy as np
+
+import calibrant as cb
+from calibrant.io import require_size
+from calibrant_plugins.readers.exports.export import Export, Scans, pick, quantity_named, unit_named
+from calibrant_plugins.readers.exports.parser import Block, cells_of, find, separator_of_titles, setting
+from calibrant_plugins.readers.exports.times import time_in
+
+
+class AvantesText(Export):
+    """Avantes AvaSoft's text exports."""
+
+    name = "avantes_text"
+    signature = (
+        r"^Data measured with spectrometer"
+        r"|^Wave\s*[;,\t]\s*(Sample|Dark)\s*[;,\t]\s*(Dark|Ref).*\n\[nm\]"
+    )
+    _RAW = r"(Samples?|Dark|Ref(erence)?)$"
+
+    def scans(self, lines: list[str], source: cb.Source) -> Scans:
+        start = find(lines, r" *\[(nm|.*cm.*)\]", "line of units")
+        block = Block.at(lines, start + 1, source.decimal)
+        # In scope mode, AvaSoft 8 writes a title for a column that it leaves out.
+        heading = re.sub(r"[;,\t]\s*Scope\s*$", "", lines[start - 1])
+        is_left_out = len(cells_of(heading, block.separator)) == block.values.shape[1]
+        titles = block.titles(heading if is_left_out else lines[start - 1])[1:]
+        x_unit, *units = cells_of(lines[start], separator_of_titles(lines[start - 1])) + [""] * len(titles)
+        place = pick(titles, [f"^(?!{self._RAW})", "^Sample"], source.variable)
+        if re.match(f"{self._RAW}|Scope", titles[place]):
+            quantity = "intensity"
+        else:
+            quantity = quantity_named(titles[place] + (" %" if "%" in units[place] else ""))
+        return Scans(block.values[:, 1 + place], block.values[:, 0], unit_named(x_unit), quantity)
+
+
+class OceanText(Export):
+    """Ocean Optics' text files: OOIBase32, SpectraSuite, OceanView and Jaz."""
+
+    name = "ocean_text"
+    signature = (
+        r"\A.*(SpectraSuite|OOIBase32|Jaz ).*\n\+{10}"
+        r"|\AData from .* Node\s+^Date:"
+        r"|^>>>>> ?(Begin|Comienza)"
+        r"|^Trigger mode: .*\nIntegration Time \(sec\):"
+    )
+
+    def scans(self, lines: list[str], source: cb.Source) -> Scans:
+        start = find(lines, ">>>>>", "line >>>>>Begin Spectral Data<<<<<") + 1
+        header, following = lines[:start], "".join(lines[start : start + 1])
+        if re.match(r"\t+-?\d", following):
+            return _ocean_series(lines, start, source)
+        has_titles = following.startswith("W")
+        block = Block.at(lines, start + has_titles, source.decimal)
+        titles = block.titles(following if has_titles else "W\tP")[1:]
+        # OceanView writes no closing line, and other programs sometimes leave it out.
+        count = setting(header, r"Number of Pixels[^:]*|N\S+mero de p\S+xel[^:]*")
+        if not count and "+++" in lines[1] and not any(line.startswith(">>>>>") for line in lines[start:]):
+            raise cb.CalibrantError("the file is cut short: the line that closes its numbers is missing")
+        block.require_rows(count)
+        # Wavelength, Dark, Reference, Sample, Processed. The file does not say what the last is.
+        is_processed = setting(header, "Processed Spectrum Present") != "No"
+        place = pick(titles, ["^P$", "^S$"] if is_processed else ["^S$"], source.variable)
+        quantity = "intensity" if titles[place] in ("D", "R", "S") else "unknown"
+        time = time_in(setting(header, "Date|Fecha"), "mdy" if "OOIBase" in lines[0] else None)
+        wavelength = block.values[:, 0]
+        return Scans(
+            block.values[:, 1 + place], wavelength, _ocean_unit(header, wavelength), quantity, [time]
+        )
+
+
+def _ocean_series(lines: list[str], start: int, source: cb.Source) -> Scans:
+    """OceanView's time series: a row of wavelengths, then a row for each scan, led by its time."""
+    pick(["P"], [], source.variable)
+    n_leading = len(lines[start]) - len(lines[start].lstrip("\t"))
+    rows = [line.split("\t", n_leading) for line in lines[start:]]
+    block = Block.at(lines[:start] + [row[-1] for row in rows], start, source.decimal)
+    wavelength, x = block.values[0], block.values[1:]
+    times = [time_in(row[0]) for row in rows[1:] if len(row) > n_leading]
+    if len(times) != len(x):
+        raise cb.CalibrantError("the file is cut short or damaged: a scan has no time or no values")
+    return Scans(x, wavelength, _ocean_unit(lines[:start], wavelength), times=times or [None], layout="rows")
+
+
+def _ocean_unit(header: list[str], wavelength: cb.Floats) -> str:
+    mode = setting(header, "XAxis mode")
+    if mode and not mode.startswith("Wavelength"):
+        return unit_named(mode)
+    return "nm" if wavelength.min() > 100 and wavelength.max() < 2700 else "unknown"
+
+
+class BWTekText(Export):
+    """B&W Tek BWSpec's text and CSV files."""
+
+    name = "bwtek_text"
+    signature = r"\AFile Version[;,\t] *BW"
+    _AXES = ("Pixel", "Wavelength", "Wavenumber", "Raman Shift")
+
+    def scans(self, lines: list[str], source: cb.Source) -> Scans:
+        start = find(lines, f"({'|'.join(self._AXES)})[;,\t]", "titles of columns")
+        header, block = lines[:start], Block.at(lines, start + 1, source.decimal)
+        columns = dict(zip(block.titles(lines[start]), block.values.T, strict=True))
+        self._require_all_pixels(header, columns.get("Pixel"))
+        axis = self._axis(header, columns)
+        titles = [title for title in columns if title not in self._AXES]
+        preferred = ["^Dark Subtracted", "^Raw data"]
+        # Every column is always written, but the ratios mean something only once a reference was taken.
+        if axis != "Raman Shift" and np.ptp(columns.get("Reference", 0)) > 0:
+            preferred = ["^Absorbance", "^%TR", *preferred]
+        title = titles[pick(titles, preferred, source.variable)]
+        kind = title.partition("#")[0]
+        chosen = [title] if source.variable else [each for each in titles if each.partition("#")[0] == kind]
+        is_calibrated = ~np.isnan(columns[axis])
+        return Scans(
+            np.array([columns[each][is_calibrated] for each in chosen]),
+            columns[axis][is_calibrated],
+            "nm" if axis == "Wavelength" else unit_named(axis),
+            "intensity" if re.match("Dark|Raw|Reference", title) else quantity_named(title),
+            [time_in(setting(header, "Date"))],
+        )
+
+    def _axis(self, header: list[str], columns: dict[str, cb.Floats]) -> str:
+        """The Raman shift, unless there is no laser, or most of the range lies on its far side."""
+        filled = [title for title in self._AXES if title in columns and np.nanstd(columns[title]) > 0]
+        has_laser = not re.fullmatch(r"0([.,]0*)?", setting(header, "laser_wavelength"))
+        if "Raman Shift" in filled and has_laser and np.nanmedian(columns["Raman Shift"]) > 0:
+            return "Raman Shift"
+        for title in ("Wavelength", "Wavenumber", "Raman Shift", "Pixel"):
+            if title in filled:
+                return title
+        raise cb.CalibrantError("the file is cut short or damaged: it has no wavelengths")
+
+    def _require_all_pixels(self, header: list[str], pixels: cb.Floats | None) -> None:
+        """The rows end with the detector, or with the range that was selected for saving."""
+        count, selected = setting(header, "pixel_num"), setting(header, "sel_pixel_end")
+        saves_all = setting(header, "all_data_save") == "1"
+        if pixels is not None and saves_all and count.isdecimal() and f"{pixels[-1]:.0f}" != selected:
+            require_size(float(count), pixels[-1] + 1)

@@ -1,0 +1,57 @@
+"""The text files of field spectroradiometers: Spectral Evolution and SVC."""
+
+import re
+
+import calibrant as cb
+from calibrant_plugins.readers.exports.export import Export, Scans, pick, quantity_named
+from calibrant_plugins.readers.exports.parser import Block, find, setting
+from calibrant_plugins.readers.exports.times import time_in
+
+
+class SpectralEvolution(Export):
+    """Spectral Evolution's `.sed` files."""
+
+    name = "spectral_evolution"
+    signature = r"\AComment:.*\nVersion:.*\nFile Name:|^Instrument:.*\nDetectors:.*\nMeasurement:"
+
+    def scans(self, lines: list[str], source: cb.Source) -> Scans:
+        start = find(lines, "Data:", "line Data:")
+        header, block = lines[:start], Block.at(lines, start + 2, source.decimal)
+        block.require_rows(setting(header, "Channels"))
+        columns = dict(zip(block.titles(lines[start + 1]), block.values.T, strict=True))
+        titles = [title for title in columns if title not in ("Wvl", "Chan.#")]
+        preferred = ["^Reflect", "^Tgt./Ref", "Reflect|Transm|Absorb", "Target"]
+        title = titles[pick(titles, preferred, source.variable)]
+        # The reference's date and time come first, then the target's.
+        date, clock = (setting(header, name).split(",")[-1] for name in ("Date", "Time"))
+        return Scans(columns[title], columns["Wvl"], "nm", _quantity(title), [time_in(f"{date} {clock}")])
+
+
+def _quantity(title: str) -> str:
+    if re.search(r"\((Ref\.|Target)\)", title):
+        return "intensity"
+    if "log" in title.lower():
+        return "absorbance"
+    if title.startswith(("Reflect", "Tgt./Ref")):
+        return "reflectance" + (" percent" if "%" in title else " fraction" if "[1.0]" in title else "")
+    return quantity_named(title)
+
+
+class SVC(Export):
+    """Spectra Vista's `.sig` files."""
+
+    name = "svc"
+    signature = r"\A/\*\*\* Spectra Vista SIG Data"
+
+    def scans(self, lines: list[str], source: cb.Source) -> Scans:
+        start = find(lines, "data=", "line data=")
+        header, block = lines[:start], Block.at(lines, start + 1, source.decimal)
+        block.require_columns(4)
+        wavelength = block.values[:, 0]
+        # The file states no count, but this model's last detector always reaches 2500 nm.
+        if "HR-1024" in setting(header, "instrument") and wavelength[-1] < 2490:
+            raise cb.CalibrantError(f"the file is cut short: it ends at {wavelength[-1]:g} nm, not at 2500")
+        place = pick(["reference", "target", "reflectance"], ["reflectance"], source.variable)
+        quantity = "reflectance percent" if place == 2 else "intensity"
+        time = time_in(setting(header, "time").split(",")[-1])  # the reference's comes first
+        return Scans(block.values[:, 1 + place], wavelength, "nm", quantity, [time])

@@ -1,0 +1,160 @@
+"""The block of numbers that every export holds, and the settings around it."""
+
+import csv
+import re
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant.io import DecimalMarkError, require_size
+
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*[.,]?|[.,]\d+)(e[-+]?\d+)?", re.I)
+# What Windows and Java print for a ratio to a reference of zero.
+_NO_VALUE = re.compile(r"-*|[-+]?(nan|inf(inity)?|1[.,]#\w+|\u221e|\ufffd|\?)", re.I)
+_STARTS_WITH_NUMBER = re.compile(r'[\s,;"]*[-+]?\.?\d')
+
+
+@attrs.frozen(eq=False)
+class Block:
+    """Rows of numbers, with NaN for an empty cell, and what splits their cells."""
+
+    values: cb.Floats
+    separator: str
+
+    @classmethod
+    def at(cls, lines: Sequence[str], start: int, decimal: str | None) -> "Block":
+        """The rows from the line `start` up to the end, or to a footer of text."""
+        filled = [place for place in range(start, len(lines)) if lines[place].strip(" \t,;")]
+        if not filled:
+            raise cb.CalibrantError("the file is cut short: there are no numbers under its header")
+        separator = separator_of(lines[filled[0]])
+        places = filled[: _count_rows([lines[place] for place in filled], separator)]
+        rows = [lines[place] for place in places]
+        width = len(cells_of(rows[0], separator))
+        require_size(len(rows) * width)
+        mark = decimal or _decimal_mark(rows, separator)
+        values = np.empty((len(rows), width))
+        for row, place in enumerate(places):
+            cells = cells_of(lines[place], separator)
+            if len(cells) < width or any(cells[width:]):
+                raise cb.CalibrantError(
+                    f"the file is cut short or damaged: line {place + 1} has {len(cells)} cells, not {width}"
+                )
+            values[row] = numbers_in(cells[:width], mark, place)
+        if places[-1] == len(lines) - 1:
+            require_whole_last_number(rows)
+        if width > 2 and np.isnan(values[:, -1]).all():  # each line ends in a separator
+            values = values[:, :-1]
+        return cls(values, separator)
+
+    def titles(self, line: str) -> list[str]:
+        """The cells of a line of titles, of which there must be one for each column."""
+        titles = cells_of(line, separator_of_titles(line))
+        while titles and not titles[-1]:
+            titles.pop()
+        self.require_columns(len(titles))
+        return titles
+
+    def require_columns(self, count: int) -> None:
+        if (width := self.values.shape[1]) != count:
+            advice = "; if commas are also its decimal mark, export it with tabs"
+            raise cb.CalibrantError(
+                f"the file has {width} column(s) of numbers, where {count} are expected"
+                + (advice if self.separator == "," and width > count else "")
+            )
+
+    def require_rows(self, stated: str) -> None:
+        """At least as many as the header states, if it does."""
+        if stated.strip().isdecimal():
+            require_size(float(stated), len(self.values))
+
+
+def separator_of(row: str) -> str:
+    """That of a row of numbers, in which a comma may also be the decimal mark."""
+    if mark := next((each for each in "\t;" if each in row), None):
+        return mark
+    return " " if re.search(r'[\d"] +["+\-\d]', row) or "," not in row else ","
+
+
+def separator_of_titles(line: str) -> str:
+    unquoted = re.sub(r'"[^"]*"', "", line)
+    return next((each for each in ";\t," if each in unquoted), " ")
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    if '"' in line:
+        line = line.strip() if separator == " " else line
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(None if separator == " " else separator)
+    return [cell.strip() for cell in cells]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def numbers_in(cells: Sequence[str], decimal: str, place: int) -> list[float]:
+    """The cells of the line at `place` as numbers."""
+    other = "," if decimal == "." else "."
+    values = []
+    for cell in cells:
+        is_grouped = other in cell and re.fullmatch(
+            rf"-?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{decimal}\d*)?", cell
+        )
+        plain = cell.replace(other, "" if is_grouped else "?").replace(decimal, ".")
+        try:
+            values.append(float(plain))
+        except ValueError:
+            if not _NO_VALUE.fullmatch(cell):
+                raise cb.CalibrantError(
+                    f"line {place + 1} has {cell!r:.40} where a number should be"
+                ) from None
+            values.append(np.nan)
+    return values
+
+
+def require_whole_last_number(rows: Sequence[str]) -> None:
+    """For a file with no final line break: its last number must not be shorter than all those above it."""
+    *above, last = (len(re.split(r"[\s.,;]", row.rstrip())[-1]) for row in rows[-50:])
+    if len(above) > 10 and last < min(above):
+        raise cb.CalibrantError("the file is cut short: it ends within a number")
+
+
+def _count_rows(lines: Sequence[str], separator: str) -> int:
+    """Text starts the footer, unless more numbers follow: then it is a damaged row, to be refused as one."""
+    count = next(
+        (place for place, line in enumerate(lines) if not _STARTS_WITH_NUMBER.match(line)), len(lines)
+    )
+    for line in lines[count:]:
+        cells = [cell for cell in cells_of(line, separator) if cell]
+        if len(cells) > 1 and all(map(is_number, cells)):
+            return count + 1
+    return max(count, 1)
+
+
+def _decimal_mark(rows: Sequence[str], separator: str) -> str:
+    has_commas = (
+        any("," in row for row in rows) if separator != "," else bool(re.search(r'"-?\d+,\d+"', rows[0]))
+    )
+    if has_commas and any(re.search(r"\.\d", row) for row in rows):
+        raise DecimalMarkError(
+            "the numbers hold both points and commas; name the decimal mark with --decimal"
+        )
+    return "," if has_commas else "."
+
+
+def find(lines: Sequence[str], pattern: str, what: str) -> int:
+    """The place of the first line that starts with `pattern`."""
+    for place, line in enumerate(lines):
+        if re.match(pattern, line):
+            return place
+    raise cb.CalibrantError(f"the file is cut short or damaged: it has no {what}")
+
+
+def setting(header: Sequence[str], name: str) -> str:
+    """What follows the pattern `name` on its line of the header; nothing if there is no such line."""
+    pattern = re.compile(rf"(?:{name}) *[:=,;\t](.*)", re.I)
+    return next((match[1].strip(" \t,;") for line in header if (match := pattern.match(line))), "")
