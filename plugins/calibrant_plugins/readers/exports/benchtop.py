@@ -16,7 +16,7 @@ class JASCOText(Export):
     """JASCO Spectra Manager's text and CSV exports."""
 
     name = "jasco_text"
-    signature = r"\ATITLE\b.*\nDATA TYPE\b.*\nORIGIN\b"
+    signature = r"\ATITLE\b.*\nDATA TYPE[,;\t]"
 
     def scans(self, lines: list[str], source: cb.Source) -> Scans:
         start = find(lines, "XYDATA", "line XYDATA")

@@ -12,7 +12,7 @@ from calibrant_plugins.readers.exports.parser import Block, cells_of, separator_
 from calibrant_plugins.readers.exports.times import time_in
 
 _MODE = re.compile(r"Abs|%[TR]|F\(R\)|Log ?\(.*\)|Absorptivity|Intensity \(a\.u\.\)")
-_BASELINE = re.compile(r"Baseline( \d+ ?%[TR])?\d*|.* (100|0) ?%T")
+_BASELINE = re.compile(r"Baseline (100|0) ?%[TR].*")
 
 
 class CaryText(Export):

@@ -51,7 +51,7 @@ class OceanText(Export):
     def scans(self, lines: list[str], source: cb.Source) -> Scans:
         start = find(lines, ">>>>>", "line >>>>>Begin Spectral Data<<<<<") + 1
         header, following = lines[:start], "".join(lines[start : start + 1])
-        if re.match(r"\t+-?\d", following):
+        if following.startswith("\t") or following.count("\t") > 10:
             return _ocean_series(lines, start, source)
         has_titles = following.startswith("W")
         block = Block.at(lines, start + has_titles, source.decimal)
@@ -75,14 +75,15 @@ class OceanText(Export):
 def _ocean_series(lines: list[str], start: int, source: cb.Source) -> Scans:
     """OceanView's time series: a row of wavelengths, then a row for each scan, led by its time."""
     pick(["P"], [], source.variable)
-    n_leading = len(lines[start]) - len(lines[start].lstrip("\t"))
-    rows = [line.split("\t", n_leading) for line in lines[start:]]
-    block = Block.at(lines[:start] + [row[-1] for row in rows], start, source.decimal)
-    wavelength, x = block.values[0], block.values[1:]
-    times = [time_in(row[0]) for row in rows[1:] if len(row) > n_leading]
-    if len(times) != len(x):
-        raise cb.CalibrantError("the file is cut short or damaged: a scan has no time or no values")
-    return Scans(x, wavelength, _ocean_unit(lines[:start], wavelength), times=times or [None], layout="rows")
+    rows = [line.split("\t") for line in lines[start + 1 :]]
+    # Some versions repeat the time as milliseconds since 1970.
+    n_leading = 2 if rows and re.fullmatch(r"\d{12,}", "".join(rows[0][1:2])) else 1
+    numbers = [lines[start].strip(), *("\t".join(row[n_leading:] or row).rstrip() for row in rows)]
+    values = Block.at(lines[:start] + numbers, start, source.decimal).values
+    times = [time_in(row[0]) for row in rows if len(row) > n_leading]
+    if not times or times[0] is None or times[0].year == 1970:  # the time since the start
+        times = [time_in(setting(lines[:start], "Date"))]
+    return Scans(values[1:], values[0], _ocean_unit(lines[:start], values[0]), times=times, layout="rows")
 
 
 def _ocean_unit(header: list[str], wavelength: cb.Floats) -> str:
@@ -108,7 +109,7 @@ class BWTekText(Export):
         titles = [title for title in columns if title not in self._AXES]
         preferred = ["^Dark Subtracted", "^Raw data"]
         # Every column is always written, but the ratios mean something only once a reference was taken.
-        if axis != "Raman Shift" and np.ptp(columns.get("Reference", 0)) > 0:
+        if axis != "Raman Shift" and "Reference" in columns and _varies(columns["Reference"]):
             preferred = ["^Absorbance", "^%TR", *preferred]
         title = titles[pick(titles, preferred, source.variable)]
         kind = title.partition("#")[0]
@@ -124,7 +125,7 @@ class BWTekText(Export):
 
     def _axis(self, header: list[str], columns: dict[str, cb.Floats]) -> str:
         """The Raman shift, unless there is no laser, or most of the range lies on its far side."""
-        filled = [title for title in self._AXES if title in columns and np.nanstd(columns[title]) > 0]
+        filled = [title for title in self._AXES if title in columns and _varies(columns[title])]
         has_laser = not re.fullmatch(r"0([.,]0*)?", setting(header, "laser_wavelength"))
         if "Raman Shift" in filled and has_laser and np.nanmedian(columns["Raman Shift"]) > 0:
             return "Raman Shift"
@@ -139,3 +140,7 @@ class BWTekText(Export):
         saves_all = setting(header, "all_data_save") == "1"
         if pixels is not None and saves_all and count.isdecimal() and f"{pixels[-1]:.0f}" != selected:
             require_size(float(count), pixels[-1] + 1)
+
+
+def _varies(column: cb.Floats) -> bool:
+    return len(np.unique(column[np.isfinite(column)])) > 1

@@ -12,7 +12,9 @@ class SpectralEvolution(Export):
     """Spectral Evolution's `.sed` files."""
 
     name = "spectral_evolution"
-    signature = r"\AComment:.*\nVersion:.*\nFile Name:|^Instrument:.*\nDetectors:.*\nMeasurement:"
+    signature = (
+        r"\AComment:.*\nVersion:.*\n(File Name|Instrument):|^Instrument:.*\nDetectors:.*\nMeasurement:"
+    )
 
     def scans(self, lines: list[str], source: cb.Source) -> Scans:
         start = find(lines, "Data:", "line Data:")

@@ -18,26 +18,28 @@ class HoribaText(Export):
     """Horiba LabSpec's text exports of spectra, series and maps."""
 
     name = "horiba_text"
-    signature = r"\A(#.*\n)*#(Acq\. time \(s\)|Accumulations|Axis(Type|Unit)\[\d\])="
+    signature = r"\A(#.*\n)*#(Acq\. time \(s\)|Accumulations|Axis(Type|Unit)\[\d\])=|\A(#.*=\t.*\n){5}"
 
     def claims(self, path: Path, head: bytes) -> bool:
         if re.match(rb"\t{1,3}-?\d+([.,]\d+)?\t", head):
             return _is_bare_series(first_lines(path))
-        return super().claims(path, head)
+        if not super().claims(path, head):
+            return False
+        # Several columns with no empty corner have been rearranged, and are a table like any other.
+        first = next((line for line in first_lines(path) if line.strip() and line[0] != "#"), "")
+        return first.startswith("\t") or len(first.split()) <= 2
 
     def scans(self, lines: list[str], source: cb.Source) -> Scans:
         start = find(lines, r"\s*-?\d[-+\d.,eE]*[\s;]+-?\d", "numbers")
-        header, values = lines[:start], Block.at(lines, start, source.decimal).values
+        header, block = lines[:start], Block.at(lines, start, source.decimal)
+        values = block.values
         pick(["intensity"], [], source.variable)
         quantity = quantity_named(setting(header, r"#AxisUnit\[0\]"))
         times = [time_in(setting(header, "#Acquired"))]
         # The row of wavelengths has an empty cell over each coordinate.
         n_leading = int(np.argmax(~np.isnan(values[0])))
-        if not n_leading and values.shape[1] > 2:
-            raise cb.CalibrantError(
-                "nothing marks the wavelengths; give --axis 1, with --layout rows or columns"
-            )
         if not n_leading:
+            block.require_columns(2)
             return Scans(values[:, 1], values[:, 0], _unit(header, values[:, 0]), quantity, times)
         wavelength, x = values[0, n_leading:], values[1:, n_leading:]
         places = dict(zip(_coordinates(header, n_leading), values[1:].T, strict=False))

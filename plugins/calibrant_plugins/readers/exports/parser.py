@@ -73,7 +73,7 @@ class Block:
 
 def separator_of(row: str) -> str:
     """That of a row of numbers, in which a comma may also be the decimal mark."""
-    if mark := next((each for each in "\t;" if each in row), None):
+    if mark := next((each for each in ";\t" if each in row), None):
         return mark
     return " " if re.search(r'[\d"] +["+\-\d]', row) or "," not in row else ","
 

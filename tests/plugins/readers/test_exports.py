@@ -1,0 +1,313 @@
+"""Vendors' text exports, on small files laid out as their software writes them."""
+
+import numpy as np
+import pytest
+
+import calibrant as cb
+from calibrant_plugins.readers.exports.benchtop import ShimadzuText
+from calibrant_plugins.readers.exports.times import time_in
+
+AXIS, VALUES = [400.5, 401.5, 402.5], [0.25, 0.5, 0.75]
+
+
+def rows(layout):
+    return "".join(
+        layout.format(x=x, y=y, i=i) + "\n" for i, (x, y) in enumerate(zip(AXIS, VALUES, strict=True))
+    )
+
+
+PAIRS = rows("{x}\t{y}")
+JASCO = (
+    "TITLE\t\nDATA TYPE\t\nORIGIN\tJASCO\nDATE\t21/02/03\nTIME\t13:50:40\nXUNITS\tNANOMETERS\n"
+    f"YUNITS\tREFLECTANCE\nNPOINTS\t3\nXYDATA\n{PAIRS}\n[Comments]\nPoints\t3\n"
+)
+PEDS = (
+    "PE IR       SUBTECH     SPECTRUM    ASCII       PEDS        1.60\n-1\na.sp\n98/02/03\n09:26:08.00\n"
+    f"0\n1\n#HDR\n-1\n-1\n#GR\nCM-1\nA\n0.0002\n0.0\n400.5\n1\n3\n8\n1\n0\n#DATA\n{PAIRS}"
+)
+AVASOFT = (
+    "leaf\nIntegration time: 175 ms\nData measured with spectrometer name: 0411041S1\0\0\0\n"
+    "Wave   ;Dark     ;Ref      ;Sample   ;Transmittance\n"
+    "[nm]   ;[counts] ;[counts] ;[counts] ;[% transmittance]\n"
+) + rows("{x};7;900;3{i};{y}")
+SPECTRASUITE = (
+    "SpectraSuite Data File\n++++++++++++++++++++++++++++++++++++\nDate: Mon May 06 15:13:40 CEST 2013\n"
+    "Number of Pixels in Processed Spectrum: 3\n>>>>>Begin Processed Spectral Data<<<<<\n"
+    f"{PAIRS}>>>>>End Processed Spectral Data<<<<<\n"
+)
+OCEANVIEW = (
+    "Data from a.txt Node\n\nDate: Fri Jan 15 16:15:16 GMT 2014\nXAxis mode: Wavelengths\n"
+    "Number of Pixels in Spectrum: 3\n>>>>>Begin Spectral Data<<<<<\n"
+)
+BWSPEC = (
+    "File Version;BWSpec4.11_1\nall_data_save;1\npixel_num;3\nlaser_wavelength;{laser}\n"
+    "Pixel;Wavelength;Raman Shift;Dark;Reference;Raw data #1;Dark Subtracted #1;Absorbance #1;\n"
+)
+SED = (
+    "Comment: \nVersion: 2.3\nFile Name: a.sed\n"
+    "Date: 06/18/2013,06/19/2013\nTime: 10:57:51,10:58:44\nChannels: 3\nData:\n"
+)
+SIG = "/*** Spectra Vista SIG Data ***/\ninstrument= HI: 1 (GER 1500)\ndata= \n"
+WITEC = (
+    "//Exported ASCII-File\n[Header]\n"
+    "SizeX = {n}\nSizeY = 1\nSizeGraph = 3\nXAxisUnit = rel. 1/cm\nDataUnit = CCD cts\n"
+)
+LABSPEC = "#Acq. time (s)=\t3\n#Acquired=\t07.10.2024 14:22:32\n#AxisUnit[0]=Cnt\n#AxisUnit[1]=nm\n"
+
+# The content, then the unit and the quantity that it states.
+SINGLE = {
+    "jasco.txt": (JASCO, "nm", "reflectance in percent"),
+    "jasco.csv": (JASCO.replace("\t", ";"), "nm", "reflectance in percent"),
+    "uvprobe.txt": (
+        '"a - RawData"\n"Wavelength nm." "T%"\n' + rows("{x} {y}"),
+        "nm",
+        "transmittance in percent",
+    ),
+    "peds.sp": (PEDS, "cm-1", "absorbance"),
+    "spectrum.csv": (
+        "Created as New Dataset;a\ncm-1;%T\n" + rows("{x};{y}"),
+        "cm-1",
+        "transmittance in percent",
+    ),
+    "agilent.asp": ("3\n400.5\n402.5\n1\n2\n4\n" + rows("{y}"), "cm-1", "unknown"),
+    "cary.txt": ("7\t\t\nWavelength (nm)\tAbs\t\n" + rows("{x}\t{y}\t") + "\n7\t\t\n", "nm", "absorbance"),
+    "avasoft.ttt": (AVASOFT, "nm", "transmittance in percent"),
+    "scope.txt": (
+        "Wave;Sample;Dark;Reference;Scope\n[nm];[counts];[counts];[counts]\n\n" + rows("{x};{y};7;900"),
+        "nm",
+        "intensity",
+    ),
+    "irradiance.tit": (
+        "Wave;Dark;Ref;Sample;Absolute Irradiance;Photon Counts\n"
+        "[nm];[counts];[counts];[counts];[uW];[uMol]\n" + rows("{x};7;900;30;{y};4"),
+        "nm",
+        "unknown",
+    ),
+    "suite.txt": (SPECTRASUITE, "nm", "unknown"),
+    "spanish.txt": (
+        "Fichero De Datos De SpectraSuite\n++++++++++++\n"
+        ">>>>> Comienza Data<<<<< Espectral Procesado Del EL\n"
+        f"{PAIRS}>>>>> Data<<<<< Espectral Procesado Extremo\n",
+        "nm",
+        "unknown",
+    ),
+    "view.txt": (OCEANVIEW.replace("Wavelengths", "Raman Shifts") + PAIRS, "cm-1", "unknown"),
+    "sun.JazIrrad": (
+        "Jaz Absolute Irradiance File\n++++++++++++\n>>>>>Begin Processed Spectral Data<<<<<\nW\tD\tS\tP\n"
+        + rows("{x}\t7\t30\t{y}")
+        + ">>>>>End Processed Spectral Data<<<<<\n",
+        "nm",
+        "unknown",
+    ),
+    "raman.txt": (BWSPEC.format(laser=785) + rows("{i};80{i};{x};7;65535;30;{y};0;"), "cm-1", "intensity"),
+    "nir.txt": (BWSPEC.format(laser=0) + rows("{i};{x}; ;7;90{i};30;23;{y};"), "nm", "absorbance"),
+    "leaf.sed": (
+        SED + "Chan.#\tWvl\tRad. (Ref.)\tRad. (Target)\tTgt./Ref. %\n" + rows("{i}\t{x}\t9\t3\t{y}"),
+        "nm",
+        "reflectance in percent",
+    ),
+    "counts.sed": (
+        SED + "Wvl\tNorm. DN (Ref.)\tNorm. DN (Target)\n" + rows("{x}\t9\t{y}"),
+        "nm",
+        "intensity",
+    ),
+    "leaf.sig": (SIG + rows("{x}  900  30  {y}"), "nm", "reflectance in percent"),
+    "witec.txt": (
+        WITEC.format(n=1) + "\n[Data]\nX-Axis\ta\nrel. 1/cm\tCCD cts\n" + PAIRS,
+        "cm-1",
+        "intensity",
+    ),
+    "labspec.txt": (LABSPEC + PAIRS, "nm", "intensity"),
+}
+
+
+def with_commas(text):
+    return text.replace("0.", "0,").replace("1.5", "1,5").replace("2.5", "2,5")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [str, with_commas, lambda text: text.replace("\n", "\r\n").encode("utf-16")],
+    ids=["plain", "commas", "utf-16"],
+)
+@pytest.mark.parametrize("name", SINGLE)
+def test_the_spectrum_is_the_processed_column(read, name, saved):
+    content, unit, quantity = SINGLE[name]
+    spectra = read(saved(content), name)
+    assert (spectra.axis.values.tolist(), spectra.data.values.tolist()) == (AXIS, [VALUES])
+    assert (spectra.axis.unit, str(spectra.quantity)) == (unit, quantity)
+    assert spectra.samples.tolist() == [name.partition(".")[0]]
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("jasco.txt", "2021-02-03T13:50:40"),
+        ("peds.sp", "1998-02-03T09:26:08"),
+        ("suite.txt", "2013-05-06T15:13:40"),
+        ("leaf.sed", "2013-06-19T10:58:44"),
+        ("labspec.txt", "2024-10-07T14:22:32"),
+    ],
+)
+def test_the_time_is_kept(read, name, time):
+    assert read(SINGLE[name][0], name).properties["time"].tolist() == [time]
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("3/18/2021 12:06:07 AM", "2021-03-18 00:06:07"),
+        ("18/3/2021 4:06:07 p.m.", "2021-03-18 16:06:07"),
+        ("3/8/2021 4:36:07 PM", "None"),
+        ("18/03/21 16:06", "None"),
+        ("31.02.2021 16:06", "None"),
+    ],
+)
+def test_a_date_in_doubt_is_left_out(text, time):
+    assert str(time_in(text)) == time
+
+
+def test_variable_picks_another_column(read):
+    assert (
+        "the spectrum is 'Transmittance', of Dark, Ref, Sample, Transmittance (--variable)"
+        in read(AVASOFT).guesses
+    )
+    counts = read(AVASOFT, variable="sample")
+    assert (counts.data.values.tolist(), counts.quantity.name) == ([[30, 31, 32]], "intensity")
+    with pytest.raises(cb.CalibrantError, match="Available: Dark, Ref, Sample, Transmittance"):
+        read(AVASOFT, variable="white")
+
+
+def test_the_options_of_tables_still_apply(read):
+    spectra = read(with_commas(JASCO), decimal=",", layout="columns", unit="cm-1", id_column="none")
+    assert (spectra.data.values.tolist(), spectra.axis.unit) == ([VALUES], "cm-1")
+    assert read(LABSPEC + PAIRS, axis=1, layout="columns").data.values.tolist() == [VALUES]
+
+
+@pytest.mark.parametrize(("footer", "encoding"), [("[測定情報]\n機種名", "shift_jis"), ("Образец", "cp1251")])
+def test_a_footer_in_another_code_page(read, footer, encoding):
+    for options in ({}, {"encoding": encoding}):
+        assert read(f"{JASCO}{footer}\tV-730\n".encode(encoding), **options).data.values.tolist() == [VALUES]
+
+
+def test_infrared_pairs_under_a_header_like_jcamp(tmp_path):
+    path = tmp_path / "a.txt"
+    path.write_text(
+        f"##TITLE=No Description\n##DATA TYPE=INFRARED SPECTRUM\n##XUNITS=1/CM\n##YUNITS=%T\n{PAIRS}"
+    )
+    assert ShimadzuText().claims(path, path.read_bytes())
+    spectra = ShimadzuText().read(path, cb.Source())
+    assert (spectra.data.values.tolist(), str(spectra.quantity)) == ([VALUES], "transmittance in percent")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (JASCO.partition("402.5")[0], "cut short"),
+        (JASCO.partition("XYDATA")[0], "no line XYDATA"),
+        (PEDS.partition("402.5")[0], "cut short"),
+        (SPECTRASUITE.partition("402.5")[0], "cut short"),
+        (SINGLE["sun.JazIrrad"][0].partition("402.5")[0], "cut short"),
+        (SINGLE["raman.txt"][0].partition("2;802")[0], "cut short"),
+        (SINGLE["leaf.sed"][0].partition("2\t402.5")[0], "cut short"),
+        (SINGLE["witec.txt"][0].partition("402.5")[0], "cut short"),
+        (AVASOFT.removesuffix(";0.75\n"), "line 8 has 4 cells, not 5"),
+        (LABSPEC + "".join(f"{400 + i}\t0.125\n" for i in range(20))[:-2], "ends within a number"),
+        (LABSPEC + PAIRS.replace("401.5", "x01.5"), "line 6 has 'x01.5'"),
+        (LABSPEC + PAIRS.replace("0.25", "0,25"), "--decimal"),
+        (with_commas(JASCO).replace("\t", ","), "export it with tabs"),
+        (JASCO.replace("NANOMETERS", "Time [sec]"), "not an optical spectrum"),
+    ],
+)
+def test_a_damaged_file_is_refused(read, content, cause):
+    with pytest.raises(cb.CalibrantError, match=f"data.csv: .*{cause}"):
+        read(content)
+
+
+def test_a_ratio_to_a_reference_of_zero_is_missing(read):
+    assert np.isnan(read(AVASOFT.replace("0.25", "-1.#IND")).data.values).tolist() == [[True, False, False]]
+
+
+def test_cary_scans_are_named_and_baselines_left_out(read):
+    titles = "Baseline 100%T,,a,,b,,\nWavelength (nm),%T,Wavelength (nm),Abs,Wavelength (nm),Abs,\n"
+    footer = "".join(f"\nname\nCollection Time: 8/18/2017 2:4{scan}:00 PM\n" for scan in range(3))
+    content = titles + rows("{x},99,{x},{y},{x}01,{i},") + footer
+    spectra = read(content)
+    assert (spectra.samples.tolist(), spectra.data.values.tolist()) == (["a", "b"], [VALUES, [0, 1, 2]])
+    assert spectra.properties["time"].tolist() == ["2017-08-18T14:41:00", "2017-08-18T14:42:00"]
+    assert read(content, variable="Baseline 100%T").data.values.tolist() == [[99, 99, 99]]
+
+
+def test_cary_scans_over_different_ranges(read):
+    content = "a,,b,,\nWavelength (nm),Abs,Wavelength (nm),Abs,\n402,1,502,4,\n401,2,501,5,\n,,500,6,\n"
+    with pytest.raises(cb.CalibrantError, match="different wavelengths; pick one with --variable"):
+        read(content)
+    assert read(content, variable="a").data.values.tolist() == [[2, 1]]
+
+
+@pytest.mark.parametrize(("corner", "epoch"), [("\t\t", "1389802516000\t"), ("\t", "")])
+def test_an_oceanview_series(read, corner, epoch):
+    scans = "".join(f"2014-01-15 16:15:1{i}.25\t{epoch}{i}\t5\t6\n" for i in range(2))
+    spectra = read(f"{OCEANVIEW}{corner}400.5\t401.5\t402.5\n{scans}")
+    assert (spectra.axis.values.tolist(), spectra.data.values.tolist()) == (AXIS, [[0, 5, 6], [1, 5, 6]])
+    assert spectra.properties["time"].tolist() == ["2014-01-15T16:15:10", "2014-01-15T16:15:11"]
+
+
+def test_overlapping_detectors_are_cut(read):
+    first, second = range(960, 1011, 2), range(981, 1040, 4)
+    lines = [f"{nm}  9  3  30\n" for nm in first] + [f"{nm}  9  3  40\n" for nm in second]
+    assert np.count_nonzero(np.diff(read(SIG + "".join(lines)).data.values)) == 1
+
+
+def test_a_witec_table_names_its_spectra(read):
+    spectra = read("X-Axis\ta\tb\nrel. 1/cm\tCCD cts\tCCD cts\n" + rows("{x}\t{y}\t{i}"))
+    assert (spectra.samples.tolist(), spectra.data.values.tolist()) == (["a", "b"], [VALUES, [0, 1, 2]])
+
+
+def test_a_witec_export_in_three_files_is_read_once(tmp_path):
+    (tmp_path / "map (Header).txt").write_text(WITEC.format(n=2))
+    (tmp_path / "map (X-Axis).txt").write_text(rows("{x}"))
+    (tmp_path / "map (Y-Axis).txt").write_text(rows("{y}") + rows("{i}"))
+    with pytest.warns(UserWarning, match="passed over"):
+        assert cb.read(tmp_path).data.values.tolist() == [VALUES, [0, 1, 2]]
+    (tmp_path / "map (Y-Axis).txt").write_text(rows("{y}"))
+    with pytest.raises(cb.CalibrantError, match="cut short"):
+        cb.read(tmp_path / "map (Header).txt")
+
+
+def test_the_coordinates_of_a_labspec_map_are_properties(read):
+    spectra = read(LABSPEC + "\t\t400.5\t401.5\t402.5\n-2.5\t7\t1\t2\t3\n-2.5\t8\t4\t5\t6\n")
+    assert (spectra.axis.values.tolist(), spectra.data.values.tolist()) == (AXIS, [[1, 2, 3], [4, 5, 6]])
+    assert [spectra.properties[f"position_{axis}"].tolist() for axis in "xy"] == [[-2.5, -2.5], [7, 8]]
+
+
+def table_under_an_empty_corner(titles, firsts):
+    values = "\t".join(f"{0.5 + 0.1 * np.sin(place / 9):.4f}" for place in range(len(titles)))
+    return (
+        "\t"
+        + "\t".join(f"{title:.3f}" for title in titles)
+        + "".join(f"\n{first}\t{values}" for first in firsts)
+    )
+
+
+def test_a_labspec_series_without_a_header(read):
+    shifts = 1e7 / 532 - 1e7 / np.linspace(535, 600, 120)
+    spectra = read(table_under_an_empty_corner(shifts, [0, 5.5, 11.1]) + "\n", "a.txt")
+    assert (spectra.data.shape, spectra.axis.unit) == ((3, 120), "cm-1")
+    assert spectra.properties["position"].tolist() == [0, 5.5, 11.1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table_under_an_empty_corner(np.geomspace(900, 1700, 120), ["a", "b", "c"]),
+        table_under_an_empty_corner(np.geomspace(900, 1700, 120), [17, 4, 9]),
+        "X-Axis\ta\tb\n" + rows("{x}\t{y}\t{i}"),
+        "Wave;a;b\n[nm];[counts];[counts]\n" + rows("{x};{y};{i}"),
+        "Leaves,,\nWavelength (nm),a,b\n" + rows("{x},{y},{i}"),
+        '"Wavelength nm.","a","b"\n' + rows("{x},{y},{i}"),
+    ],
+    ids=["names", "numbered", "x-axis", "wave", "title", "quoted"],
+)
+def test_an_ordinary_table_is_left_to_the_table_reader(read, content):
+    assert read(content, "a.txt").data.attrs["format"] == "text"
