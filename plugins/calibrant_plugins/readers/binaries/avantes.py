@@ -1,0 +1,149 @@
+"""Avantes AvaSoft files. They store counts, from which AvaSoft works out the spectrum that it shows."""
+
+import datetime
+import struct
+from pathlib import Path
+
+import numpy as np
+
+import calibrant as cb
+from calibrant.io import read_bytes, unknown
+from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header, scan_times, without_overlaps
+
+Counts = dict[str, cb.Floats]  # `wavelength`, `sample`, and mostly `dark` and `reference`
+
+# The header's code for the mode differs between versions, so the extension tells what was measured.
+_SPECTRUM_OF = {
+    **dict.fromkeys([".raw8", ".roh", ".drk", ".ref"], "sample"),
+    **dict.fromkeys([".rwd8", ".irr8", ".rir8"], "corrected"),
+    **dict.fromkeys([".abs8", ".abs"], "absorbance"),
+    **dict.fromkeys([".trm8", ".trm"], "transmittance"),
+    ".rfl8": "reflectance",
+}
+_QUANTITIES = {
+    "absorbance": "absorbance",
+    "transmittance": "transmittance percent",
+    "reflectance": "reflectance percent",
+}
+_VERSION_6, _VERSION_7 = struct.pack("<f", 60), struct.pack("<f", 70)
+_CHANNEL_HEADER, _CHANNEL_FOOTER = 322, 10
+
+
+class Avantes(cb.Reader):
+    """Avantes AvaSoft 7 and 8 spectra. `variable` picks the counts, and `axis` one of several channels."""
+
+    name = "avantes"
+    blames_the_file = True
+    options = frozenset({"variable", "axis"})
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        suffix = path.suffix.lower()
+        if suffix in _SPECTRUM_OF and head.startswith((_VERSION_6, _VERSION_7)):
+            return True
+        return head.startswith(b"AVS8") and b"\0" in head
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        content, suffix = read_bytes(path, MAX_BYTES), path.suffix.lower()
+        if content.startswith(_VERSION_6):
+            raise cb.CalibrantError(
+                "this is a file of AvaSoft 6, which is not read; convert it there to ASCII"
+            )
+        if content.startswith(_VERSION_7):
+            counts, time = _version_7(content, has_reference=suffix in (".abs", ".trm")), None
+        else:
+            counts, time = _joined(_version_8(content), source.axis), _time(content)
+        axis = counts.pop("wavelength")
+        found = counts | _derived(counts)
+        chosen = source.variable or _SPECTRUM_OF.get(suffix)
+        if chosen is None:
+            raise cb.CalibrantError(
+                f"its extension names no mode of AvaSoft; pick one of {cb.listing(found)} with --variable"
+            )
+        if chosen not in found:
+            raise unknown("variable", chosen, found)
+        if source.variable is None and len(found) > 1:
+            cb.guessed(
+                f"by the file's extension, the spectrum is {chosen!r}, of {cb.listing(found)}", "variable"
+            )
+        if source.variable is None and suffix in (".irr8", ".rir8"):
+            cb.warn(
+                "Avantes irradiance files give counts less the dark; for irradiance, export them as ASCII."
+            )
+        quantity = _QUANTITIES.get(chosen, "intensity")
+        return cb.Spectra.from_arrays(found[chosen], axis, "nm", None, scan_times([time]), quantity=quantity)
+
+
+def _derived(counts: Counts) -> dict[str, cb.Floats]:
+    """A pixel that saw no light in the reference has no ratio."""
+    if "dark" not in counts:
+        return {}
+    corrected, white = counts["sample"] - counts["dark"], counts["reference"] - counts["dark"]
+    ratio = corrected / np.where(white, white, np.nan)
+    return {
+        "corrected": corrected,
+        "reflectance": 100 * ratio,
+        "transmittance": 100 * ratio,
+        "absorbance": -np.log10(np.where(ratio > 0, ratio, np.nan)),
+    }
+
+
+def _version_7(content: bytes, *, has_reference: bool) -> Counts:
+    header = numbers(content, "<f4", 0, 100)
+    polynomial, first, last = header[74:79], int(header[79]), int(header[80])
+    names = ["sample", "reference", "dark"] if has_reference else ["sample"]
+    values = numbers(content, "<f4", header.size * 4, _n_pixels(first, last) * len(names))
+    wavelength = np.polyval(polynomial[::-1], np.arange(first, last + 1.0))
+    return {"wavelength": wavelength, **dict(zip(names, values.reshape(-1, len(names)).T, strict=True))}
+
+
+def _version_8(content: bytes) -> list[Counts]:
+    """The counts of each channel, which is one spectrometer."""
+    require_header(content, 6)
+    channels, offset = [], 6
+    for _ in range(content[5]):
+        require_header(content, offset + _CHANNEL_HEADER)
+        count = _n_pixels(*struct.unpack_from("<2H", content, offset + 83))
+        values = numbers(content, "<f4", offset + _CHANNEL_HEADER, 4 * count).reshape(4, count)
+        channels.append(dict(zip(["wavelength", "sample", "dark", "reference"], values, strict=True)))
+        offset += struct.unpack_from("<I", content, offset)[0] + _CHANNEL_FOOTER
+    return channels
+
+
+def _n_pixels(first: int, last: int) -> int:
+    if not 0 <= first < last:
+        raise cb.CalibrantError(f"the header is damaged: its pixels run from {first} to {last}")
+    return last - first + 1
+
+
+def _joined(channels: list[Counts], axis: object) -> Counts:
+    """The channel that `axis` names; or all as one spectrum, if each takes over from the one before."""
+    if isinstance(axis, int | str):
+        numbered = {str(number): each for number, each in enumerate(channels, 1)}
+        if str(axis) not in numbered:
+            raise unknown("axis", axis, numbered)
+        return numbered[str(axis)]
+    if len(channels) == 1:
+        return channels[0]
+    ranges = cb.listing(
+        f"{each['wavelength'][0]:.0f} to {each['wavelength'][-1]:.0f} nm" for each in channels
+    )
+    channels = sorted(channels, key=lambda each: each["wavelength"][0])
+    starts, ends = (np.array([each["wavelength"][side] for each in channels]) for side in (0, -1))
+    middles = (starts + ends) / 2
+    if (starts[1:] < middles[:-1]).any() or (middles[1:] < ends[:-1]).any():
+        raise cb.CalibrantError(
+            f"its channels cover much the same range ({ranges}); pick one with --axis 1, 2"
+        )
+    cb.guessed(f"the channels ({ranges}) are parts of one spectrum", "axis")
+    joined = {name: np.concatenate([each[name] for each in channels]) for name in channels[0]}
+    kept = without_overlaps(joined["wavelength"])
+    return {name: values[kept] for name, values in joined.items()}
+
+
+def _time(content: bytes) -> datetime.datetime | None:
+    """The first channel's, which is packed into the bits of one number."""
+    (bits,) = struct.unpack_from("<I", content, 134)
+    try:
+        return datetime.datetime(bits >> 20, bits >> 16 & 15, bits >> 11 & 31, bits >> 6 & 31, bits & 63)
+    except ValueError:
+        return None

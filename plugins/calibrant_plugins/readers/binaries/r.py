@@ -1,0 +1,286 @@
+"""Finding the spectra, axis, ids and laboratory values among R objects."""
+
+import collections
+import re
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+import calibrant as cb
+from calibrant.io import (
+    Channels,
+    NoSpectraError,
+    Texts,
+    distinct_names,
+    id_likeness,
+    id_position,
+    names_an_axis,
+    quantity_in,
+    unit_in,
+    unknown,
+)
+from calibrant_plugins.readers.binaries.r_objects import Variable, load_variables
+from calibrant_plugins.readers.common import without_overlaps
+from calibrant_plugins.readers.tables.strangers import separated
+
+_FEWEST_CHANNELS = 8
+_AXIS_NAME = re.compile(r"freq|argvals|wavs?|wvl|bands|w\.length|shift", re.I)
+_NO_SAMPLE = re.compile(r"dark|white|reference|background|sd|se", re.I)
+
+
+class R(cb.Reader):
+    """R .RData, .rda and .rds: data frames, matrices and lists. `variable` picks among several spectra."""
+
+    name = "r"
+    blames_the_file = True
+    options = frozenset({"variable", "layout", "axis", "id_column", "encoding", "properties"})
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path.name.lower().endswith((".rdata", ".rda", ".rds"))
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        variables = _with_blocks(load_variables(path, source.encoding))
+        candidates = [each for each in variables if _could_be_spectra(each)] or _beside_an_axis(variables)
+        spectra = _chosen(variables, candidates, source.variable)
+        others = _companions(spectra, variables, candidates)
+        spectra = _samples_in_rows(spectra, others, source.layout)
+        wavelength, unit, axis = _axis(spectra, others, source.axis)
+        titles, columns = _properties(spectra, [each for each in others if each is not axis])
+        samples = _take_ids(spectra.rows, titles, columns, source.id_column)
+        x = spectra.values
+        strangers: dict[str, cb.Floats] = {}
+        if axis is None:
+            x, wavelength, strangers = separated(x, wavelength, spectra.columns or [], source)
+        names = distinct_names([*titles, *strangers])
+        properties = dict(zip(names, [*columns, *strangers.values()], strict=True))
+        kept, quantity = without_overlaps(wavelength), quantity_in(spectra.path[-1])
+        return cb.Spectra.from_arrays(
+            x[:, kept], wavelength[kept], unit, samples, properties, quantity=quantity
+        )
+
+    def read_references(self, path: Path, source: cb.Source, samples: Texts) -> list[pd.DataFrame]:
+        """The columns of the file's one data frame, or of that which `variable` names."""
+        frames = collections.defaultdict(list)
+        for each in _with_blocks(load_variables(path, source.encoding)):
+            if each.is_in_frame and not _could_be_spectra(each):
+                frames["$".join(each.path[:-1])].append(each)
+        name = source.variable or (next(iter(frames)) if len(frames) == 1 else "")
+        if name not in frames:
+            raise cb.CalibrantError(f"name one of its data frames as the variable: {cb.listing(frames)}")
+        titles, columns = _as_columns(frames[name])
+        ids = _take_ids(frames[name][0].rows, titles, columns, source.id_column, samples)
+        if ids is None:
+            raise cb.CalibrantError("its rows have no ids; name their column with id_column")
+        return [pd.DataFrame(dict(zip(distinct_names(titles), columns, strict=True)), index=ids)]
+
+
+def _is_axis(variable: Variable) -> bool:
+    name, values = variable.path[-1], variable.values
+    is_named_so = names_an_axis(name) or _AXIS_NAME.fullmatch(name)
+    if not (is_named_so and variable.is_numeric and values.ndim == 1):
+        return False
+    return len(np.unique(values)) == len(values) >= _FEWEST_CHANNELS
+
+
+def _channels(titles: list[str] | None) -> Channels | None:
+    """Their wavelengths, if all the titles are such."""
+    families = Channels.all_in(titles or [])
+    return families[0] if titles and families and len(families[0]) == len(titles) else None
+
+
+def _are_wavelengths(titles: list[str] | None) -> bool:
+    """Not so `V1`, `V2`, ..., which only count."""
+    channels = _channels(titles)
+    return channels is not None and not np.array_equal(channels.wavelength, np.arange(1, len(channels) + 1))
+
+
+def _with_blocks(variables: list[Variable]) -> list[Variable]:
+    """Each table's columns that are titled by wavelengths become one matrix, and its others stay apart."""
+    tables, found = collections.defaultdict(list), []
+    for each in variables:
+        if each.is_in_frame and each.values.ndim == 1:
+            tables[each.path[:-1]].append(each)
+        elif each.is_numeric and each.columns and not _channels(each.columns) and _blocks(each.columns):
+            for title, values in zip(each.columns, each.values.T, strict=True):
+                tables[each.path].append(Variable((*each.path, title), values, each.rows, is_in_frame=True))
+        else:
+            found.append(each)
+    for path, columns in tables.items():
+        titles = [each.path[-1] for each in columns]
+        blocks = [] if any(map(_is_axis, columns)) else _blocks(titles)
+        for block in blocks:
+            members = [columns[place] for place in block.positions]
+            if text := [each.name for each in members if not each.is_numeric and any(each.values)]:
+                raise cb.CalibrantError(f"the column {text[0]} is titled like a wavelength, but holds text")
+            found.append(_as_matrix((*path, block.name), members))
+        found += [columns[place] for place in blocks[0].others_in(titles)] if blocks else columns
+    return found
+
+
+def _blocks(titles: list[str]) -> list[Channels]:
+    families = Channels.all_in(titles)
+    return [each for each in families if len(each) >= max(_FEWEST_CHANNELS, len(families[0]) // 2 + 1)]
+
+
+def _as_matrix(path: tuple[str, ...], columns: list[Variable]) -> Variable:
+    # A column that is all NA has no type of number in R.
+    values = [each.values if each.is_numeric else np.full(len(each.values), np.nan) for each in columns]
+    titles = [each.path[-1] for each in columns]
+    return Variable(path, np.column_stack(values), columns[0].rows, titles, columns[0].is_in_frame)
+
+
+def _could_be_spectra(variable: Variable) -> bool:
+    """A wide matrix, unless words title its columns as they do laboratory values."""
+    if not variable.is_numeric or variable.values.ndim != 2 or variable.values.shape[1] < _FEWEST_CHANNELS:
+        return False
+    return variable.columns is None or _channels(variable.columns) is not None
+
+
+def _beside_an_axis(variables: list[Variable]) -> list[Variable]:
+    """Spectra in columns: those of a table or a matrix that are as long as a vector of wavelengths."""
+    lengths = {len(each.values) for each in variables if _is_axis(each)}
+    fitting = [each for each in variables if each.is_numeric and len(each.values) in lengths]
+    tables = collections.defaultdict(list)
+    for each in fitting:
+        if each.values.ndim == 1 and not _is_axis(each):
+            tables[each.path[:-1]].append(each)
+    for columns in tables.values():
+        if any(_NO_SAMPLE.fullmatch(each.path[-1]) for each in columns):
+            return columns  # not samples, so one of them must be picked
+    matrices = [each for each in fitting if each.values.ndim == 2]
+    return matrices + [
+        _as_matrix((*path, "columns"), columns) if len(columns) > 1 else columns[0]
+        for path, columns in tables.items()
+    ]
+
+
+def _chosen(variables: list[Variable], candidates: list[Variable], name: str | None) -> Variable:
+    if name is not None:
+        # `NIR` or `gasoline` will do for `gasoline$NIR`.
+        matching = [each for each in [*candidates, *variables] if each.name == name and each.is_numeric][:1]
+        matching = matching or [each for each in candidates if f"${name}$" in f"${each.name}$"]
+        if not matching:
+            raise unknown("variable", name, [each.name for each in candidates])
+        candidates = matching
+    if not candidates:
+        raise NoSpectraError(
+            f"no object is a matrix of spectra, or has columns titled by wavelengths "
+            f"({cb.listing(each.name for each in variables)}); name a matrix with --variable"
+        )
+    if len(candidates) > 1:
+        choices = (f"{each.name} ({' x '.join(map(str, each.values.shape))})" for each in candidates)
+        raise cb.CalibrantError(
+            f"several objects hold spectra: {cb.listing(choices)}; pick one with --variable"
+        )
+    (chosen,) = candidates
+    if name is None:
+        cb.guessed(f"the spectra are {chosen.name}", "variable")
+    # A vector is one spectrum, whose id will be the file's name.
+    return chosen if chosen.values.ndim == 2 else Variable(chosen.path, chosen.values[:, None])
+
+
+def _companions(spectra: Variable, variables: list[Variable], candidates: list[Variable]) -> list[Variable]:
+    """All but other spectra, and what shares a data frame or a list with those alone."""
+    theirs = {each.path[:end] for each in candidates for end in range(1, len(each.path) + 1)}
+    theirs -= {spectra.path[:end] for end in range(len(spectra.path))}
+    theirs.add(spectra.path)
+    return [each for each in variables if not any(each.path[: len(path)] == path for path in theirs)]
+
+
+def _samples_in_rows(spectra: Variable, others: list[Variable], layout: str | None) -> Variable:
+    if layout is None and not (_are_wavelengths(spectra.columns) and _could_be_spectra(spectra)):
+        layout = _layout(spectra, others)
+        cb.guessed(f"the samples are in {layout}", "layout")
+    if layout != "columns":
+        return spectra
+    return Variable(spectra.path, spectra.values.T, spectra.columns, spectra.rows)
+
+
+def _layout(spectra: Variable, others: list[Variable]) -> str:
+    """By the lengths of the other objects: first of an axis, then of laboratory values."""
+    n_rows, n_columns = spectra.values.shape
+    axes = {len(each.values) for each in others if _is_axis(each)}
+    lengths = {len(each.values) for each in others}
+    if n_rows in axes or n_columns in axes:
+        return "rows" if n_columns in axes else "columns"
+    if n_rows in lengths or n_columns in lengths:
+        return "rows" if n_rows in lengths else "columns"
+    if n_rows > n_columns and _are_wavelengths(spectra.rows):
+        raise cb.CalibrantError(
+            f"the row names of {spectra.name} could be ids or wavelengths; "
+            "say whether the samples are in rows or columns with --layout"
+        )
+    return "rows"
+
+
+def _axis(spectra: Variable, others: list[Variable], name: object) -> tuple[cb.Floats, str, Variable | None]:
+    """The wavelengths, their unit, and the vector that they came from."""
+    count, channels = spectra.values.shape[1], _channels(spectra.columns)
+    fitting = {each.name: each for each in others if each.is_numeric and each.values.shape == (count,)}
+    if name == "none":
+        return np.arange(1.0, count + 1), "unknown", None
+    if isinstance(name, str | int):
+        if name not in fitting:
+            raise unknown("axis variable", name, [*fitting, "none"])
+        return fitting[str(name)].values, unit_in(str(name)), fitting[str(name)]
+    axes = [each for each in fitting.values() if _is_axis(each)]
+    own = [each for each in axes if each.path[0] == spectra.path[0]]
+    if channels is not None and _are_wavelengths(spectra.columns) and not own:
+        return channels.wavelength, channels.unit, None
+    axes = own or axes
+    if any(not np.array_equal(each.values, axes[0].values) for each in axes):
+        names = cb.listing(each.name for each in axes)
+        raise cb.CalibrantError(f"{names} could each be the axis; pick one with --axis")
+    cb.guessed(f"the axis is {axes[0].name if axes else 'channel numbers'}", "axis")
+    if not axes:
+        return np.arange(1.0, count + 1), "unknown", None
+    return axes[0].values, unit_in(axes[0].path[-1]), axes[0]
+
+
+def _properties(spectra: Variable, others: list[Variable]) -> tuple[list[str], list[Any]]:
+    """The other columns of the spectra's data frame; or if there are none, whatever is as long."""
+    fitting = [each for each in others if len(each.values) == len(spectra.values)]
+    own = [each for each in fitting if spectra.is_in_frame and each.path[:-1] == spectra.path[:-1]]
+    if own or not fitting:
+        return _as_columns(own)
+    cb.guessed(f"{cb.listing(each.name for each in fitting)} belong to the spectra, row by row", None)
+    return _as_columns([_in_order(each, spectra.rows) for each in fitting])
+
+
+def _in_order(variable: Variable, rows: list[str] | None) -> Variable:
+    """Where both have the same row names, those decide."""
+    if not rows or not variable.rows or len(set(rows)) < len(rows) or set(rows) != set(variable.rows):
+        return variable
+    places = {name: place for place, name in enumerate(variable.rows)}
+    return attrs.evolve(variable, values=variable.values[[places[name] for name in rows]])
+
+
+def _as_columns(variables: list[Variable]) -> tuple[list[str], list[Any]]:
+    titles, columns = [], []
+    for each in variables:
+        name, table = each.path[-1], each.values.reshape(len(each.values), -1).T
+        numbered = [f"{name}{number + 1}" for number in range(len(table))]
+        titles += each.columns or ([name] if len(table) == 1 else numbered)
+        columns += list(table)
+    return titles, columns
+
+
+def _take_ids(
+    rows: list[str] | None,
+    titles: list[str],
+    columns: list[Any],
+    id_column: str | None,
+    samples: Texts | None = None,
+) -> Any:
+    """A column titled as ids, else the row names, else one that looks like ids. It leaves the lists."""
+    has_names = rows is not None and rows != [str(number + 1) for number in range(len(rows))]
+    if has_names and id_column is None and not any(map(id_likeness, titles)):
+        return rows
+    place = id_position(titles, columns, id_column, samples)
+    if place is None:
+        return None
+    del titles[place]
+    return columns.pop(place)

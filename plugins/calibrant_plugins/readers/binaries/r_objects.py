@@ -1,0 +1,152 @@
+"""The vectors and matrices in an R file, taken out of its data frames, lists and S4 objects."""
+
+import bz2
+import functools
+import gzip
+import io
+import lzma
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+import calibrant as cb
+from calibrant.io import read_bytes
+from calibrant_plugins.readers.common import MAX_BYTES, optional
+
+MAX_UNPACKED = 2**30
+_LONGEST_SEQUENCE = 10_000_000
+_PACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKED = re.compile(rb"(RD[XAB][23]\r?\n)?[XAB]\r?\n")
+
+
+@attrs.frozen(eq=False)
+class Variable:
+    """A vector or a matrix. `path` has the names that lead to it, such as (`gasoline`, `NIR`)."""
+
+    path: tuple[str, ...]
+    values: Any
+    rows: list[str] | None = None
+    columns: list[str] | None = None
+    is_in_frame: bool = False
+
+    @property
+    def name(self) -> str:
+        return "$".join(self.path)
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.values.dtype.kind == "f")
+
+
+def load_variables(path: Path, encoding: str | None) -> list[Variable]:
+    """The one object of an .rds file has no name, and is called `data`."""
+    rdata = optional("rdata", "R files")
+    content = _unpacked(read_bytes(path, MAX_BYTES))
+    if not _UNPACKED.match(content):
+        raise cb.CalibrantError("this is not an R data file, or its header is damaged")
+    expanders = dict(rdata.parser.DEFAULT_ALTREP_MAP)
+    for name in (b"compact_intseq", b"compact_realseq"):
+        expanders[name] = functools.partial(_sequence, expanders[name])
+    with warnings.catch_warnings(action="ignore"):  # of extensions, and of encodings that it assumes
+        parsed = rdata.parser.parse_data(content, altrep_constructor_dict=expanders)
+        encoding = encoding or parsed.extra.encoding or "utf-8"
+        # The library's own conversion fails on matrix columns, the usual way to keep spectra in R.
+        walker = _Walker(functools.partial(rdata.conversion.convert_char, default_encoding=encoding))
+        objects = walker.pairs(parsed.object) if content.startswith(b"RD") else {"data": parsed.object}
+        return [each for name, node in objects.items() for each in walker.variables((name,), node)]
+
+
+def _unpacked(content: bytes) -> bytes:
+    opener = next((opener for magic, opener in _PACKERS.items() if content.startswith(magic)), None)
+    if opener is None:
+        return content
+    try:
+        with opener(io.BytesIO(content)) as file:
+            file.seek(MAX_UNPACKED)  # this unpacks without keeping anything
+            if file.read(1):
+                raise cb.CalibrantError(f"it unpacks to more than the limit of {MAX_UNPACKED:,} bytes")
+            file.seek(0)
+            return bytes(file.read())
+    except (OSError, EOFError) as error:
+        raise cb.CalibrantError(f"the file is damaged or cut short ({error})") from error
+
+
+def _sequence(expand: Callable[[Any], Any], state: Any) -> Any:
+    """R stores `1:n` as three numbers, however large n is."""
+    if state.value[0] > _LONGEST_SEQUENCE:
+        raise cb.CalibrantError(
+            f"it holds a sequence that is past the limit of {_LONGEST_SEQUENCE:,} numbers"
+        )
+    return expand(state)
+
+
+@attrs.frozen
+class _Walker:
+    """Goes through the tree that `rdata` parses. Functions, environments and the like are passed over."""
+
+    text: Callable[[Any], str | None]
+
+    def pairs(self, node: Any) -> dict[str, Any]:
+        """The members of a pairlist, such as a workspace or an object's attributes."""
+        found = {}
+        while node is not None and node.info.type.name == "LIST":
+            symbol = node.tag.referenced_object or node.tag
+            found[self.text(symbol.value) or ""], node = node.value
+        return found
+
+    def texts(self, node: Any) -> list[str] | None:
+        if node is None or node.info.type.name != "STR":
+            return None
+        return [self.text(each) or "" for each in node.value]
+
+    def variables(self, path: tuple[str, ...], node: Any) -> Iterator[Variable]:
+        kind, attributes = node.info.type.name, self.pairs(node.attributes)
+        if kind == "S4":
+            for name, slot in attributes.items():
+                yield from self.variables((*path, name), slot) if name != "class" else ()
+        elif kind == "VEC":
+            yield from self.members(path, node, attributes)
+        elif kind in ("REAL", "INT", "LGL", "STR"):
+            values = self.values(node, attributes)
+            shape = tuple(attributes["dim"].value) if "dim" in attributes else values.shape
+            if len(shape) == 1:
+                yield Variable(path, values, self.texts(attributes.get("names")))
+            elif len(shape) == 2:
+                labels = attributes["dimnames"].value if "dimnames" in attributes else [None, None]
+                rows, columns = map(self.texts, labels)
+                yield Variable(path, values.reshape(shape, order="F"), rows, columns)
+
+    def members(self, path: tuple[str, ...], node: Any, attributes: dict[str, Any]) -> Iterator[Variable]:
+        names = self.texts(attributes.get("names")) or [""] * len(node.value)
+        rows = self.texts(attributes.get("row.names"))
+        for number, (name, member) in enumerate(zip(names, node.value, strict=True), 1):
+            for each in self.variables((*path, name or f"[{number}]"), member):
+                is_column = "row.names" in attributes and member.info.type.name != "VEC"
+                yield attrs.evolve(each, rows=rows or each.rows, is_in_frame=True) if is_column else each
+
+    def values(self, node: Any, attributes: dict[str, Any]) -> Any:
+        """Numbers with NaN for NA, or else text with "" for NA."""
+        if node.info.type.name == "STR":
+            return np.array(self.texts(node), dtype=str)
+        values = np.ma.filled(node.value.astype(np.float64), np.nan)
+        values[np.isnan(values)] = np.nan  # R's NA is a signalling NaN, of which NumPy would warn
+        classes = self.texts(attributes.get("class")) or []
+        if "factor" in classes:
+            return np.array(["", *(self.texts(attributes["levels"]) or [])])[
+                np.nan_to_num(values).astype(int)
+            ]
+        if node.info.type.name == "LGL":
+            return np.array(["false", "true", ""])[np.nan_to_num(values, nan=2).astype(int)]
+        if "Date" in classes:
+            return pd.to_datetime(values, unit="D").strftime("%Y-%m-%d").fillna("").to_numpy(str)
+        if "POSIXct" in classes:
+            return (
+                pd.to_datetime(values, unit="s").strftime("%Y-%m-%dT%H:%M:%S+00:00").fillna("").to_numpy(str)
+            )
+        return values

@@ -1,0 +1,65 @@
+"""Shimadzu UVProbe files, which share only their extension with Galactic SPC."""
+
+import datetime
+import re
+import struct
+from pathlib import Path
+
+import calibrant as cb
+from calibrant.io import NoSpectraError, distinct_names, quantity_in, read_bytes, unknown
+from calibrant_plugins.readers.binaries import compound
+from calibrant_plugins.readers.common import MAX_BYTES, c_string, numbers, scan_times
+
+_DATA = "DataSpectrumStorage/Data/"
+_QUANTITIES = {2: "absorbance", 4: "reflectance percent"}
+
+
+class Shimadzu(cb.Reader):
+    """Shimadzu UVProbe .spc spectra. `variable` picks one of several data sets."""
+
+    name = "shimadzu"
+    blames_the_file = True
+    options = frozenset({"variable"})
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path.suffix.lower() == ".spc" and head.startswith(compound.MAGIC)
+
+    def read(self, path: Path, source: cb.Source) -> cb.Spectra:
+        streams = compound.streams_in(read_bytes(path, MAX_BYTES), "Shimadzu files")
+        folder = _chosen(streams, source.variable)
+        own = {name.removeprefix(folder): each for name, each in streams.items() if name.startswith(folder)}
+        if _DATA + "Y Data.2" in own:
+            raise cb.CalibrantError("its spectrum is stored in several parts; export it from UVProbe as text")
+        count, code = struct.unpack_from("<2I", own[_DATA + "Data Header.1"])
+        axis, y = (numbers(own[f"{_DATA}{letter} Data.1"], "<f8", 0, count) for letter in "XY")
+        _, time = _name_and_time(own["DataSetHeaderInfo"])
+        quantity = _QUANTITIES.get(code) or _measuring_mode(own)
+        return cb.Spectra.from_arrays(y, axis, "nm", properties=scan_times([time]), quantity=quantity)
+
+
+def _chosen(streams: dict[str, bytes], variable: str | None) -> str:
+    """The folder of the data set to read."""
+    ending = _DATA + "Y Data.1"
+    folders = [name.removesuffix(ending) for name in streams if name.endswith(ending)]
+    if not folders:
+        raise NoSpectraError("this is an OLE container with no UVProbe spectrum in it; export it as text")
+    names = distinct_names([_name_and_time(streams[each + "DataSetHeaderInfo"])[0] for each in folders])
+    if variable is None and len(names) > 1:
+        raise cb.CalibrantError(f"it has several data sets ({cb.listing(names)}); pick one with --variable")
+    if variable not in [None, *names]:
+        raise unknown("variable", variable, names)
+    return folders[names.index(variable or names[0])]
+
+
+def _name_and_time(header: bytes) -> tuple[str, datetime.datetime | None]:
+    end = 1 + header[0]  # a text starts with its length
+    return c_string(header[1:end]), compound.ole_time(*struct.unpack_from("<d", header, end + 4))
+
+
+def _measuring_mode(streams: dict[str, bytes]) -> str | None:
+    """The quantity that the method's pages name; UVProbe gives every ratio in percent."""
+    pages = b"".join(each for name, each in streams.items() if name.startswith("MethodStorage/PageTexts"))
+    match = re.search(rb"Measuring Mode:[\x01-\x1f]([A-Za-z]+)", pages)
+    if match is None:
+        return None
+    return "intensity" if match[1] == b"Energy" else quantity_in(f"{match[1].decode()} %")
