@@ -7,7 +7,14 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.io import unit_in
-from calibrant_plugins.readers.exports.export import Export, Scans, first_lines, pick, quantity_named
+from calibrant_plugins.readers.exports.export import (
+    Export,
+    Scans,
+    as_ascii,
+    first_lines,
+    pick,
+    quantity_named,
+)
 from calibrant_plugins.readers.exports.parser import Block, find, is_number, setting
 from calibrant_plugins.readers.exports.times import time_in
 
@@ -21,7 +28,7 @@ class HoribaText(Export):
     signature = r"\A(#.*\n)*#(Acq\. time \(s\)|Accumulations|Axis(Type|Unit)\[\d\])=|\A(#.*=\t.*\n){5}"
 
     def claims(self, path: Path, head: bytes) -> bool:
-        if re.match(rb"\t{1,3}-?\d+([.,]\d+)?\t", head):
+        if re.match(r"\t{1,3}-?\d+([.,]\d+)?\t", as_ascii(head)):
             return _is_bare_series(first_lines(path))
         if not super().claims(path, head):
             return False
@@ -49,9 +56,9 @@ class HoribaText(Export):
 def _is_bare_series(lines: list[str]) -> bool:
     """Whether a table with empty corner cells has a detector's pixels above it, and coordinates beside it."""
     titles, firsts = lines[0].split(), [line.partition("\t")[0] for line in lines[1:] if "\t" in line]
-    if len(titles) < _FEWEST_PIXELS or not firsts or not all(map(is_number, titles + firsts)):
+    if len(titles) < _FEWEST_PIXELS or not all(map(is_number, titles + firsts)):
         return False
-    if all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts):  # these may be ids
+    if firsts and all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts):  # these may be ids
         return False
     try:
         steps = np.diff([float(title.replace(",", ".")) for title in titles])
