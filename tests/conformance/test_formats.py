@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -129,3 +130,40 @@ def test_a_cut_file_is_refused_or_has_lost_nothing(shared, tmp_path, name):
 )
 def test_the_quantity_is_what_the_file_states(shared, name, quantity):
     assert str(cb.read(FOLDER / name).quantity) == quantity
+
+
+@pytest.mark.parametrize(
+    "name", ["asd_radiance.asd", "polystyrene_transmission.spc", "craic_reflectance.spc"]
+)
+def test_further_asd_and_spc_files(shared, name):
+    expected = json.loads((FOLDER / "wild/expected.json").read_text())[name]
+    spectra = cb.read(FOLDER / "wild" / name)
+    assert spectra.data.shape == (1, expected["n_points"])
+    assert spectra.data.values.sum() == pytest.approx(expected["total_sum"])
+    assert (spectra.quantity.name, spectra.quantity.percent) == (expected["quantity"], expected["percent"])
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("spc/JDSU_Phar_Rotate_S06_1_20171009_1540.spc", "2017-10-09T15:40"),  # as in its name
+        ("omnic/cylohex.spa", "1994-08-26T16:45"),  # one scan in two formats
+        ("spc/RAMAN.SPC", "1994-08-26T16:45"),
+        ("foss/VALK10.NIR", "2010-03-26"),  # as the Unix time in its header
+        ("wdf/wire_sp.wdf", "2017-05-16T14:49"),  # as the start and end in its header
+    ],
+)
+def test_the_time_of_the_scan(shared, name, time):
+    assert cb.read(FOLDER / name).properties["time"][0].startswith(time)
+
+
+@pytest.mark.parametrize("taken", [1, 25])
+def test_a_stopped_measurement_gives_the_spectra_that_were_taken(shared, tmp_path, taken):
+    content = bytearray((FOLDER / "wdf/wire_depth.wdf").read_bytes())
+    struct.pack_into("<Q", content, 72, taken)
+    (tmp_path / "stopped.wdf").write_bytes(content)
+    with pytest.warns(cb.CalibrantWarning, match=f"stopped after {taken} of 40"):
+        stopped = cb.read(tmp_path / "stopped.wdf")
+    whole = cb.read(FOLDER / "wdf/wire_depth.wdf")
+    assert np.array_equal(stopped.data, whole.data[:taken])
+    assert np.array_equal(stopped.properties["time"], whole.properties["time"][:taken])

@@ -140,10 +140,20 @@ def test_a_scale_factor_is_divided_out_and_saturation_is_still_seen(model, cube,
     stored = cube * 10
     stored[1, 1, 3] = 65535
     write_envi(stored, "bip")
-    Path("cube.hdr").write_text(
-        Path("cube.hdr").read_text() + "reflectance scale factor = 10\nbbl = {1, 0}\n"
-    )
-    with pytest.warns(cb.CalibrantWarning, match="`bbl` was not applied"):
-        scaled = cb.open_image("cube.hdr")
+    Path("cube.hdr").write_text(Path("cube.hdr").read_text() + "reflectance scale factor = 10\n")
+    scaled = cb.open_image("cube.hdr")
     assert (scaled[0].values == cube[0].values).all()
     assert np.argwhere(model.predict(scaled)["masked"].values).tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize("gains", [np.full(60, 0.5), np.resize([0.5, 0.25], 60)])
+def test_gains_are_applied_and_saturation_is_still_seen(model, cube, gains, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = (cube + 3) / gains
+    stored[1, 1, 3] = 65535
+    write_envi(stored, "bil")
+    fields = f"data gain values = {{{', '.join(map(str, gains))}}}\ndata offset values = {{-3}}\n"
+    Path("cube.hdr").write_text(Path("cube.hdr").read_text() + fields)
+    image = cb.open_image("cube.hdr")
+    assert (image[0].values == cube[0].values).all()
+    assert np.argwhere(model.predict(image)["masked"].values).tolist() == [[1, 1]]

@@ -8,7 +8,8 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.io import read_bytes, unknown
-from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header
+from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header, scan_times
+from calibrant_plugins.readers.header_fields import time_of
 
 _HEADER = 484
 _DTYPES = {0: "<f4", 1: "<i4", 2: "<f8"}
@@ -19,10 +20,17 @@ _QUANTITIES = {
     _TRANSMITTANCE: "transmittance fraction",
     _ABSORBANCE: "absorbance",
 }
+# Radiance and irradiance files may carry a reference too, but were not measured against it.
+_AGAINST_REFERENCE = {
+    _RAW: "reflectance",
+    _REFLECTANCE: "reflectance",
+    _TRANSMITTANCE: "transmittance",
+    _ABSORBANCE: "absorbance",
+}
 
 
 class ASD(cb.Reader):
-    """ASD spectra. With a white reference they give reflectance; `variable: counts` gives what is stored."""
+    """ASD spectra, against their white reference if any; `variable: counts` gives what is stored."""
 
     name = "asd"
     blames_the_file = True
@@ -36,28 +44,44 @@ class ASD(cb.Reader):
         require_header(content, _HEADER)
         if not re.match(rb"ASD|as\d", content) or content[199] not in _DTYPES:
             raise cb.CalibrantError("this is not an ASD file, or its header is damaged")
-        (first, step), (count,) = (
-            struct.unpack_from("<ff", content, 191),
-            struct.unpack_from("<H", content, 204),
-        )
-        dtype = _DTYPES[content[199]]
-        found = {"counts": numbers(content, dtype, _HEADER, count)}
-        if not content.startswith(b"ASD"):  # from version 2, a reference block follows the spectrum
-            offset = _HEADER + count * np.dtype(dtype).itemsize
-            require_header(content, offset + 20)
-            was_taken, _, _, n_letters = struct.unpack_from("<HddH", content, offset)
-            white = numbers(content, dtype, offset + 20 + n_letters, count)
-            if was_taken and white.any():
-                found |= {"reference": white, "reflectance": found["counts"] / np.where(white, white, np.nan)}
-        # Radiance and irradiance files may carry a reference too, but were not measured against it.
-        usual = "reflectance" if "reflectance" in found and content[186] in (_RAW, _REFLECTANCE) else "counts"
+        data_type, first, step, count = struct.unpack_from("<B4xff5xH", content, 186)
+        found = _variables(content, data_type, count)
+        usual = _AGAINST_REFERENCE.get(data_type, "counts") if "reference" in found else "counts"
         if source.variable is None and len(found) > 1:
             cb.guessed(f"the spectrum is the {usual}, of {cb.listing(found)}", "variable")
         if (source.variable or usual) not in found:
             raise unknown("variable", source.variable, found)
-        chosen = source.variable or usual
-        # The first version stores what its data type names; later ones store counts and a reference.
-        stored = _QUANTITIES.get(content[186]) if content.startswith(b"ASD") else "intensity"
-        ratio = "transmittance" if content[186] == _TRANSMITTANCE else "reflectance"
-        quantity = {"counts": stored, "reference": "intensity", "reflectance": f"{ratio} fraction"}[chosen]
-        return cb.Spectra.from_arrays(found[chosen], first + step * np.arange(count), "nm", quantity=quantity)
+        values, quantity = found[source.variable or usual]
+        wavelength = first + step * np.arange(count)
+        _list_splices(content, wavelength)
+        second, minute, hour, day, month, year = struct.unpack_from("<6h", content, 160)
+        time = time_of(1900 + year, month + 1, day, hour, minute, second)
+        return cb.Spectra.from_arrays(values, wavelength, "nm", None, scan_times([time]), quantity=quantity)
+
+
+def _variables(content: bytes, data_type: int, count: int) -> dict[str, tuple[cb.Floats, str | None]]:
+    """What the file can give, each with its quantity."""
+    dtype = _DTYPES[content[199]]
+    stored = numbers(content, dtype, _HEADER, count)
+    # The first version stores what its data type names; later ones store counts, and then a reference.
+    if content.startswith(b"ASD"):
+        return {"counts": (stored, _QUANTITIES.get(data_type))}
+    found: dict[str, tuple[cb.Floats, str | None]] = {"counts": (stored, "intensity")}
+    offset = _HEADER + count * np.dtype(dtype).itemsize
+    require_header(content, offset + 20)
+    was_taken, _, _, n_letters = struct.unpack_from("<HddH", content, offset)
+    white = numbers(content, dtype, offset + 20 + n_letters, count)
+    if was_taken and white.any():
+        ratio = stored / np.where(white, white, np.nan)
+        name = "transmittance" if data_type == _TRANSMITTANCE else "reflectance"
+        found |= {"reference": (white, "intensity"), name: (ratio, f"{name} fraction")}
+        if data_type == _ABSORBANCE:
+            found["absorbance"] = (-np.log10(np.where(ratio > 0, ratio, np.nan)), "absorbance")
+    return found
+
+
+def _list_splices(content: bytes, wavelength: cb.Floats) -> None:
+    """A spectrum often steps where one detector follows another, and a derivative makes a peak of that."""
+    splices = struct.unpack_from("<2f", content, 444)
+    if inside := [f"{each:g}" for each in splices if (wavelength < each).any() and (wavelength > each).any()]:
+        cb.guessed(f"the detectors are spliced at {' and '.join(inside)} nm; any step there was kept", None)

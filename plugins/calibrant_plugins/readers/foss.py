@@ -7,7 +7,8 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.io import distinct_names, read_bytes, require_size
-from calibrant_plugins.readers.common import MAX_BYTES, c_string, require_header
+from calibrant_plugins.readers.common import MAX_BYTES, require_header, scan_times, without_overlaps
+from calibrant_plugins.readers.header_fields import name_in, time_of
 
 _HEADER = 896
 _EVEN_SPACING = 1
@@ -18,11 +19,11 @@ class FOSS(cb.Reader):
 
     name = "foss"
     blames_the_file = True
+    options = frozenset({"encoding"})
 
     def claims(self, path: Path, head: bytes) -> bool:
-        return (
-            path.suffix.lower() in (".nir", ".cal") and b"\0" in head and b"NIRCAL" not in head[:64].upper()
-        )
+        is_buchi = b"NIRCAL" in head[:64].upper()
+        return path.suffix.lower() in (".nir", ".cal") and b"\0" in head and not is_buchi
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         content = read_bytes(path, MAX_BYTES)
@@ -34,9 +35,9 @@ class FOSS(cb.Reader):
         padded = -(-n_points // 32) * 32  # records are made of blocks of 128 bytes
         record = np.dtype(
             {
-                "names": ["id", "is_deleted", "x", "y"],
-                "formats": ["S13", "u1", ("<f4", (n_points,)), ("<f4", (32,))],
-                "offsets": [0, 15, 256, 256 + 4 * padded],
+                "names": ["id", "is_deleted", "date", "x", "y"],
+                "formats": ["S13", "u1", "<u2", ("<f4", (n_points,)), ("<f4", (32,))],
+                "offsets": [0, 15, 16, 256, 256 + 4 * padded],
             }
         )
         count = n_live + n_deleted
@@ -44,15 +45,19 @@ class FOSS(cb.Reader):
         records = np.frombuffer(content, record, count, _HEADER)
         records = records[records["is_deleted"] == 0]
         names = [
-            c_string(content[384 + 16 * i : 400 + 16 * i]) or f"constituent_{i + 1}"
+            name_in(content[384 + 16 * i : 400 + 16 * i], source.encoding) or f"constituent_{i + 1}"
             for i in range(n_constituents)
         ]
         values = np.where(
             records["y"] == 0, np.nan, records["y"].astype(str).astype(float)
         )  # 12.3, not 12.30000019
         properties = dict(zip(distinct_names(names), values.T, strict=False))
+        samples = [name_in(field, source.encoding) for field in records["id"]]
+        # Dates are packed as in DOS: 7 bits for the years since 1980, 4 for the month and 5 for the day.
+        days = [time_of(1980 + (date >> 9), date >> 5 & 15, date & 31) for date in records["date"].tolist()]
+        kept = without_overlaps(wavelength)
         return cb.Spectra.from_arrays(
-            records["x"], wavelength, "nm", list(map(c_string, records["id"])), properties
+            records["x"][:, kept], wavelength[kept], "nm", samples, scan_times(days) | properties
         )
 
 

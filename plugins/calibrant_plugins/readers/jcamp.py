@@ -1,5 +1,7 @@
 """JCAMP-DX files: blocks of labelled records."""
 
+import contextlib
+import datetime
 import re
 from pathlib import Path
 
@@ -16,9 +18,11 @@ from calibrant.io import (
     read_text,
     require_size,
     unit_in,
+    unknown,
 )
-from calibrant_plugins.readers.common import MAX_BYTES
-from calibrant_plugins.readers.jcamp_data import Line, ordinates, pairs
+from calibrant_plugins.readers.common import MAX_BYTES, scan_times, without_overlaps
+from calibrant_plugins.readers.header_fields import as_samples, time_of
+from calibrant_plugins.readers.jcamp_data import Line, check_abscissas, ordinates, pairs, with_decimal_points
 
 MAX_POINTS = 1_000_000
 
@@ -48,6 +52,7 @@ class JCAMP(cb.Reader):
 
     name = "jcamp"
     blames_the_file = True
+    options = frozenset({"encoding", "variable"})
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() in (".dx", ".jdx", ".jcm", ".jcamp") or bool(
@@ -55,7 +60,7 @@ class JCAMP(cb.Reader):
         )
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        blocks = _blocks(read_text(path, MAX_BYTES))
+        blocks = _blocks(read_text(path, MAX_BYTES, source.encoding))
         require_size(sum(block.number("NPOINTS", 0) for block in blocks))
         axes, spectra = [], []
         for number, block in enumerate(blocks, 1):
@@ -69,18 +74,28 @@ class JCAMP(cb.Reader):
                     and axis.locate(axes[0])[1].all()
                 ):
                     raise cb.CalibrantError(f"it has {axis}, but the first has {axes[0]}")
-        titles = [block.text("TITLE") for block in blocks]
+        times = [_time(block) for block in blocks]
+        if roles := _ocean_roles(blocks):
+            values, quantity = _ocean_spectrum(dict(zip(roles, spectra, strict=True)), blocks[0], source)
+            return cb.Spectra.from_arrays(
+                values, axes[0].values, axes[0].unit, None, scan_times(times[:1]), quantity=quantity
+            )
+        if source.variable is not None:
+            raise cb.CalibrantError(
+                "the option variable does not apply: every block of this file is a sample"
+            )
         amounts = [_concentrations(block) for block in blocks]
         names = list(dict.fromkeys(name for each in amounts for name in each))
         properties = {
             label: [each.get(name, np.nan) for each in amounts]
             for name, label in zip(names, distinct_names(names), strict=True)
         }
-        # One title for all is the name of the batch, and a lone spectrum goes by its file's name.
-        samples = titles if all(titles) and len(set(titles)) > 1 else None
+        samples = as_samples([block.text("TITLE") for block in blocks])
         stated = [quantity_in(block.text("YUNITS")) for block in blocks]
         x, quantity = in_stated_quantity(np.array(spectra), stated)
-        return cb.Spectra.from_arrays(x, axes[0].values, axes[0].unit, samples, properties, quantity=quantity)
+        return cb.Spectra.from_arrays(
+            x, axes[0].values, axes[0].unit, samples, scan_times(times) | properties, quantity=quantity
+        )
 
 
 def _blocks(text: str) -> list[_Block]:
@@ -117,25 +132,97 @@ def _table_label(block: _Block) -> str | None:
 
 
 def _spectrum(block: _Block, source: cb.Source) -> tuple[cb.Axis, cb.Floats]:
-    written, label = block.text("XUNITS"), str(_table_label(block))
+    written = block.text("XUNITS")
     if written.upper() in ("HZ", "PPM", "M/Z", "SECONDS", "MINUTES") and source.unit is None:
         raise NoSpectraError(f"its axis is in {written}, so this is not an optical spectrum")
-    (line, form), *lines = block.records[label]
+    x, y = _table_with_either_mark(block)
+    kept = without_overlaps(x)
+    order = kept[np.argsort(x[kept])]
+    return cb.Axis(x[order], unit_in(written)), y[order] * block.number("YFACTOR", 1)
+
+
+def _table_with_either_mark(block: _Block) -> tuple[cb.Floats, cb.Floats]:
+    """A comma parts numbers by the standard, but some write decimals with it. Only one way fits ##NPOINTS."""
+    lines = block.records[str(_table_label(block))]
+    if (changed := with_decimal_points(lines)) is None:
+        return _table(block, lines)
+    has_commas = any("," in block.text(label) for label in ("FIRSTX", "LASTX", "FIRSTY"))
+    likely, other = (changed, lines) if has_commas else (lines, changed)
+    try:
+        return _table(block, likely)
+    except cb.CalibrantError:
+        with contextlib.suppress(cb.CalibrantError):
+            return _table(block, other)
+        raise
+
+
+def _table(block: _Block, record: list[Line]) -> tuple[cb.Floats, cb.Floats]:
+    (line, form), *lines = record
+    factor = block.number("XFACTOR", 1)
     if "++" in form:
         n_points = block.number("NPOINTS")
         if not 0 < n_points <= MAX_POINTS:
             raise cb.CalibrantError(f"##NPOINTS is {n_points:,.0f}; the limit is {MAX_POINTS:,}")
-        y = ordinates(lines, int(n_points))
+        y, starts = ordinates(lines, int(n_points))
         x = np.linspace(block.number("FIRSTX"), block.number("LASTX"), len(y))
     else:
         x, y = pairs(lines).T
-        x, n_points = x * block.number("XFACTOR", 1), block.number("NPOINTS", len(y))
+        x, n_points, starts = x * factor, block.number("NPOINTS", len(y)), []
     if len(y) != n_points or not len(y):
         raise cb.CalibrantError(
             f"the table from line {line} holds {len(y)} points, but ##NPOINTS is {n_points:.0f}"
         )
-    order = np.argsort(x)
-    return cb.Axis(x[order], unit_in(written)), y[order] * block.number("YFACTOR", 1)
+    check_abscissas(starts, x, factor)
+    return x, y
+
+
+def _ocean_roles(blocks: list[_Block]) -> list[str]:
+    """Ocean Optics writes one measurement as blocks whose titles end like `: DARK SPECTRUM`."""
+    pattern = re.compile(r": *(processed|dark|reference) spectrum$")
+    roles = [match[1] for block in blocks if (match := pattern.search(block.text("TITLE").lower()))]
+    return roles if "processed" in roles and len(set(roles)) == len(blocks) else []
+
+
+def _ocean_spectrum(stored: dict[str, cb.Floats], block: _Block, source: cb.Source) -> tuple[cb.Floats, str]:
+    """SpectraSuite's processed block holds the sample's counts, even where ##YUNITS names a ratio."""
+    found = {role: (values, "intensity") for role, values in stored.items()}
+    stated = quantity_in(block.text("YUNITS"))
+    name = stated.split()[0]
+    if np.nanquantile(stored["processed"], 0.9) < 200:  # too low for counts
+        found["processed"] = (stored["processed"], stated)
+    elif len(stored) == 3 and name in ("transmittance", "reflectance", "absorbance"):
+        light = stored["reference"] - stored["dark"]
+        ratio = (stored["processed"] - stored["dark"]) / np.where(light, light, np.nan)
+        absorbance = -np.log10(np.where(ratio > 0, ratio, np.nan))
+        found[name] = (absorbance, name) if name == "absorbance" else (100 * ratio, f"{name} percent")
+        if source.variable is None:
+            cb.warn(f"The processed block holds counts; --variable {name} sets them against the reference.")
+    if source.variable is None and len(found) > 1:
+        cb.guessed(f"the spectrum is the processed block, of {cb.listing(found)}", "variable")
+    if (source.variable or "processed") not in found:
+        raise unknown("variable", source.variable, found)
+    return found[source.variable or "processed"]
+
+
+def _time(block: _Block) -> datetime.datetime | None:
+    """The standard has the year first. With the year last, the day must show itself by being above 12."""
+    text = f"{block.text('LONGDATE') or block.text('DATE')} {block.text('TIME')}"
+    if not (date := re.match(r"(\d{1,4})[/.-](\d\d?)[/.-](\d{1,4})", text)):
+        return None
+    year, month, day = map(int, date.groups())
+    if day > 31:
+        year, (month, day) = day, sorted([year, month])
+        if month != day <= 12:
+            return None
+    elif year <= 31 and "/" not in date[0]:  # not the standard's form, so the year may be at either end
+        return None
+    if year < 100:
+        year += 1900 if year >= 70 else 2000
+    clock = re.search(r"(\d\d?):(\d\d)(?:[:.](\d\d))?[.\d]* *([AP]M)?", text[date.end() :].upper())
+    hour, minute, second = (int(part or 0) for part in clock.groups()[:3]) if clock else (0, 0, 0)
+    if clock and clock[4]:
+        hour = hour % 12 + (12 if clock[4] == "PM" else 0)
+    return time_of(year, month, day, hour, minute, second)
 
 
 def _concentrations(block: _Block) -> dict[str, float]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,14 @@ _PACKED_TOKEN = re.compile(rf"{_PLAIN}(?:[eE][+-]\d\d)?|[@%A-Za-s]\d*\.?\d*|\?|[
 _VALUE = dict(zip("ihgfedcba@ABCDEFGHI", range(-9, 10), strict=True))
 _DIFFERENCE = dict(zip("rqponmlkj%JKLMNOPQR", range(-9, 10), strict=True))
 _REPEAT = dict(zip("STUVWXYZs", range(1, 10), strict=True))
+
+
+class Start(NamedTuple):
+    """The abscissa as written on a line, and the position of the point that it belongs to."""
+
+    line: int
+    abscissa: str
+    position: int
 
 
 def _plain(token: str, number: int) -> float:
@@ -33,26 +43,56 @@ def pairs(lines: Sequence[Line]) -> cb.Floats:
     return np.reshape(values, (-1, 2))
 
 
-def ordinates(lines: Sequence[Line], n_points: int) -> cb.Floats:
-    """The values of (X++(Y..Y)), each line of which starts with its abscissa."""
+def ordinates(lines: Sequence[Line], n_points: int) -> tuple[cb.Floats, list[Start]]:
+    """The values of (X++(Y..Y)), and the abscissa that each line starts with."""
     # E and e are digits of the compressed form too, so 1E5 is one number only where they stand alone.
     text = " ".join(line for _, line in lines)
     is_packed = re.search(r"[@%A-DF-Za-df-s]|[eE]\d*[eE]|[eE]\d{3}|(?<![\d.])[eE]", text)
     values: list[float] = []
+    starts: list[Start] = []
     ended_in_difference = False
     for number, line in lines:
-        tokens = (_PACKED_TOKEN if is_packed else _PLAIN_TOKEN).findall(line)[1:]
-        if not tokens:
+        tokens = (_PACKED_TOKEN if is_packed else _PLAIN_TOKEN).findall(line)
+        if len(tokens) < 2:
             continue
-        row, is_difference = _decode(tokens, number, n_points + 1 - len(values))
+        row, is_difference = _decode(tokens[1:], number, n_points + 1 - len(values))
         if ended_in_difference:  # the line then repeats the last value, as a check
             # Some writers close the table with a check of 0.
             if abs(row[0] - values[-1]) > 1e-6 * abs(row[0]) and not (row == [0] and len(values) == n_points):
                 raise cb.CalibrantError(f"line {number} fails its check value; the file is damaged")
             del row[0]
+        if row:  # a closing line holds only the check, and writers are careless of its abscissa
+            starts.append(Start(number, tokens[0], len(values) - ended_in_difference))
         values += row
         ended_in_difference = is_difference
-    return np.array(values)
+    return np.array(values), starts
+
+
+def check_abscissas(starts: Sequence[Start], axis: cb.Floats, factor: float) -> None:
+    """Refuse a table whose lines do not start where the header's even `axis` puts them."""
+    starts = [start for start in starts if re.fullmatch(_PLAIN, start.abscissa)]
+    written = np.array([float(start.abscissa) for start in starts])
+    last_digit = np.array([10.0 ** int(Decimal(start.abscissa).as_tuple().exponent) for start in starts])
+    expected = axis[[start.position for start in starts]]
+    step = abs(axis[-1] - axis[0]) / max(len(axis) - 1, 1)
+
+    def misfits(scale: float) -> cb.Ints:
+        # Writers round or cut the abscissa, and many are out by one point.
+        return np.flatnonzero(abs(written * scale - expected) > 1.5 * step + abs(scale) * last_digit)
+
+    if (wrong := misfits(factor)).size and misfits(1).size:  # some state a factor that they do not use
+        raise cb.CalibrantError(
+            f"line {starts[wrong[0]].line} starts at x = {written[wrong[0]] * factor:.8g}, but ##FIRSTX and "
+            f"##LASTX put it at {expected[wrong[0]]:.8g}; the file is damaged, or its axis is uneven"
+        )
+
+
+def with_decimal_points(lines: Sequence[Line]) -> list[Line] | None:
+    """The table with points for commas between digits, if those could be decimal commas."""
+    changed = [(number, re.sub(r"(?<=\d),(?=\d)", ".", line)) for number, line in lines]
+    has_points = any(re.search(r"\d\.|\.\d", line) for _, line in lines)
+    is_possible = not any(re.search(r"\.\d+\.", line) for _, line in changed)
+    return changed if is_possible and not has_points and changed != list(lines) else None
 
 
 def _decode(tokens: Sequence[str], number: int, room: int) -> tuple[list[float], bool]:

@@ -6,9 +6,19 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 
 import calibrant as cb
-from calibrant.io import Channels, NoSpectraError, distinct_names, id_likeness, unit_in, unknown
+from calibrant.io import (
+    Channels,
+    NoSpectraError,
+    distinct_names,
+    id_likeness,
+    ids_of_scans,
+    join_references,
+    unit_in,
+    unknown,
+)
 from calibrant_plugins.readers.matlab_variables import Variable, load_variables
 
 _VALUES_NAME = re.compile(r"(?<![a-z])y|prop|ref(?!l)|conc|class|target", re.I)
@@ -35,23 +45,55 @@ class MATLAB(cb.Reader):
             _partner(spectra.name)
         }
         others = [each for each in others if each.name.casefold() not in theirs]
-        if spectra.has_exclusions:
-            cb.warn(
-                f"{spectra.name} excludes some rows or columns, but all were read; use `exclude` and `crop`."
-            )
-        x = _samples_in_rows(spectra, others, source)
-        axis = _axis_variable(spectra, others, x.shape[1], source)
-        others = [each for each in others if each is not axis and len(each.values) == len(x)]
-        x, wavelength, unit, properties = _with_axis(x, axis)
-        samples = _ids(spectra, others, source)
-        for each in others:
-            if each is not samples:
+        spectra = _samples_in_rows(spectra, others, source)
+        axis = _axis_variable(spectra, others, spectra.values.shape[1], source)
+        others = [each for each in others if each is not axis]
+        aligned = [each for each in others if len(each.values) == len(spectra.values)]
+        x, wavelength, unit, properties = _with_axis(spectra, axis)
+        id_variable = _ids(spectra, aligned, source)
+        samples = id_variable.values if id_variable else spectra.row_labels
+        labelled = [
+            each for each in others if each is not id_variable and _goes_by_label(each, samples, source)
+        ]
+        for each in aligned:
+            if each is not id_variable and each not in labelled:
                 properties += _columns(each)
         names = distinct_names([name for name, _ in properties])
         named = {name: values for name, (_, values) in zip(names, properties, strict=True)}
-        return cb.Spectra.from_arrays(
-            x, wavelength, unit, samples.values if samples else spectra.row_labels, named
+        result = cb.Spectra.from_arrays(x, wavelength, unit, samples, named)
+        for each in labelled:
+            result = _joined_by_label(result, each)
+        return _without_excluded(result, spectra)
+
+
+def _goes_by_label(variable: Variable, samples: Any, source: cb.Source) -> bool:
+    if variable.row_labels is None or samples is None or source.join == "position":
+        return False
+    return variable.row_labels != list(samples)
+
+
+def _joined_by_label(spectra: cb.Spectra, variable: Variable) -> cb.Spectra:
+    labels = np.array(variable.row_labels)
+    if not np.isin(ids_of_scans(spectra.samples, labels), labels).any():
+        cb.warn(
+            f"{variable.name} was left out, as none of its labels is that of a spectrum. "
+            "If its rows are in the same order, give --join position."
         )
+        return spectra
+    names, columns = zip(*_columns(variable), strict=True)
+    table = pd.DataFrame(np.column_stack(columns), index=labels, columns=list(names))
+    return join_references(spectra, table, variable.name)
+
+
+def _without_excluded(spectra: cb.Spectra, variable: Variable) -> cb.Spectra:
+    rows, columns = variable.excluded_rows, variable.excluded_columns
+    if rows.size or columns.size:
+        cb.warn(
+            f"{variable.name} excludes {rows.size} row(s) and {columns.size} column(s), which were left out."
+        )
+    if not rows.size:
+        return spectra
+    return cb.Spectra(spectra.data.isel(sample=np.delete(np.arange(len(spectra)), rows)))
 
 
 def _partner(name: str) -> str:
@@ -94,15 +136,17 @@ def _could_be_axis(variable: Variable) -> bool:
     return bool(((steps > 0).all() or (steps < 0).all()) and variable.values.min() > 50)
 
 
-def _samples_in_rows(spectra: Variable, others: list[Variable], source: cb.Source) -> cb.Floats:
-    x = np.atleast_2d(spectra.values)
+def _samples_in_rows(spectra: Variable, others: list[Variable], source: cb.Source) -> Variable:
+    if spectra.values.ndim == 1:  # one spectrum, which a DataSet holds as a column
+        spectra = attrs.evolve(spectra, values=spectra.values[:, None]).transposed()
+    x = spectra.values
     if source.layout is not None or spectra.axis is not None:
-        return x.T if source.layout == "columns" else x
+        return spectra.transposed() if source.layout == "columns" else spectra
     axes = {len(each.values) for each in others if _could_be_axis(each) or each.name == source.axis}
     values = {len(each.values) for each in others if not _could_be_axis(each)}
     as_is, turned = ((shape[1] in axes) + (shape[0] in values) for shape in (x.shape, x.shape[::-1]))
     cb.guessed(f"the samples are in {'columns' if turned > as_is else 'rows'}", "layout")
-    return x.T if turned > as_is else x
+    return spectra.transposed() if turned > as_is else spectra
 
 
 def _axis_variable(
@@ -129,14 +173,16 @@ def _axis_variable(
 
 
 def _with_axis(
-    x: cb.Floats, axis: Variable | None
+    spectra: Variable, axis: Variable | None
 ) -> tuple[cb.Floats, cb.Floats, str, list[tuple[str, Any]]]:
-    """The spectra, their axis and its unit, and any columns that labels show to be properties."""
+    """The included columns, their axis and its unit, and any that labels show to be properties."""
+    included = np.delete(np.arange(spectra.values.shape[1]), spectra.excluded_columns)
+    x = spectra.values[:, included] if spectra.excluded_columns.size else spectra.values
     if axis is None:
-        return x, np.arange(1.0, x.shape[1] + 1), "unknown", []
+        return x, (included + 1).astype(float), "unknown", []
     if not axis.is_text:
-        return x, axis.values, unit_in(axis.name), []
-    titles = axis.values.tolist()
+        return x, axis.values[included], unit_in(axis.name), []
+    titles = axis.values[included].tolist()
     channels = Channels.among(titles)
     properties = [(titles[place], x[:, place]) for place in channels.others_in(titles)]
     return x[:, channels.positions], channels.wavelength, channels.unit, properties
@@ -156,8 +202,12 @@ def _ids(spectra: Variable, others: list[Variable], source: cb.Source) -> Variab
 
 
 def _columns(variable: Variable) -> list[tuple[str, Any]]:
-    name = variable.name.rpartition(".")[2]
-    if variable.values.ndim == 1:
-        return [(name, variable.values)]
-    names = variable.column_labels or [f"{name}{i + 1}" for i in range(variable.values.shape[1])]
-    return list(zip(names, variable.values.T, strict=True))
+    """The included columns by name. The values of excluded rows are missing."""
+    name, values = variable.name.rpartition(".")[2], variable.values
+    if variable.excluded_rows.size:
+        values = values.copy()
+        values[variable.excluded_rows] = np.nan
+    if values.ndim == 1:
+        return [(variable.column_labels[0] if variable.column_labels else name, values)]
+    names = variable.column_labels or [f"{name}{i + 1}" for i in range(values.shape[1])]
+    return [(names[i], values[:, i]) for i in range(len(names)) if i not in variable.excluded_columns]

@@ -24,11 +24,22 @@ class Variable:
     column_labels: list[str] | None = None
     axis: cb.Floats | None = None
     axis_title: str = ""
-    has_exclusions: bool = False
+    excluded_rows: cb.Ints = attrs.Factory(lambda: np.empty(0, int))
+    excluded_columns: cb.Ints = attrs.Factory(lambda: np.empty(0, int))
 
     @property
     def is_text(self) -> bool:
         return self.values.dtype.kind == "U"
+
+    def transposed(self) -> "Variable":
+        return Variable(
+            name=self.name,
+            values=np.atleast_2d(self.values).T,
+            row_labels=self.column_labels,
+            column_labels=self.row_labels,
+            excluded_rows=self.excluded_columns,
+            excluded_columns=self.excluded_rows,
+        )
 
 
 def load_variables(path: Path) -> list[Variable]:
@@ -90,24 +101,51 @@ def _texts(value: Any) -> list[str] | None:
 
 
 def _dataset(name: str, fields: dict[str, Any]) -> Variable:
+    """Each field is a cell array (mode, content or its name, set), of which the first set counts."""
     values = np.asarray(fields["data"], dtype=float)
-
-    def cell(field: str, mode: int, part: int) -> Any:
-        """A field is a cell array (mode, content or its name, set); the first set counts."""
-        item = fields[field][mode][part]
-        has_sets = isinstance(item, list) or (isinstance(item, np.ndarray) and item.dtype == object)
-        return item[0] if has_sets else item
-
-    if values.ndim != 2:
+    if values.ndim not in (1, 2):
         return Variable(name=name, values=values.ravel())
-    axis = np.asarray(cell("axisscale", 1, 0), dtype=float)
-    included = [np.size(cell("include", mode, 0)) for mode in (0, 1)] if "include" in fields else values.shape
+    axis = np.asarray(_first(fields["axisscale"][1][0]), dtype=float)
+    include = fields.get("include", fields.get("includ"))  # the second is its name in early versions
+    rows, columns = (np.ravel([] if include is None else _first(include[mode])) for mode in (0, 1))
+    if values.ndim == 1 and (axis.size > 1 or (columns > 1).any()):  # one row, which loading has flattened
+        values = values[None]
+    n_rows, n_columns = values.shape if values.ndim == 2 else (len(values), 1)
     return Variable(
         name=name,
         values=values,
-        row_labels=_texts(cell("label", 0, 0)),
-        column_labels=_texts(cell("label", 1, 0)),
+        row_labels=_labels(fields["label"][0][0], n_rows),
+        column_labels=_labels(fields["label"][1][0], n_columns),
         axis=axis if axis.shape == values.shape[1:] else None,
-        axis_title=str(cell("axisscale", 1, 1)),
-        has_exclusions=tuple(included) != values.shape,
+        axis_title=str(_first(fields["axisscale"][1][1])),
+        excluded_rows=_excluded(name, rows, n_rows),
+        excluded_columns=_excluded(name, columns, n_columns),
     )
+
+
+def _is_cell(item: Any) -> bool:
+    is_container = isinstance(item, list) or (isinstance(item, np.ndarray) and item.dtype == object)
+    return is_container and len(item) > 0
+
+
+def _first(item: Any) -> Any:
+    while _is_cell(item):
+        item = item[0]
+    return item
+
+
+def _labels(item: Any, count: int) -> list[str] | None:
+    """The words themselves, or else the first of several sets of them."""
+    for each in (item, item[0]) if _is_cell(item) else (item,):
+        texts = _texts([each] if isinstance(each, str) else each)
+        if texts and len(texts) == count and any(texts):
+            return texts
+    return None
+
+
+def _excluded(name: str, included: np.ndarray, count: int) -> cb.Ints:
+    """Positions from 0, where `included` counts from 1."""
+    numbers = np.arange(1, count + 1)
+    if not np.isin(included, numbers).all():
+        raise cb.CalibrantError(f"the `include` of {name} names rows or columns that it does not have")
+    return np.flatnonzero(~np.isin(numbers, included if included.size else numbers))

@@ -1,24 +1,54 @@
-"""Galactic (GRAMS) SPC files."""
+"""Galactic (GRAMS) SPC files, after Galactic's SPC.H."""
 
+import datetime
+import re
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 import calibrant as cb
-from calibrant.io import NoSpectraError, read_bytes, require_size
-from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header
+from calibrant.io import NoSpectraError, quantity_in, read_bytes, require_size, unit_in
+from calibrant_plugins.readers.common import (
+    MAX_BYTES,
+    c_string,
+    numbers,
+    require_header,
+    scan_times,
+    without_overlaps,
+)
+from calibrant_plugins.readers.header_fields import as_samples, name_in, time_of
 
-_NEW, _OLD = 0x4B, 0x4D
-_SHORT_VALUES, _SEVERAL, _AXIS_IN_EACH, _LISTED_AXIS = 0x01, 0x04, 0x40, 0x80
+_LITTLE_ENDIAN, _BIG_ENDIAN, _OLD = 0x4B, 0x4C, 0x4D
+_SHORT_VALUES, _SEVERAL, _LABELLED, _AXIS_IN_EACH, _LISTED_AXIS = 0x01, 0x04, 0x20, 0x40, 0x80
 _FLOATS = -128  # in place of an exponent
 _SUBHEADER = 32
 _OLE = b"\xd0\xcf\x11\xe0"  # the container of Shimadzu's .spc
-_UNITS = {0: "unknown", 1: "cm-1", 2: "um", 3: "nm", 13: "cm-1", 15: "unknown", 16: "unknown", 22: "unknown"}
+_UNITS = {1: "cm-1", 2: "um", 3: "nm", 13: "cm-1"} | dict.fromkeys([0, 15, 16, 17, 22], "unknown")
 # Type 0, "arbitrary intensity", is what many programs write for anything. 10 is log(1/R), and 4 counts.
 _QUANTITIES = {2: "absorbance", 10: "absorbance", 128: "transmittance", 129: "reflectance"}
-_QUANTITIES |= dict.fromkeys([4, 12, 13, 131], "intensity")
+_QUANTITIES |= dict.fromkeys([4, 12, 13, 14, 131], "intensity")
 _NOT_SPECTRA = {4: "seconds", 5: "minutes", 6: "Hz", 9: "mass (m/z)", 10: "ppm", 14: "eV"}
+
+
+@attrs.frozen(kw_only=True)
+class _Header:
+    """`order` is the byte order; `labels` name the axes; the spectra begin at `end`, and the log at `log`."""
+
+    flags: int
+    order: str = "<"
+    exponent: int
+    n_points: int
+    ends: tuple[float, float]
+    n_spectra: int
+    x_type: int
+    y_type: int
+    labels: bytes
+    time: datetime.datetime | None
+    end: int
+    log: int = 0
 
 
 class SPC(cb.Reader):
@@ -26,6 +56,7 @@ class SPC(cb.Reader):
 
     name = "spc"
     blames_the_file = True
+    options = frozenset({"encoding"})
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() == ".spc" and not head.startswith(_OLE)
@@ -33,57 +64,132 @@ class SPC(cb.Reader):
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         content = read_bytes(path, MAX_BYTES)
         require_header(content, 256)
-        flags, version = content[:2]
-        if version == _NEW:
-            exponent, n_points, first, last, n_spectra, x_type, y_type = struct.unpack_from(
-                "<bIddIBB", content, 3
-            )
-            offset, n_spectra = 512, n_spectra if flags & _SEVERAL else 1
-        elif version == _OLD:
-            exponent, size, first, last, x_type, y_type = struct.unpack_from("<hfffBB", content, 2)
-            require_size(size, len(content) // 2)
-            offset, n_points = 224, int(size)
-            # It stores no count, so the spectra must fill the file.
-            record = _SUBHEADER + n_points * (2 if flags & _SHORT_VALUES else 4)
-            n_spectra = -(-(len(content) - offset) // record) if flags & _SEVERAL else 1
-        else:
-            raise cb.CalibrantError(
-                "this is not a little-endian Galactic SPC file; other makers use .spc too"
-            )
-        if x_type not in _UNITS and source.unit is None:
-            quantity = _NOT_SPECTRA.get(x_type, f"SPC unit number {x_type}")
-            raise NoSpectraError(f"its axis is in {quantity}, so this is not an optical spectrum")
-        if not flags & _AXIS_IN_EACH:
-            require_size(n_points * n_spectra, (len(content) - offset) // 2)
-            axis = np.linspace(first, last, n_points)
-            if flags & _LISTED_AXIS:
-                axis, offset = numbers(content, "<f4", offset, n_points), offset + 4 * n_points
-        spectra: list[cb.Floats] = []
-        for _ in range(n_spectra):
-            require_header(content, offset + _SUBHEADER)
-            own_exponent, own_points = struct.unpack_from("<xb14xI", content, offset)
-            offset += _SUBHEADER
-            if flags & _AXIS_IN_EACH:
-                own_axis, offset = numbers(content, "<f4", offset, own_points), offset + 4 * own_points
-                if spectra and not np.array_equal(own_axis, axis):
-                    raise cb.CalibrantError(f"spectrum {len(spectra) + 1} has another axis than the first")
-                axis = own_axis
-            values, offset = _values(
-                content, offset, len(axis), own_exponent if flags & _SEVERAL else exponent
-            )
-            spectra.append(values)
-        return cb.Spectra.from_arrays(spectra, axis, _UNITS.get(x_type), quantity=_QUANTITIES.get(y_type))
+        if content[1] not in (_LITTLE_ENDIAN, _BIG_ENDIAN, _OLD):
+            raise cb.CalibrantError("this is not a Galactic SPC file; other makers use .spc too")
+        header = _old_header(content) if content[1] == _OLD else _new_header(content)
+        # Labels, where they say anything we know, overrule the numbered types.
+        x_label, y_label, *_ = map(c_string, (header.labels + b"\0").split(b"\0"))
+        unit = _UNITS.get(header.x_type) if unit_in(x_label) == "unknown" else unit_in(x_label)
+        quantity = (
+            _QUANTITIES.get(header.y_type) if quantity_in(y_label) == "unknown" else quantity_in(y_label)
+        )
+        if unit is None and source.unit is None:
+            measure = _NOT_SPECTRA.get(header.x_type, f"SPC unit number {header.x_type}")
+            raise NoSpectraError(f"its axis is in {measure}, so this is not an optical spectrum")
+        axis, x = (_on_own_axes if header.flags & _AXIS_IN_EACH else _on_one_axis)(content, header)
+        kept, samples = without_overlaps(axis), _logged_names(content, header, source.encoding)
+        return cb.Spectra.from_arrays(
+            x[:, kept], axis[kept], unit, samples, scan_times([header.time] * len(x)), quantity=quantity
+        )
 
 
-def _values(content: bytes, offset: int, count: int, exponent: int) -> tuple[cb.Floats, int]:
+def _new_header(content: bytes) -> _Header:
+    require_header(content, 512)
+    flags, order = content[0], ">" if content[1] == _BIG_ENDIAN else "<"
+    exponent, n_points, first, last, n_spectra, x_type, y_type, date = struct.unpack_from(
+        f"{order}bIddIBB2xI", content, 3
+    )
+    return _Header(
+        flags=flags,
+        order=order,
+        exponent=exponent,
+        n_points=n_points,
+        ends=(first, last),
+        n_spectra=n_spectra if flags & _SEVERAL else 1,
+        x_type=x_type,
+        y_type=y_type,
+        labels=content[218:248] if flags & _LABELLED else b"",
+        # Year, month, day, hour and minute have 12, 4, 5, 5 and 6 bits.
+        time=time_of(date >> 20, date >> 16 & 15, date >> 11 & 31, date >> 6 & 31, date & 63),
+        end=512,
+        log=struct.unpack_from(f"{order}I", content, 248)[0],
+    )
+
+
+def _old_header(content: bytes) -> _Header:
+    flags, end = content[0], 224
+    exponent, size, first, last, x_type, y_type, year, *rest = struct.unpack_from("<hfffBBH4B", content, 2)
+    require_size(size, len(content) // 2)
+    # It stores no count, so the spectra must fill the file.
+    record = _SUBHEADER + int(size) * (2 if flags & _SHORT_VALUES else 4)
+    z_type, year = divmod(year, 2**12)
+    return _Header(
+        flags=flags,
+        exponent=exponent,
+        n_points=int(size),
+        ends=(first, last),
+        n_spectra=-(-(len(content) - end) // record) if flags & _SEVERAL else 1,
+        x_type=x_type,
+        y_type=y_type,
+        labels=content[194:224] if flags & _LABELLED or z_type == 15 else b"",
+        time=time_of(year, *rest),
+        end=end,
+    )
+
+
+def _on_one_axis(content: bytes, header: _Header) -> tuple[cb.Floats, cb.Floats]:
+    count, offset = header.n_points, header.end
+    require_size(max(count, 1) * max(header.n_spectra, 1), (len(content) - offset) // 2)
+    axis = np.linspace(*header.ends, count)
+    if header.flags & _LISTED_AXIS:
+        axis, offset = numbers(content, f"{header.order}f4", offset, count), offset + 4 * count
+    x = np.empty((header.n_spectra, count))
+    for row in range(header.n_spectra):
+        exponent, _ = _subheader(content, header, offset)
+        x[row], offset = _values(content, header, offset + _SUBHEADER, count, exponent)
+    return axis, x
+
+
+def _on_own_axes(content: bytes, header: _Header) -> tuple[cb.Floats, cb.Floats]:
+    """Here the count of points is the place of a directory, if any; with one, spectra lie in any order."""
+    directory, offset = header.n_points, header.end
+    axis, spectra = np.empty(0), []
+    for row in range(header.n_spectra):
+        if directory and header.flags & _SEVERAL:
+            require_header(content, directory + 12 * header.n_spectra)
+            (offset,) = struct.unpack_from(f"{header.order}I", content, directory + 12 * row)
+            if offset < header.end:
+                raise cb.CalibrantError("its directory of spectra is damaged")
+        exponent, count = _subheader(content, header, offset)
+        require_size(count * header.n_spectra if row == 0 else count, len(content) // 2)
+        own_axis = numbers(content, f"{header.order}f4", offset + _SUBHEADER, count)
+        if row and not np.array_equal(own_axis, axis):
+            raise cb.CalibrantError(f"spectrum {row + 1} has another axis than the first")
+        values, offset = _values(content, header, offset + _SUBHEADER + 4 * count, count, exponent)
+        axis = own_axis
+        spectra.append(values)
+    return axis, np.reshape(spectra, (header.n_spectra, len(axis)))
+
+
+def _subheader(content: bytes, header: _Header, offset: int) -> tuple[int, int]:
+    """A spectrum's exponent, and its number of points if it has an axis of its own."""
+    require_header(content, offset + _SUBHEADER)
+    exponent, count = struct.unpack_from(f"{header.order}xb14xI", content, offset)
+    return exponent if header.flags & _SEVERAL else header.exponent, count
+
+
+def _values(content: bytes, header: _Header, offset: int, count: int, exponent: int) -> tuple[cb.Floats, int]:
     """One spectrum, stored as floats or as fractions of 2 ** exponent, and where the next begins."""
     if exponent == _FLOATS:
-        return numbers(content, "<f4", offset, count), offset + 4 * count
-    if content[0] & _SHORT_VALUES:
-        return np.ldexp(numbers(content, "<i2", offset, count), exponent - 16), offset + 2 * count
+        return numbers(content, f"{header.order}f4", offset, count), offset + 4 * count
+    if header.flags & _SHORT_VALUES:
+        whole = numbers(content, f"{header.order}i2", offset, count)
+        return np.ldexp(whole, exponent - 16), offset + 2 * count
     if content[1] == _OLD:  # the high half of each value comes first
         halves = numbers(content, "<i2", offset, 2 * count)
         whole = halves[::2] * 2**16 + halves[1::2] % 2**16
     else:
-        whole = numbers(content, "<i4", offset, count)
+        whole = numbers(content, f"{header.order}i4", offset, count)
     return np.ldexp(whole, exponent - 32), offset + 4 * count
+
+
+def _logged_names(content: bytes, header: _Header, encoding: str | None) -> Sequence[str] | None:
+    """The ids in log lines such as `SUBFILE1 = 5/3/1995, 9:29:44, "wheat 7"`, unless they just count."""
+    if not 0 < header.log <= len(content) - 12:
+        return None
+    (start,) = struct.unpack_from(f"{header.order}I", content, header.log + 8)
+    text = name_in(content[header.log + start :], encoding)
+    logged = dict(re.findall(r'^SUBFILE(\d+) *=[^"\n]*"([^"\n]*)"', text, re.MULTILINE))
+    counter = [str(row + 1) for row in range(header.n_spectra)]
+    names = [logged.get(number, "").strip() for number in counter]
+    return None if names == counter else as_samples(names)

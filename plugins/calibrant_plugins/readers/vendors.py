@@ -1,6 +1,7 @@
 """Formats that libraries of the extra `instruments` decode. They trust headers, so we check sizes."""
 
 import contextlib
+import datetime
 import io
 import struct
 import warnings
@@ -12,7 +13,11 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.io import NoSpectraError, quantity_in, read_bytes, require_size, unit_in, unknown
-from calibrant_plugins.readers.common import MAX_BYTES, optional, require_header
+from calibrant_plugins.readers.common import MAX_BYTES, optional, require_header, scan_times
+from calibrant_plugins.readers.header_fields import as_samples, name_in
+
+_OMNIC_EPOCH = datetime.datetime(1899, 12, 31, tzinfo=datetime.UTC)
+_WINDOWS_EPOCH = datetime.datetime(1601, 1, 1, tzinfo=datetime.UTC)
 
 
 @contextlib.contextmanager
@@ -64,19 +69,22 @@ class OPUS(cb.Reader):
         block = getattr(file, source.variable or keys[0])
         if source.variable is None:
             cb.guessed(f"the spectrum is block {keys[0]} ({block.label}), of {cb.listing(keys)}", "variable")
+        time = scan_times([block.datetime] * len(np.atleast_2d(block.y)))
         return cb.Spectra.from_arrays(
             block.y,
             block.x,
             {"WN": "cm-1", "MI": "um"}.get(block.dxu),
+            properties=time,
             quantity=self._QUANTITIES.get(source.variable or keys[0]),
         )
 
 
 class OMNIC(cb.Reader):
-    """Thermo OMNIC .spa and .spg."""
+    """Thermo OMNIC .spa, and .spg, whose titles become the ids."""
 
     name = "omnic"
     blames_the_file = True
+    options = frozenset({"encoding"})
 
     def claims(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() in (".spa", ".spg")
@@ -93,6 +101,12 @@ class OMNIC(cb.Reader):
         for key, offset, _ in entries:
             if key == 2:  # the header of a spectrum
                 require_size(struct.unpack_from("<I", content, offset + 4)[0], len(content) // 4)
+        # In a group, each spectrum has a title of 256 bytes and then its time. A lone one has them up front.
+        titled = [offset for key, offset, _ in entries if key == 107 and path.suffix.lower() == ".spg"]
+        _require_blocks(content, [offset + 260 for offset in titled])
+        titles = [name_in(content[offset : offset + 256], source.encoding) for offset in titled]
+        stamps = [struct.unpack_from("<I", content, at)[0] for at in [each + 256 for each in titled] or [296]]
+        times = [_OMNIC_EPOCH + datetime.timedelta(seconds=stamp) if stamp else None for stamp in stamps]
         with _quietly():
             file = library.OMNICReader(path)
         unit = unit_in(str(file.x_units))
@@ -100,11 +114,13 @@ class OMNIC(cb.Reader):
             raise NoSpectraError(f"its axis is in {file.x_title}, so this is not a spectrum")
         # The library calls every kind of value that it does not know "intensity".
         quantity = None if file.title == "intensity" else quantity_in(f"{file.title} {file.units}")
-        return cb.Spectra.from_arrays(file.data, file.x, unit, quantity=quantity)
+        return cb.Spectra.from_arrays(
+            file.data, file.x, unit, as_samples(titles), scan_times(times), quantity=quantity
+        )
 
 
 class WDF(cb.Reader):
-    """Renishaw WiRE: single Raman spectra, series and maps."""
+    """Renishaw WiRE: single Raman spectra, series and maps. One that was stopped gives the spectra taken."""
 
     name = "wdf"
     blames_the_file = True
@@ -114,20 +130,40 @@ class WDF(cb.Reader):
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         library, content = optional("renishawWiRE", "Renishaw files"), read_bytes(path, MAX_BYTES)
-        offset = 0
+        offset, origins = 0, b""
         while offset < max(len(content), 1):
             require_header(content, offset + 16)
             (size,) = struct.unpack_from("<Q", content, offset + 8)
             if size < 16 or not content.startswith(b"WDF1"):
                 raise cb.CalibrantError(f"this is not a WDF file, or it is damaged at byte {offset:,}")
+            if content.startswith(b"ORGN", offset):
+                origins = content[offset + 20 : offset + size]
             offset += size
             _require_blocks(content, [offset])
-        n_points, _, n_spectra = struct.unpack_from("<IQQ", content, 60)
+        n_points, n_planned, n_spectra = struct.unpack_from("<IQQ", content, 60)
+        if not n_spectra:
+            raise NoSpectraError("the measurement was stopped before its first spectrum")
+        if n_spectra < n_planned:
+            cb.warn(f"{path.name}: the measurement was stopped after {n_spectra} of {n_planned} spectra.")
         require_size(n_points * n_spectra, len(content) // 4)
         with _quietly(), contextlib.closing(library.WDFReader(path)) as file:
             unit = {"RamanShift": "cm-1", "Wavenumber": "cm-1", "Nanometre": "nm", "Micron": "um"}.get(
                 file.xlist_unit.name
             )
-            return cb.Spectra.from_arrays(
-                np.reshape(file.spectra, (-1, n_points)), file.xdata, unit, quantity="intensity"
-            )
+            x = np.reshape(file.spectra, (-1, n_points))
+        time = scan_times(_wdf_times(origins, n_planned)[:n_spectra])
+        return cb.Spectra.from_arrays(x, file.xdata, unit, properties=time, quantity="intensity")
+
+
+def _wdf_times(origins: bytes, n_planned: int) -> list[datetime.datetime | None]:
+    """Each list of origins has a type, a unit, a name, and 8 bytes for every spectrum that was planned."""
+    size = 24 + 8 * n_planned
+    for start in range(0, len(origins) - size + 1, size):
+        kind, unit = struct.unpack_from("<H2xI", origins, start)
+        if (kind, unit) == (11, 24):  # time, in Windows' ticks of 100 ns
+            ticks = struct.unpack_from(f"<{n_planned}Q", origins, start + 24)
+            return [
+                _WINDOWS_EPOCH + datetime.timedelta(microseconds=each // 10) if 0 < each < 2**61 else None
+                for each in ticks
+            ]
+    return []

@@ -1,0 +1,170 @@
+"""Where the values of an ENVI file lie, and how they are calibrated."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+import xarray as xr
+from xarray.core import indexing
+
+import calibrant as cb
+from calibrant.io import require_size
+from calibrant_plugins.readers.envi_header import Header
+
+_DTYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+_ORDERS = {
+    "bsq": ("bands", "lines", "samples"),
+    "bil": ("lines", "bands", "samples"),
+    "bip": ("lines", "samples", "bands"),
+}
+
+
+@attrs.frozen
+class Layout:
+    """The stored values as (row, column, band). `start`, `strides` and the file's `size` are in bytes."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    start: int
+    size: int
+
+    @classmethod
+    def of(cls, header: Header) -> Self:
+        counts = {key: header.count(key) for key in ("lines", "samples", "bands")}
+        order = _ORDERS.get(header.text("interleave").lower() or ("bsq" if counts["bands"] == 1 else ""))
+        if order is None or header.count("data type") not in _DTYPES:
+            raise cb.CalibrantError(
+                "the header needs an interleave of bsq, bil or bip, and a data type that is real"
+            )
+        if header.text("file compression") not in ("", "0"):
+            raise cb.CalibrantError("its data are compressed; save the image without compression")
+        if "byte order" not in header.fields:
+            cb.guessed(
+                "the header states no byte order, so it is little-endian; add `byte order = 1` if not", None
+            )
+        dtype = np.dtype(
+            (">" if header.text("byte order") == "1" else "<") + _DTYPES[header.count("data type")]
+        )
+        # A minor frame is one run of the innermost dimension, and a major frame one of the inner two.
+        outer, middle, inner = order
+        around_minor, around_major = (
+            _padding(header, f"{each} frame offsets") for each in ("minor", "major")
+        )
+        minor = counts[inner] * dtype.itemsize + sum(around_minor)
+        major = counts[middle] * minor + sum(around_major)
+        strides = {outer: major, middle: minor, inner: dtype.itemsize}
+        dims = _ORDERS["bil" if header.is_library else "bip"]
+        offset = int(header.text("header offset") or 0)
+        return cls(
+            dtype,
+            shape=tuple(counts[dim] for dim in dims),
+            strides=tuple(strides[dim] for dim in dims),
+            start=offset + around_major[0] + around_minor[0],
+            size=offset + counts[outer] * major,
+        )
+
+    def require_all_in(self, data: Path) -> None:
+        if (present := data.stat().st_size) < self.size:
+            require_size(*((size - self.start) / self.dtype.itemsize for size in (self.size, present)))
+
+    def mapped(self, data: Path) -> Any:
+        return np.ndarray(self.shape, self.dtype, np.memmap(data, mode="r"), self.start, self.strides)
+
+
+def _padding(header: Header, key: str) -> list[int]:
+    items = header.items(key)
+    if set(items) <= {"0"}:
+        return [0, 0]
+    if len(items) != 2 or not all(item.isdecimal() for item in items):
+        raise cb.CalibrantError(f"the header's `{key}` must be two numbers of bytes: before and after")
+    return [int(item) for item in items]
+
+
+@attrs.frozen(eq=False)
+class Scaling:
+    """A value is (stored * gain + offset) / divisor, with a gain and an offset for each band."""
+
+    gains: cb.Floats
+    offsets: cb.Floats
+    divisor: float
+    quantity: str | None
+
+    @classmethod
+    def of(cls, header: Header) -> Self:
+        if not (divisor := float(header.text("reflectance scale factor") or 1)) > 0:
+            raise cb.CalibrantError("the reflectance scale factor must be above 0")
+        # A factor of 1 is written by many programs for any data.
+        quantity = "reflectance fraction" if divisor != 1 else None
+        for kind in ("data", "data reflectance"):
+            gains, offsets = (
+                header.by_band(f"{kind} gain values", 1),
+                header.by_band(f"{kind} offset values", 0),
+            )
+            if (gains != 1).any() or offsets.any():
+                cb.guessed(f"the header's {kind} gains and offsets were applied", None)
+                if kind == "data reflectance":
+                    return cls(gains, offsets, 1, "reflectance fraction")
+                # Gains of 0.0001 beside a factor of 10000 say one thing twice.
+                return cls(gains, offsets, 1 if np.allclose(gains * divisor, 1) else divisor, quantity)
+        return cls(gains, offsets, divisor, quantity)
+
+    @property
+    def has_gains(self) -> bool:
+        return bool((self.gains != 1).any() or self.offsets.any())
+
+    def apply(self, values: Any, bands: Any) -> Any:
+        if self.has_gains:
+            values = values * self.gains[bands] + self.offsets[bands]
+        return values if self.divisor == 1 else values / self.divisor
+
+
+class Cube(xr.backends.BackendArray):
+    """Some `bands`, as (row, column, band). Each read maps the file anew, so no pages pile up."""
+
+    def __init__(self, data: Path, layout: Layout, header: Header, bands: cb.Ints) -> None:
+        self.data, self.layout, self.bands = data.absolute(), layout, bands
+        self.scaling = Scaling.of(header)
+        self.ignored = float(text) if (text := header.text("data ignore value")) else None
+        self.shape = (*layout.shape[:2], len(bands))
+        is_as_stored = self.ignored is None and self.scaling.divisor == 1 and not self.scaling.has_gains
+        self.dtype = layout.dtype.newbyteorder("=") if is_as_stored else np.dtype(float)
+
+    @property
+    def ceilings(self) -> cb.Floats | None:
+        """What the largest stored integer becomes in each band."""
+        if self.layout.dtype.kind == "f":
+            return None
+        largest = np.full(len(self.bands), float(np.iinfo(self.layout.dtype).max))
+        return np.asarray(self.scaling.apply(largest, self.bands))
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.BASIC, self._read_for_maps
+        )
+
+    def _read_for_maps(self, key: Any) -> Any:
+        """Where no one level tells saturation in all bands, saturated values are infinite, and so masked."""
+        values, ceilings = self.read(key), self.ceilings
+        if ceilings is None or not np.ptp(ceilings):
+            return values
+        return np.where(values == ceilings[key[2]], np.inf, values)
+
+    def read(self, key: Any) -> Any:
+        *pixels, wanted = key
+        bands = self.bands[wanted]
+        # Where each band lies apart, the system maps megabytes around every one, so they are taken singly.
+        if self.layout.strides[2] > self.layout.strides[0] and bands.ndim and bands.size:
+            planes = [np.array(self.layout.mapped(self.data)[*pixels, band]) for band in bands]
+            stored = np.moveaxis(np.array(planes), 0, -1)
+        elif len(self.bands) == self.layout.shape[2]:
+            stored = self.layout.mapped(self.data)[key]
+        else:
+            stored = self.layout.mapped(self.data)[*pixels, :][..., bands]
+        values = np.array(stored, self.dtype, order="C")
+        if self.ignored is not None:
+            # The header's decimals stand for the nearest float of the stored width.
+            ignored = np.array(self.ignored).astype(stored.dtype if stored.dtype.kind == "f" else float)
+            values[stored == ignored] = np.nan
+        return self.scaling.apply(values, bands)

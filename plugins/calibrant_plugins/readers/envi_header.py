@@ -1,0 +1,106 @@
+"""The header of an ENVI file, and which data file it belongs to."""
+
+import datetime
+import re
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+import calibrant as cb
+from calibrant.io import NoSpectraError, read_text, unit_in
+
+_DATA_SUFFIXES = ("", ".raw", ".dat", ".img", ".bil", ".bip", ".bsq", ".bin", ".sli", ".hyspex")
+
+
+@attrs.frozen
+class Header:
+    """The fields by their names in lower case, without braces."""
+
+    fields: dict[str, str]
+
+    @classmethod
+    def read(cls, path: Path, encoding: str | None) -> "Header":
+        text = read_text(path, 2**24, encoding)
+        if not text.lstrip().startswith("ENVI"):
+            raise cb.CalibrantError("this is not an ENVI header")
+        text = "\n".join(line for line in text.splitlines() if not line.lstrip().startswith(";"))
+        if text.count("{") != text.count("}"):
+            raise cb.CalibrantError("the header is cut short: a { is never closed")
+        fields = re.findall(r"^([^=\n]+)=[ \t]*(\s*\{[^}]*\}|.*)", text, re.MULTILINE)
+        return cls({key.strip().lower(): value.strip().strip("{}").strip() for key, value in fields})
+
+    def text(self, key: str) -> str:
+        return self.fields.get(key, "")
+
+    def items(self, key: str) -> list[str]:
+        return [item.strip() for item in self.text(key).split(",") if item.strip()]
+
+    def count(self, key: str) -> int:
+        if not self.text(key).isdecimal() or not int(self.text(key)):
+            raise cb.CalibrantError(f"the header needs a positive whole number for {key!r}")
+        return int(self.text(key))
+
+    @property
+    def is_library(self) -> bool:
+        return "library" in self.text("file type").lower()
+
+    @property
+    def n_bands(self) -> int:
+        """A library is an image of one band, with a spectrum in each line."""
+        return self.count("samples" if self.is_library else "bands")
+
+    def by_band(self, key: str, default: float) -> cb.Floats:
+        """A list with a number for each band, or one for all."""
+        values = np.array(self.items(key) or [str(default)], dtype=float)
+        if len(values) not in (1, self.n_bands) and (values != default).any():
+            raise cb.CalibrantError(f"the header's `{key}` has {len(values)} values for {self.n_bands} bands")
+        return np.resize(values, self.n_bands)
+
+    def axis(self) -> tuple[cb.Floats, str]:
+        """The wavelength of every band, and the unit."""
+        if "wavelength" not in self.fields:
+            cb.guessed("the header lists no wavelengths, so the axis is band numbers", "axis")
+            return np.arange(1.0, self.n_bands + 1), "unknown"
+        if len(axis := np.array(self.items("wavelength"), dtype=float)) != self.n_bands:
+            raise cb.CalibrantError(f"the header lists {len(axis)} wavelengths for {self.n_bands} bands")
+        if re.match(r"[aå]ngstr|å$", self.text("wavelength units").lower()):
+            return axis / 10, "nm"
+        return axis, unit_in(self.text("wavelength units"))
+
+    def time(self) -> datetime.datetime | None:
+        try:
+            return datetime.datetime.fromisoformat(self.text("acquisition time"))
+        except ValueError:
+            return None
+
+
+def header_of(data: Path) -> Path | None:
+    """`a.dat.hdr` comes before `a.hdr`, which may be that of `a.raw`."""
+    if not data.is_file():
+        return None
+    return _header_named(data) or (
+        _header_named(data.with_suffix("")) if data.suffix.lower() in _DATA_SUFFIXES else None
+    )
+
+
+def _header_named(path: Path) -> Path | None:
+    headers = (path.with_name(path.name + suffix) for suffix in (".hdr", ".HDR"))
+    return next((header for header in headers if header.is_file()), None)
+
+
+def data_of(header: Path, size: int) -> Path:
+    """The header's data file. Of several, one that has the promised `size` comes first."""
+    suffixes = dict.fromkeys([*_DATA_SUFFIXES, *map(str.upper, _DATA_SUFFIXES)])
+    named = [path for suffix in suffixes if (path := header.with_name(header.stem + suffix)).is_file()]
+    if not named:
+        raise cb.CalibrantError(
+            f"its data file is missing: expected {header.stem}.raw, .dat or .img beside it"
+        )
+    ours = [path for path in named if path.name == header.stem or not _header_named(path)]
+    if not ours:
+        raise NoSpectraError(f"{named[0].name} has a header of its own; read {named[0].name}.hdr")
+    data = next((path for path in ours if path.stat().st_size == size), ours[0])
+    if others := [path.name for path in ours if not path.samefile(data)]:
+        cb.guessed(f"the data are {data.name}; to read {cb.listing(others)}, give that file", None)
+    return data
