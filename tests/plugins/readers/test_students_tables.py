@@ -43,6 +43,18 @@ def test_columns_that_pandas_numbered_count_as_untitled():
         cb.read("a.csv", properties="last")
 
 
+def test_a_stray_word_makes_no_titles_of_the_first_spectrum():
+    text = Path(save("a.csv", X)).read_text()
+    Path("a.csv").write_text("oops" + text[text.index(",") :])
+    with pytest.raises(cb.CalibrantError, match="row 1, column 1 holds 'oops'"):
+        cb.read("a.csv")
+
+
+def test_a_channel_that_is_named_as_a_property_is_remarked_on():
+    with pytest.warns(cb.CalibrantWarning, match="continues the spectra"):
+        cb.read(save("a.csv", X), properties="last")
+
+
 def test_a_noisy_end_a_detector_step_and_padding_are_channels():
     noise = np.random.default_rng(0).normal(size=X.shape) * np.geomspace(1e-9, 0.5, 200)
     for x in (X + noise, X + (np.arange(200) > 120), np.c_[X, np.zeros(30)]):
@@ -70,6 +82,7 @@ def test_senseless_properties_are_refused(option):
 Y_FILES = {
     "a bare column": ("\n".join(map(str, Y)), "y"),
     "a titled column": ("fat\n" + "\n".join(map(str, Y)), "fat"),
+    "under a title and units": ("Results\nfat;protein\n%;%\n" + "\n".join(f"{each};1" for each in Y), "fat"),
     "a row": (",".join(map(str, Y)), "y"),
     "from pandas": (pd.DataFrame(Y).to_csv(), "y"),
     "from pandas, titled": (pd.DataFrame({"fat": Y}).to_csv(), "fat"),

@@ -130,19 +130,29 @@ def _as_header(grid: Grid, row: Row, below: list[Row], *, is_first: bool, is_for
         return Likeness.NONE
     if is_forced or ((channels.prefix or channels.unit != "unknown") and len(channels) > 1):
         return likeness
+    spectra = [grid.rough([each.at(place + shift) for place in channels.positions]) for each in below[-8:]]
     for place in leading if is_first else ():
         column = [each.at(place + shift) for each in below]
         names_numbers = is_text(titles[place]) and not any(map(is_text, column)) and any(column)
+        # A stray word in the first cell of a bare matrix does not make titles of the first spectrum.
+        names_numbers &= not _is_one_of(channels.wavelength, np.array(spectra))
         is_corner = not titles[place] and all(map(is_text, column))
         if id_likeness(titles[place]) or names_an_axis(titles[place]) or names_numbers or is_corner:
             return likeness
-    spectra = [grid.rough([each.at(place + shift) for place in channels.positions]) for each in below[-8:]]
     verdict = is_axis(channels.wavelength, np.array(spectra))
     if verdict is None and is_first:
         raise cb.CalibrantError(
             f"row {row.number} may be an axis in um or a spectrum; say which with --axis 1 or --axis none"
         )
     return likeness if verdict else Likeness.NONE
+
+
+def _is_one_of(values: cb.Floats, spectra: cb.Floats) -> bool:
+    """Whether many numbers that go up and down lie about where the spectra do."""
+    known = spectra[np.isfinite(spectra)]
+    if len(values) < 20 or not known.size or is_monotonic(values):
+        return False
+    return bool(abs(np.median(values) - np.median(known)) < np.ptp(known) and values.std() < 3 * known.std())
 
 
 def _in_columns(grid: Grid, source: cb.Source) -> Reading | None:

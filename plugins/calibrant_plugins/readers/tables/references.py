@@ -7,7 +7,7 @@ import pandas as pd
 
 import calibrant as cb
 from calibrant.io import NoSpectraError, Texts, distinct_names, id_likeness, id_position
-from calibrant_plugins.readers.tables.cells import Grid, is_number, is_text
+from calibrant_plugins.readers.tables.cells import Grid, Row, is_number, is_text
 from calibrant_plugins.readers.tables.samples import body
 
 _BY_POSITION = "They are never joined by position unasked; for that, give --join position"
@@ -61,18 +61,26 @@ def read_references(grid: Grid, source: cb.Source, samples: Texts) -> pd.DataFra
     return pd.DataFrame(values, index=pd.Index(columns[place], name=titles[place] or None))
 
 
+def _is_heading(row: Row, numeric: list[int]) -> bool:
+    cells = [row.at(place) for place in numeric]
+    return not any(map(is_number, cells)) and any(map(is_text, cells))
+
+
 def _in_order(grid: Grid, n_spectra: int) -> pd.DataFrame:
-    """Every row of values. A first row is of titles if it has words over numbers, or is one too many."""
-    first, *rest = rows = [row for row in grid.rows() if not (row.is_comment and row.extent == 1)]
+    """Every row of values. Words over the numbers are titles, as is a first row that is one too many."""
+    rows = [row for row in grid.rows() if not (row.is_comment and row.extent == 1)]
     width = max(row.extent for row in rows)
-    names_numbers = rest and any(
-        is_text(first.at(place)) and is_number(rest[0].at(place)) for place in range(width)
-    )
+    numeric = [
+        place for place in range(width) if 2 * sum(is_number(row.at(place)) for row in rows) > len(rows)
+    ]
+    above = list(itertools.takewhile(lambda row: numeric and _is_heading(row, numeric), rows))
     # pandas titles the columns 0, 1, 2 when it has nothing better.
-    cells = [first.at(place) for place in range(width) if first.at(place)]
+    cells = [rows[0].at(place) for place in range(width) if rows[0].at(place)]
     is_numbering = cells == [str(number) for number in range(len(cells))]
-    is_titled = names_numbers or (len(rest) == n_spectra and (is_numbering or all(map(is_text, cells))))
-    table = [[row.at(place) for place in range(width)] for row in (rest if is_titled else rows)]
+    if not above and len(rows) == n_spectra + 1 and (is_numbering or all(map(is_text, cells))):
+        above = rows[:1]
+    first, is_titled = max(above or rows, key=lambda row: sum(map(bool, row.cells))), bool(above)
+    table = [[row.at(place) for place in range(width)] for row in rows[len(above) :]]
     if not is_titled and len(table) != n_spectra == width:
         table = [list(column) for column in zip(*table, strict=True)]  # a row for each property
     columns = list(zip(*table, strict=True))

@@ -49,6 +49,8 @@ def _as_told(option: str, x: cb.Floats) -> tuple[int, int]:
         cb.warn(
             f"{n_left} more column(s) at an end of the spectra look like no part of them; check `properties`."
         )
+    if n_columns and x.shape[1] > 4 * _MOST and not _n_strangers(x[:, ::-1] if n_first else x):
+        cb.warn(f"The {end} column continues the spectra smoothly, and may be a channel; check `properties`.")
     return n_first, n_last
 
 
