@@ -27,6 +27,33 @@ _GROUPED = {
 }
 
 
+class Stored(str):
+    """A workbook's number or date. The text is what it shows, for ids and titles; it has no decimal mark."""
+
+    value: float | str
+    """The number with all its digits, or the date as ISO text."""
+    is_percent: bool
+
+    def __new__(cls, text: str, value: float | str = "", *, is_percent: bool = False) -> "Stored":
+        cell = super().__new__(cls, text)
+        cell.value, cell.is_percent = value, is_percent
+        return cell
+
+
+class StoredCells(Sequence[str]):
+    """A workbook's row. `show` makes the text for a place, only when asked; spectra come from `values`."""
+
+    def __init__(self, values: list[Any], show: Callable[[int], str]) -> None:
+        self.values, self.show = values, show
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, place: Any) -> Any:
+        places = range(len(self.values))[place]
+        return list(map(self.show, places)) if isinstance(place, slice) else self.show(places)
+
+
 class Row(NamedTuple):
     """`number` is the row's place in the file, counted from 1."""
 
@@ -55,6 +82,8 @@ class Row(NamedTuple):
 
 
 def tidy(cell: str) -> str:
+    if isinstance(cell, Stored):
+        return cell
     cell = cell.strip().strip("\0\ufeff\u200b")
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
@@ -83,8 +112,6 @@ class Grid:
     decimal: str
     is_told: bool
     """The user named the decimal mark, so the other mark can only group thousands."""
-    is_typed: bool = False
-    """The cells come from a workbook, which stores numbers as numbers."""
 
     @classmethod
     def of(cls, all_rows: Callable[[], Iterable[Row]], decimal: str | None, usual: str | None) -> "Grid":
@@ -108,6 +135,8 @@ class Grid:
 
     def number(self, cell: str) -> float:
         """NaN for a missing value; ValueError for text, and for 1.234 where the decimal mark is a comma."""
+        if isinstance(cell, Stored):
+            return float(cell.value)
         cell = tidy(cell).replace("\u2212", "-")
         if cell.casefold() in _NO_NUMBER:
             return np.nan
@@ -132,6 +161,8 @@ class Grid:
 
     def title(self, cell: str) -> str:
         """A title, with any thousands separator taken out of a number."""
+        if isinstance(cell, Stored):
+            return cell
         other = "," if self.decimal == "." else "."
         is_grouped = _GROUPED[other].fullmatch(cell) or (is_number(cell) and re.search(r"[\s']", cell))
         return re.sub(rf"[\s'{other}]", "", cell) if is_grouped else cell.replace("\u2212", "-")
@@ -146,17 +177,20 @@ class Grid:
 
     def spectrum(self, row: Row, places: slice | cb.Ints) -> cb.Floats:
         """The numbers in some cells of a row, or an error with the position of the first that is text."""
-        cells = list(row.cells)
+        is_stored = isinstance(row.cells, StoredCells)
+        cells = row.cells.values if isinstance(row.cells, StoredCells) else list(row.cells)
         cells = cells[places] if isinstance(places, slice) else [cells[place] for place in places]
-        joined = "\0".join(cells)
+        if is_stored and set(map(type, cells)) <= {float, int}:
+            return np.array(cells, dtype=float)
         try:
+            joined = "\0".join(cells)
             if "_" not in joined and self.decimal == ".":
                 return np.array(cells, dtype=float)
             if "_" not in joined and "." not in joined:
                 return np.array(joined.replace(",", ".").split("\0"), dtype=float).reshape(len(cells))
-        except ValueError:
+        except (ValueError, TypeError):
             pass  # the slow way below reads missing values, and names the cell that it cannot read
-        values = [self._number_or(cell, None) for cell in cells]
+        values = [cell if type(cell) in (float, int) else self._number_or(str(cell), None) for cell in cells]
         if None in values:
             place = int(np.arange(len(row.cells))[places][values.index(None)])
             problem = (
@@ -170,10 +204,10 @@ class Grid:
     def property(self, name: str, cells: Sequence[str]) -> Any:
         """A column as numbers if all of it is; codes such as 007, and anything with words, stay text."""
         with at(f"column {name!r}"):
-            return self._property(self._without_percent_signs(cells))
+            return self._property(self._without_percent_signs(list(map(_as_property, cells))))
 
     def _without_percent_signs(self, cells: Sequence[str]) -> Sequence[str]:
-        bare = [re.sub(r"\s*[%\uff05]$", "", cell) for cell in cells]
+        bare = list(map(_without_percent_sign, cells))
         is_percent = np.array(
             [cell != number and is_number(number) for cell, number in zip(cells, bare, strict=True)]
         )
@@ -210,9 +244,9 @@ class Grid:
         numbers = [
             (cell, abs(value)) for cell, value in zip(cells, values, strict=True) if value and value == value
         ]
-        marked = {cell: value for cell, value in numbers if self.decimal in cell}
+        marked = {cell: value for cell, value in numbers if self.decimal in cell and _is_written(cell)}
         whole = [value for cell, value in numbers if cell not in marked]
-        if self.is_told or self.is_typed or not (marked and whole):
+        if self.is_told or not (marked and whole):
             return
         are_alike_as_thousands = np.median(whole) > 1000**0.5 * np.median([*marked.values()])
         codes_only = set(whole) <= {99, 999, 9999}
@@ -225,7 +259,7 @@ class Grid:
 
     def _with_points(self, cells: Sequence[str], values: list[Any]) -> list[Any]:
         """In a file of decimal commas, 1.234 is a decimal only beside one that must be, such as 3.72."""
-        if not any("." in cell and not _GROUPED["."].fullmatch(cell) for cell in cells):
+        if not any("." in cell and not _GROUPED["."].fullmatch(cell) for cell in filter(_is_written, cells)):
             raise DecimalMarkError(
                 f"{cells[values.index(None)]} may be a decimal or thousands, as the file has decimal commas. "
                 "If it is thousands, say so with --decimal , and if not, write it with a comma"
@@ -236,8 +270,29 @@ class Grid:
         ]
 
 
+def _is_written(cell: str) -> bool:
+    return not isinstance(cell, Stored)
+
+
+def _as_property(cell: str) -> str:
+    """A date is ISO text, whatever it shows; a percentage gets its sign; a code such as B01 is text."""
+    if not isinstance(cell, Stored):
+        return cell
+    if isinstance(cell.value, str):
+        return cell.value
+    if cell.is_percent:
+        return Stored(f"{cell}%", float(cell))
+    return str(cell) if re.match(r"[^\W\d]|\d+[-/]\d", cell) else cell
+
+
+def _without_percent_sign(cell: str) -> str:
+    bare = re.sub(r"\s*[%\uff05]$", "", cell)
+    return Stored(bare, cell.value) if isinstance(cell, Stored) else bare
+
+
 def _marked(head: Sequence[Row]) -> list[str]:
-    return [cell for row in head for cell in row.cells if ("," in cell or "." in cell) and is_number(cell)]
+    written = (cell for row in head for cell in row.cells if _is_written(cell))
+    return [cell for cell in written if ("," in cell or "." in cell) and is_number(cell)]
 
 
 def _sure_marks(head: Sequence[Row]) -> list[str]:

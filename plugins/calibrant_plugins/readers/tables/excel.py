@@ -1,14 +1,9 @@
-"""Tables in workbooks."""
+"""Tables in workbooks: which sheets hold the spectra, and which the laboratory values."""
 
 import contextlib
-import functools
 import re
-import zipfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import attrs
 import pandas as pd
 
 import calibrant as cb
@@ -16,21 +11,23 @@ from calibrant.io import (
     NoSpectraError,
     Texts,
     as_ids,
+    as_split,
     at,
     collect_guesses,
+    id_likeness,
     ids_of_scans,
+    join_by_position,
     join_references,
+    set_named,
     unknown,
 )
-from calibrant_plugins.readers.tables.cells import HEAD_ROWS, Grid, Row, is_number
+from calibrant_plugins.readers.tables.layout import find_layout
 from calibrant_plugins.readers.tables.references import read_references
 from calibrant_plugins.readers.tables.samples import OPTIONS, read_grid
+from calibrant_plugins.readers.tables.workbooks import Sheet, sheets_in
 
-MAX_UNPACKED_BYTES = 2**30
-MAX_CELLS = 50_000_000
-
-_SMALL_SHEET = 2_000_000  # cells; a larger one must be a twentieth full
 _FEW_CHANNELS = 8  # narrower sheets beside a wide one hold laboratory values
+_NAMED_Y = re.compile(r"y([\W_]*(cal|train|test|val|pred)\w*)?", re.I)
 
 
 class Excel(cb.Reader):
@@ -48,26 +45,87 @@ class Excel(cb.Reader):
         return suffix in (".xlsx", ".xlsm", ".xlsb", ".ods")
 
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
-        grids = _grids(path, source)
-        name = _sheet_of_spectra(grids, source)
-        with at(f"sheet {name}"):
-            spectra = read_grid(grids.pop(name), source)
-        for other, grid in grids.items() if spectra.has_ids else ():
-            # A sheet of notes, of other spectra or of other samples is no table of laboratory values.
-            with contextlib.suppress(NoSpectraError):
-                if max(row.extent for row in grid.head) < max(len(spectra.axis.values) / 2, _FEW_CHANNELS):
-                    spectra = _joined(spectra, grid, other, source)
-        return spectra
+        sheets = _sheets(path, source)
+        parts = {name: _spectra_in(sheets[name], source) for name in _sheets_of_spectra(sheets, source)}
+        first = next(iter(parts.values()))
+        widest = max(len(first.axis.values) / 2, _FEW_CHANNELS)
+        others = [
+            sheet
+            for name, sheet in sheets.items()
+            if name not in parts and (sheet.width < widest or _NAMED_Y.fullmatch(name))
+        ]
+        # Ycal belongs to Xcal and Ytest to Xtest, whose ids may both count from 1.
+        are_paired = {set_named(sheet.name) for sheet in others} >= {"cal", "test"}
+        if are_paired and all(map(set_named, parts)):
+            for name, spectra in parts.items():
+                own = [sheet for sheet in others if set_named(sheet.name) == set_named(name)]
+                parts[name] = _with_sheets(spectra, own, source)
+            others = [sheet for sheet in others if not set_named(sheet.name)]
+        return _with_sheets(as_split(parts) or next(iter(parts.values())), others, source)
 
     def read_references(self, path: Path, source: cb.Source, samples: Texts) -> list[pd.DataFrame]:
-        grids, tables = _grids(path, source), []
-        names = [_named(grids, source.sheet)] if source.sheet else list(grids)
+        sheets, tables = _sheets(path, source), {}
+        names = [_named(sheets, source.sheet)] if source.sheet else list(sheets)
         for name in names:
             with at(f"sheet {name}"), contextlib.suppress(*[NoSpectraError] * (len(names) > 1)):
-                tables.append(read_references(grids[name], source, samples))
+                tables[name] = read_references(sheets[name].grid(source.decimal), source, samples)
         if not tables:
             raise cb.CalibrantError("no sheet holds a table of laboratory values")
-        return [table for table in tables if _matches(table, samples)] or tables[:1]
+        if source.join == "position":
+            names = [name for name, table in tables.items() if len(table) == len(samples)]
+        else:
+            names = [name for name, table in tables.items() if _matches(table, samples)]
+        for name in names:
+            sheets[name].mention()
+        return [tables[name] for name in names or list(tables)[:1]]
+
+
+def _sheets(path: Path, source: cb.Source) -> dict[str, Sheet]:
+    sheets = sheets_in(path)
+    if hidden := [name for name, sheet in sheets.items() if sheet.is_hidden and name != source.sheet]:
+        cb.warn(f"{path.name} has hidden sheets, which are treated like the others: {cb.listing(hidden)}.")
+    return sheets
+
+
+def _named(sheets: dict[str, Sheet], sheet: str) -> str:
+    names = {name.casefold(): name for name in sheets}
+    if sheet.casefold() not in names:
+        raise unknown("sheet", sheet, sheets)
+    return names[sheet.casefold()]
+
+
+def _sheets_of_spectra(sheets: dict[str, Sheet], source: cb.Source) -> list[str]:
+    """One sheet, or those whose names say calibration and test."""
+    if source.sheet is not None:
+        return [_named(sheets, source.sheet)]
+    if len(sheets) == 1:
+        return list(sheets)
+    widths = {}
+    for name, sheet in sheets.items():
+        try:
+            with collect_guesses(), cb.collect_warnings():
+                widths[name] = len(_spectra_in(sheet, source).axis.values)
+        except NoSpectraError:
+            continue
+        except cb.CalibrantError:  # spectra with a fault, which must not pass unnoticed
+            widths[name] = sheet.width
+    names = [name for name, width in widths.items() if width >= _FEW_CHANNELS] or list(widths)
+    names = [name for name in names if not _NAMED_Y.fullmatch(name)] or names
+    if not names:
+        raise NoSpectraError(f"no sheet holds spectra (sheets with cells: {cb.listing(sheets)})")
+    if len(names) > 1 and set(map(set_named, names)) != {"cal", "test"}:
+        raise cb.CalibrantError(f"several sheets hold spectra ({cb.listing(names)}); pick one with --sheet")
+    cb.guessed(f"the spectra are in sheet {' and '.join(names)}", "sheet")
+    return names
+
+
+def _spectra_in(sheet: Sheet, source: cb.Source) -> cb.Spectra:
+    sheet.mention()
+    with at(f"sheet {sheet.name}"):
+        grid = sheet.grid(source.decimal)
+        if sheet.looks.merged and find_layout(grid, source).layout == "columns":
+            grid = sheet.grid(source.decimal, across=True)
+        return read_grid(grid, source)
 
 
 def _matches(table: pd.DataFrame, samples: Texts) -> bool:
@@ -75,101 +133,52 @@ def _matches(table: pd.DataFrame, samples: Texts) -> bool:
     return not set(ids_of_scans(samples, ids)).isdisjoint(ids[ids != ""])
 
 
-def _joined(spectra: cb.Spectra, grid: Grid, sheet: str, source: cb.Source) -> cb.Spectra:
-    try:
-        table = read_references(grid, cb.Source(), spectra.samples)
-        return (
-            join_references(spectra, table, f"sheet {sheet}", source.missing_values)
-            if _matches(table, spectra.samples)
-            else spectra
-        )
-    except NoSpectraError:
-        raise
-    except cb.CalibrantError as error:
-        cb.warn(f"Sheet {sheet} was not joined to the spectra: {error}.")
-        return spectra
-
-
-def _named(grids: dict[str, Grid], sheet: str) -> str:
-    names = {name.casefold(): name for name in grids}
-    if sheet.casefold() not in names:
-        raise unknown("sheet", sheet, grids)
-    return names[sheet.casefold()]
-
-
-def _sheet_of_spectra(grids: dict[str, Grid], source: cb.Source) -> str:
-    if source.sheet is not None:
-        return _named(grids, source.sheet)
-    if len(grids) == 1:
-        return next(iter(grids))
-    widths = {}
-    for name, grid in grids.items():
+def _with_sheets(spectra: cb.Spectra, sheets: list[Sheet], source: cb.Source) -> cb.Spectra:
+    """A sheet of notes, of other spectra or of other samples is passed over."""
+    for sheet in sheets:
         try:
-            with collect_guesses(), cb.collect_warnings():
-                widths[name] = len(read_grid(grid, source).axis.values)
-        except NoSpectraError:
+            joined = _by_id(spectra, sheet, source) or _by_position(spectra, sheet, source)
+        except cb.CalibrantError as error:
+            cb.warn(f"Sheet {sheet.name} was not joined to the spectra: {error}.")
             continue
-        except cb.CalibrantError:  # spectra with a fault, which must not pass unnoticed
-            widths[name] = max(row.extent for row in grid.head)
-    names = [name for name, width in widths.items() if width >= _FEW_CHANNELS] or list(widths)
-    if not names:
-        raise NoSpectraError(f"no sheet holds spectra (sheets with cells: {cb.listing(grids)})")
-    if len(names) > 1:
-        raise cb.CalibrantError(f"several sheets hold spectra ({cb.listing(names)}); pick one with --sheet")
-    cb.guessed(f"the spectra are in sheet {names[0]}", "sheet")
-    return names[0]
+        if joined:
+            sheet.mention()
+            spectra = joined
+    return spectra
 
 
-def _grids(path: Path, source: cb.Source) -> dict[str, Grid]:
-    from python_calamine import CalamineWorkbook
-
-    _require_modest(path)
-    grids = {}
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        for name in book.sheet_names:
-            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            with contextlib.suppress(NoSpectraError):
-                grid = Grid.of(functools.partial(_rows, cells), source.decimal, None)
-                has_text_numbers = any(
-                    isinstance(cell, str) and "." in cell and is_number(cell)
-                    for row in cells[:HEAD_ROWS]
-                    for cell in row
-                )
-                grids[name] = attrs.evolve(grid, is_typed=grid.decimal == "." and not has_text_numbers)
-    return grids
+def _table(sheet: Sheet, source: cb.Source, how: cb.Source, samples: Texts) -> pd.DataFrame | None:
+    try:
+        return read_references(sheet.grid(source.decimal), how, samples)
+    except NoSpectraError:
+        return None
 
 
-def _rows(cells: list[list[Any]]) -> Iterator[Row]:
-    for number, row in enumerate(cells, 1):
-        yield Row(
-            number, [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
+def _by_id(spectra: cb.Spectra, sheet: Sheet, source: cb.Source) -> cb.Spectra | None:
+    table = _table(sheet, source, cb.Source(), spectra.samples) if spectra.has_ids else None
+    if table is None or not _matches(table, spectra.samples):
+        return None
+    return join_references(spectra, table, f"sheet {sheet.name}", source.missing_values)
+
+
+def _by_position(spectra: cb.Spectra, sheet: Sheet, source: cb.Source) -> cb.Spectra | None:
+    """Only when asked. Otherwise a sheet that has a row for each spectrum gets a warning."""
+    is_asked = source.join == "position"
+    try:
+        with collect_guesses(), cb.collect_warnings():
+            table = _table(sheet, source, cb.Source(join="position"), spectra.samples)
+    except cb.CalibrantError:
+        if is_asked:
+            raise
+        return None
+    if table is None or (len(table) != len(spectra) and table.select_dtypes("number").empty):
+        return None
+    if is_asked:
+        return join_by_position(spectra, table, f"sheet {sheet.name}", source.missing_values)
+    has_other_ids = spectra.has_ids and any(id_likeness(str(title)) for title in table.columns)
+    if len(table) == len(spectra) > 1 and not has_other_ids:
+        cb.warn(
+            f"Sheet {sheet.name} has a row for each spectrum, but they share no ids, so it was not joined. "
+            "If the rows are in the same order, give --join position."
         )
-
-
-def _require_modest(path: Path) -> None:
-    """calamine allocates the whole rectangle of a sheet, so one stray far cell could take all memory."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.filelist) > MAX_UNPACKED_BYTES:
-            raise cb.CalibrantError(
-                f"the workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes"
-            )
-        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            _require_compact(archive.read(name))
-
-
-def _require_compact(sheet: bytes) -> None:
-    lowest, widest, n_cells = (0, b""), (b"", 0), 0
-    for cell in re.finditer(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>', sheet):
-        letters, row = cell[1].rjust(3, b"@"), int(cell[2])
-        lowest, widest, n_cells = max(lowest, (row, letters)), max(widest, (letters, row)), n_cells + 1
-    n_columns = functools.reduce(lambda number, letter: 26 * number + letter - ord("@"), widest[0], 0)
-    if lowest[0] * n_columns > min(MAX_CELLS, max(_SMALL_SHEET, 20 * n_cells)):
-        corners = dict.fromkeys(
-            f"{letters.decode().lstrip('@')}{row}" for letters, row in (lowest[::-1], widest)
-        )
-        raise cb.CalibrantError(
-            f"a sheet spans {lowest[0]:,} rows by {n_columns:,} columns, out to {' and '.join(corners)}, for "
-            f"{n_cells:,} filled cells. Delete any stray cell there; the limit is {MAX_CELLS:,} cells"
-        )
+    return None

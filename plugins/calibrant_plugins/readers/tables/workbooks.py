@@ -1,0 +1,138 @@
+"""The sheets of a workbook as grids of cells."""
+
+import collections
+import functools
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+import calibrant as cb
+from calibrant_plugins.readers.tables import ods, xlsx
+from calibrant_plugins.readers.tables.cells import Grid, Row, StoredCells, is_number
+from calibrant_plugins.readers.tables.looks import Looks, letters_of, reach
+from calibrant_plugins.readers.tables.number_formats import shown
+
+MAX_UNPACKED_BYTES = 2**30
+
+
+@attrs.frozen(eq=False)
+class Sheet:
+    """`values` holds the rows that are not empty, by their place from 0."""
+
+    name: str
+    values: dict[int, list[Any]]
+    looks: Looks
+    is_hidden: bool
+
+    @property
+    def width(self) -> int:
+        return max(map(len, self.values.values()))
+
+    def grid(self, decimal: str | None, *, across: bool = False) -> Grid:
+        """Merged cells hold for all their rows; with `across`, for all their columns too, but for a title."""
+        origins = self._origins(across)
+
+        def show(row: int, column: int) -> str:
+            row, column = origins.get((row, column), (row, column))
+            codes = self.looks.formats.get(row, [])
+            return shown(self.values[row][column], codes[column] if column < len(codes) else "")
+
+        filled = {row: list(self.values[row]) for row in {row for row, _ in origins}}
+        for (row, column), (top, left) in origins.items():
+            filled[row][column] = self.values[top][left]
+
+        def rows() -> Iterator[Row]:
+            for row, values in self.values.items():
+                yield Row(row + 1, StoredCells(filled.get(row, values), functools.partial(show, row)))
+
+        return Grid.of(rows, decimal, None)
+
+    def _origins(self, across: bool) -> dict[tuple[int, int], tuple[int, int]]:
+        """For each cell that a merged one covers, the cell that has its value."""
+        origins: dict[tuple[int, int], tuple[int, int]] = {}
+        width = self.width
+        first_numbers = next((row for row, values in self.values.items() if _has_number(values)), -1)
+        for (top, left), (bottom, right) in self.looks.merged:
+            if top not in self.values or left >= width:
+                continue
+            is_spread = across and left > 0 and right - left + 2 < width
+            columns = range(left, min(right + 1, width)) if is_spread else [left]
+            for row in filter(self.values.__contains__, range(top, bottom + 1)):
+                # A title that is merged down into a row of units must not make a sample of that row.
+                if row == top or row > first_numbers + 1 or _has_number(self.values[row]):
+                    origins |= {(row, column): (top, left) for column in columns}
+        return origins
+
+    def mention(self) -> None:
+        """Warn of what is read though it cannot be seen, and of what is left out."""
+        rows = sorted(self.looks.hidden_rows & set(self.values))
+        columns = [
+            column
+            for column in sorted(self.looks.hidden_columns)
+            if column < self.width and any(values[column] != "" for values in self.values.values())
+        ]
+        for kind, hidden in ("rows", [row + 1 for row in rows]), ("columns", list(map(letters_of, columns))):
+            if hidden:
+                cb.warn(
+                    f"Sheet {self.name} has hidden {kind}, which were read like the others: "
+                    f"{cb.listing(map(str, hidden))}. Delete them to leave them out."
+                )
+        if self.looks.strays:
+            cells = cb.listing(f"{letters_of(column)}{row + 1}" for row, column in self.looks.strays)
+            cb.warn(f"Sheet {self.name} has stray cells far from its table, which were left out: {cells}.")
+
+
+def _has_number(values: list[Any]) -> bool:
+    return any(is_number(str(value)) for value in values)
+
+
+def sheets_in(path: Path) -> dict[str, Sheet]:
+    """The sheets that have any cells. Error cells, such as #DIV/0!, are empty."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    all_looks: dict[str, Looks] = {}
+    mended, is_ods, sheets = None, False, {}
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.filelist) > MAX_UNPACKED_BYTES:
+                raise cb.CalibrantError(
+                    f"the workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes"
+                )
+            if is_ods := "content.xml" in archive.namelist():
+                all_looks = ods.survey(archive.read("content.xml"))
+            else:
+                all_looks, mended = xlsx.survey(archive)
+    with mended or path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        for about in book.sheets_metadata:
+            if about.typ != SheetTypeEnum.WorkSheet:
+                continue
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
+            looks = all_looks.get(about.name, Looks())
+            if values := _without_strays(_filled_rows(sheet), looks):
+                looks.merged += [] if is_ods else sheet.merged_cell_ranges
+                is_hidden = about.visible != SheetVisibleEnum.Visible
+                sheets[about.name] = Sheet(about.name, values, looks, is_hidden)
+    return sheets
+
+
+def _filled_rows(sheet: Any) -> dict[int, list[Any]]:
+    rows = enumerate(sheet.to_python(skip_empty_area=False))
+    return {row: values for row, values in rows if values.count("") < len(values)}
+
+
+def _without_strays(rows: dict[int, list[Any]], looks: Looks) -> dict[int, list[Any]]:
+    """The rows, cut to the table. The cells that are cut off are added to `looks.strays`."""
+    in_rows, in_columns = {}, collections.Counter[int]()
+    for row, values in rows.items():
+        columns = [column for column, value in enumerate(values) if value != ""]
+        in_rows[row] = len(columns)
+        in_columns.update(columns)
+    last_row, width = reach(in_rows), reach(in_columns) + 1
+    for row, values in rows.items():
+        outside = range(0 if row > last_row else width, len(values))
+        looks.strays += [(row, column) for column in outside if values[column] != ""]
+        del values[width:]
+    return {row: values for row, values in rows.items() if row <= last_row}

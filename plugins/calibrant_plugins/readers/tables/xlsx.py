@@ -1,0 +1,134 @@
+"""What calamine does not tell of an .xlsx: number formats, hidden rows, and how far a sheet reaches.
+
+The sheets are searched, not parsed: openpyxl would take ten times as long as calamine does for the values.
+"""
+
+import collections
+import functools
+import io
+import posixpath
+import re
+import zipfile
+from xml.etree import ElementTree
+
+import calibrant as cb
+from calibrant_plugins.readers.tables.looks import Looks, letters_of, reach
+
+MAX_CELLS = 50_000_000
+
+_SMALL_SHEET = 2_000_000  # cells; a larger one must be a twentieth full
+# Formats that go by number (ECMA-376, 18.8.30). The dates 14 and 22 differ by country, and are left as ISO.
+_BUILT_IN = {"2": "0.00", "9": "0%", "10": "0.00%", "15": "d-mmm-yy", "16": "d-mmm", "17": "mmm-yy"}
+
+_ROW = re.compile(rb"<(?:\w+:)?row\b([^>]*)>")
+_COLUMN = re.compile(rb"<(?:\w+:)?col\b([^>]*)>")
+_CELL = re.compile(rb'<(?:\w+:)?c\b(?=(?:[^>]*?\sr="([A-Z]+))?)(?=(?:[^>]*?\ss="(\d+))?)')
+_FILLED = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
+
+
+@functools.cache
+def _column_of(letters: bytes) -> int:
+    return functools.reduce(lambda number, letter: 26 * number + letter - ord("@"), letters, 0) - 1
+
+
+def survey(archive: zipfile.ZipFile) -> tuple[dict[str, Looks], io.BytesIO | None]:
+    """The looks of each sheet; and a copy of the workbook without stray cells, if it must have none.
+
+    calamine allocates the whole rectangle of a sheet, so one far cell could take all memory.
+    """
+    formats, looks, mended = _formats(archive), {}, {}
+    for name, member in _members(archive).items():
+        xml = archive.read(member)
+        looks[name] = _looks(xml, formats)
+        if strays := _costly_strays(xml, name):
+            looks[name].strays, mended[member] = strays, _without(xml, strays)
+    if not mended:
+        return looks, None
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as out:
+        for member in archive.namelist():
+            out.writestr(member, mended.get(member) or archive.read(member))
+    copy.seek(0)
+    return looks, copy
+
+
+def _elements(archive: zipfile.ZipFile, member: str, path: str) -> list[ElementTree.Element]:
+    return ElementTree.fromstring(archive.read(member)).findall(path) if member in archive.namelist() else []
+
+
+def _members(archive: zipfile.ZipFile) -> dict[str, str]:
+    """The file that holds each sheet."""
+    links = _elements(archive, "xl/_rels/workbook.xml.rels", "*")
+    targets = {link.get("Id"): posixpath.join("/xl", link.attrib["Target"])[1:] for link in links}
+    return {
+        sheet.attrib["name"]: targets[link]
+        for sheet in _elements(archive, "xl/workbook.xml", "{*}sheets/*")
+        for key, link in sheet.items()
+        if key.endswith("}id") and targets.get(link) in archive.namelist()
+    }
+
+
+def _formats(archive: zipfile.ZipFile) -> dict[bytes, str]:
+    """The number format of each style that has one."""
+    own = _elements(archive, "xl/styles.xml", "{*}numFmts/*")
+    codes = _BUILT_IN | {each.get("numFmtId", ""): each.get("formatCode", "") for each in own}
+    styles = [
+        codes.get(each.get("numFmtId", ""), "")
+        for each in _elements(archive, "xl/styles.xml", "{*}cellXfs/*")
+    ]
+    return {b"%d" % style: code for style, code in enumerate(styles) if code.lower() not in ("", "general")}
+
+
+def _attributes(tag: bytes) -> dict[bytes, bytes]:
+    return dict(re.findall(rb'(\w+)="([^"]*)"', tag))
+
+
+def _looks(xml: bytes, formats: dict[bytes, str]) -> Looks:
+    looks, rows, number = Looks(), list(_ROW.finditer(xml)), 0
+    for column in map(_attributes, _COLUMN.findall(xml, 0, rows[0].start() if rows else 0)):
+        if column.get(b"hidden") in (b"1", b"true"):
+            looks.hidden_columns.update(range(int(column[b"min"]) - 1, min(int(column[b"max"]), 2**14)))
+    for row, end in zip(rows, [*(row.start() for row in rows[1:]), len(xml)], strict=False):
+        attributes = _attributes(row[1])
+        number = int(attributes.get(b"r", number + 1))
+        if attributes.get(b"hidden") in (b"1", b"true"):
+            looks.hidden_rows.add(number - 1)
+        if formats:
+            looks.formats[number - 1] = _formats_in(_CELL.findall(xml, row.end(), end), formats)
+    return looks
+
+
+def _formats_in(cells: list[tuple[bytes, bytes]], formats: dict[bytes, str]) -> list[str]:
+    codes: list[str] = []
+    for letters, style in cells:
+        if letters:  # a cell without an address follows the one before
+            codes += [""] * (_column_of(letters[:3]) - len(codes))
+        codes.append(formats.get(style or b"0", ""))
+    return codes
+
+
+def _costly_strays(xml: bytes, name: str) -> list[tuple[int, int]]:
+    """The stray cells of a sheet that is too large with them. One that is so without them is refused."""
+    cells = _FILLED.findall(xml)
+    if _is_modest(cells):
+        return []
+    places = [(int(row) - 1, _column_of(letters)) for letters, row in cells]
+    last_row, last_column = (reach(collections.Counter(each)) for each in zip(*places, strict=True))
+    is_near = [row <= last_row and column <= last_column for row, column in places]
+    if not _is_modest([cell for cell, near in zip(cells, is_near, strict=True) if near]):
+        raise cb.CalibrantError(
+            f"sheet {name} reaches out to row {last_row + 1:,} and column {letters_of(last_column)}, for "
+            f"{len(cells):,} filled cells. Delete any stray cells there; the limit is {MAX_CELLS:,} cells"
+        )
+    return [place for place, near in zip(places, is_near, strict=True) if not near]
+
+
+def _is_modest(cells: list[tuple[bytes, bytes]]) -> bool:
+    height = max(map(int, {row for _, row in cells}), default=0)
+    width = max(map(_column_of, {letters for letters, _ in cells}), default=0) + 1
+    return height * width <= min(MAX_CELLS, max(_SMALL_SHEET, 20 * len(cells)))
+
+
+def _without(xml: bytes, cells: list[tuple[int, int]]) -> bytes:
+    addresses = "|".join(f"{letters_of(column)}{row + 1}" for row, column in cells).encode()
+    return re.sub(rb'(?s)<((?:\w+:)?c)\s[^>]*?\br="(?:%b)"[^>/]*>.*?</\1>' % addresses, b"", xml)
