@@ -16,6 +16,7 @@ from calibrant_plugins.readers.vendors import OMNIC, OPUS, WDF
 
 @cb.hookimpl
 def calibrant_readers() -> list[type]:
+    # They are asked in this order, and some exports begin as JCAMP-DX does.
     return [
         Example,
         Text,

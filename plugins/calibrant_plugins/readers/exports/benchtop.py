@@ -16,6 +16,7 @@ class JASCOText(Export):
     """JASCO Spectra Manager's text and CSV exports."""
 
     name = "jasco_text"
+    usual_encoding = "latin_1"  # the footer is in the local code page, but all that is read is ASCII
     signature = r"\ATITLE\b.*\nDATA TYPE[,;\t]"
 
     def scans(self, lines: list[str], source: cb.Source) -> Scans:

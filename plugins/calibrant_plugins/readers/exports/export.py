@@ -37,6 +37,7 @@ class Export(cb.Reader):
     """A vendor's text file, known by a `signature` in its first bytes and described by `scans`."""
 
     signature: ClassVar[str]
+    usual_encoding: ClassVar[str | None] = None
     blames_the_file = True
     options = Text.options
 
@@ -68,7 +69,8 @@ class Export(cb.Reader):
         )
 
     def scans_of(self, path: Path, source: cb.Source) -> Scans:
-        return self.scans(lines_of(path, source), source)
+        encoding = source.encoding or self.usual_encoding
+        return self.scans(lines_of(path, attrs.evolve(source, encoding=encoding)), source)
 
 
 def lines_of(path: Path, source: cb.Source) -> list[str]:
