@@ -17,19 +17,5 @@ from calibrant_plugins.readers.vendors import OMNIC, OPUS, WDF
 @cb.hookimpl
 def calibrant_readers() -> list[type]:
     # They are asked in this order, and some exports begin as JCAMP-DX does.
-    return [
-        Example,
-        Text,
-        Excel,
-        MATLAB,
-        JCAMP,
-        OPUS,
-        SPC,
-        OMNIC,
-        ASD,
-        FOSS,
-        WDF,
-        ENVI,
-        *binaries.READERS,
-        *exports.READERS,
-    ]
+    instruments = [JCAMP, OPUS, SPC, OMNIC, ASD, FOSS, WDF, ENVI]
+    return [Example, Text, Excel, *exports.READERS, MATLAB, *instruments, *binaries.READERS]
