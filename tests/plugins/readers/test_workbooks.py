@@ -249,6 +249,9 @@ def test_an_open_document_sheet_has_its_looks_too(opened):
         f'<table:table-row table:visibility="{seen}">{front}{"".join(map(cell, numbers))}</table:table-row>'
         for seen, front, numbers in rows
     )
+    body += '<table:table-row table:number-rows-repeated="999996"><table:table-cell/></table:table-row>'
+    margin = '<table:table-cell table:number-columns-repeated="701"/>'
+    body += f"<table:table-row>{margin}{cell(1)}</table:table-row>"
     names = " ".join(
         f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
         for name in ("office", "table", "text")
@@ -265,3 +268,20 @@ def test_an_open_document_sheet_has_its_looks_too(opened):
     spectra, warnings = opened(out.getvalue(), "book.ods")
     assert (spectra.samples.tolist(), spectra.properties["fat"].tolist()) == (["S007"] * 2, [7.25] * 2)
     assert "hidden rows, which were read like the others: 3." in warnings
+    assert "left out: ZZ1000000." in warnings
+
+
+def test_formats_stay_with_their_cells_in_a_table_with_margins(opened):
+    book = workbook(X=[[], [], *([None, None, *row] for row in table([7, 0.5], [8, 0.25]))])
+    formatted(book["X"], "C4:C4", "000")
+    formatted(book["X"], "D4:D5", "0%")
+    spectra, _ = opened(book)
+    assert (spectra.samples.tolist(), spectra.properties["fat"].tolist()) == (["007", "8"], [50, 25])
+
+
+def test_a_sheet_whose_ids_show_otherwise_is_not_passed_over_in_silence(opened):
+    book = workbook(X=table([7, 1], [8, 2]), lab=[["id", "ash"], [7, 3], [8, 4]])
+    book["lab"]["Z200"] = "x"
+    assert opened(book)[0].properties["ash"].tolist() == [3, 4]
+    formatted(book["X"], "A2:A3", "000")
+    assert re.search("Sheet lab was not joined.*leading zeros", opened(book)[1])

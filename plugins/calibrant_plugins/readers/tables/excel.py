@@ -134,7 +134,7 @@ def _matches(table: pd.DataFrame, samples: Texts) -> bool:
 
 
 def _with_sheets(spectra: cb.Spectra, sheets: list[Sheet], source: cb.Source) -> cb.Spectra:
-    """A sheet of notes, of other spectra or of other samples is passed over."""
+    """Join the sheets of laboratory values. One of notes is passed over."""
     for sheet in sheets:
         try:
             joined = _by_id(spectra, sheet, source) or _by_position(spectra, sheet, source)
@@ -156,7 +156,11 @@ def _table(sheet: Sheet, source: cb.Source, how: cb.Source, samples: Texts) -> p
 
 def _by_id(spectra: cb.Spectra, sheet: Sheet, source: cb.Source) -> cb.Spectra | None:
     table = _table(sheet, source, cb.Source(), spectra.samples) if spectra.has_ids else None
-    if table is None or not _matches(table, spectra.samples):
+    if table is None:
+        return None
+    # Ids that match none, such as 7 for 007, must not pass unnoticed: joining them fails, and says why.
+    expects_ids = id_likeness(str(table.index.name)) and source.join != "position"
+    if not (expects_ids or _matches(table, spectra.samples)):
         return None
     return join_references(spectra, table, f"sheet {sheet.name}", source.missing_values)
 
@@ -175,8 +179,7 @@ def _by_position(spectra: cb.Spectra, sheet: Sheet, source: cb.Source) -> cb.Spe
         return None
     if is_asked:
         return join_by_position(spectra, table, f"sheet {sheet.name}", source.missing_values)
-    has_other_ids = spectra.has_ids and any(id_likeness(str(title)) for title in table.columns)
-    if len(table) == len(spectra) > 1 and not has_other_ids:
+    if len(table) == len(spectra) > 1:
         cb.warn(
             f"Sheet {sheet.name} has a row for each spectrum, but they share no ids, so it was not joined. "
             "If the rows are in the same order, give --join position."

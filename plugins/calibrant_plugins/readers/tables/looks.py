@@ -17,6 +17,8 @@ class Looks:
     hidden_rows: set[int] = attrs.Factory(set)
     hidden_columns: set[int] = attrs.Factory(set)
     strays: list[tuple[int, int]] = attrs.Factory(list)
+    gaps: list[range] = attrs.Factory(list)
+    """Empty rows that were taken out before the values were read."""
 
 
 def reach(counts: Mapping[int, int]) -> int:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zipfile
 from xml.etree import ElementTree
 
 from calibrant_plugins.readers.tables.looks import Looks
@@ -11,12 +12,23 @@ _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14
 # Parsing takes longer than reading the values, so it is done only for a workbook that has any of these.
 _SIGNS = re.compile(rb'-spanned=|:visibility=|"percentage"|:text>|min-integer-digits="(?![01]")')
+_GAP = re.compile(
+    rb'<table:table-row [^>]*rows-repeated="\d{4,}"[^>]*>'
+    rb"(?:\s*<table:table-cell[^>]*/>)*\s*</table:table-row>"
+)
+_VALUE_OR_END = re.compile(rb"(value-type)=|</table:table>")
 
 
-def survey(content: bytes) -> dict[str, Looks]:
-    """The looks of each sheet, from the workbook's content.xml."""
-    if not _SIGNS.search(content):
-        return {}
+def survey(archive: zipfile.ZipFile) -> tuple[dict[str, Looks], dict[str, bytes]]:
+    """The looks of each sheet; and the content without long gaps, for which calamine would allocate cells."""
+    content = archive.read("content.xml")
+    after_gaps = (_VALUE_OR_END.search(content, gap.end()) for gap in _GAP.finditer(content))
+    if any(found and found[1] for found in after_gaps):
+        return _looks(content, without_gaps=True), {"content.xml": _GAP.sub(b"", content)}
+    return _looks(content, without_gaps=False) if _SIGNS.search(content) else {}, {}
+
+
+def _looks(content: bytes, *, without_gaps: bool) -> dict[str, Looks]:
     sheets, looks, row, column = {}, Looks(), 0, 0
     for _, element in ElementTree.iterparse(io.BytesIO(content)):
         if element.tag == f"{_TABLE}table-column":
@@ -25,6 +37,8 @@ def survey(content: bytes) -> dict[str, Looks]:
             column = columns.stop
         elif element.tag == f"{_TABLE}table-row":
             rows = range(row, min(row + _count(element, "rows-repeated"), _MOST_ROWS))
+            if without_gaps and _count(element, "rows-repeated") >= 1000 and not any(map(len, element)):
+                looks.gaps.append(rows)
             looks.hidden_rows.update(rows if _is_hidden(element) else ())
             if any(codes := _walk(element, row, looks)):
                 looks.formats |= dict.fromkeys(rows, codes)

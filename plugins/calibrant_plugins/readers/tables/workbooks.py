@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import io
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,9 +28,12 @@ class Sheet:
     looks: Looks
     is_hidden: bool
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
-        return max(map(len, self.values.values()))
+        """The number of columns up to the last that has a value."""
+        places = reversed(range(max(map(len, self.values.values()))))
+        filled = (place for place in places if any(str(row[place]).strip() for row in self.values.values()))
+        return next(filled, -1) + 1
 
     def grid(self, decimal: str | None, *, across: bool = False) -> Grid:
         """Merged cells hold for all their rows; with `across`, for all their columns too, but for a title."""
@@ -101,26 +105,42 @@ def sheets_in(path: Path) -> dict[str, Sheet]:
                 raise cb.CalibrantError(
                     f"the workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes"
                 )
-            if is_ods := "content.xml" in archive.namelist():
-                all_looks = ods.survey(archive.read("content.xml"))
-            else:
-                all_looks, mended = xlsx.survey(archive)
+            is_ods = "content.xml" in archive.namelist()
+            all_looks, members = ods.survey(archive) if is_ods else xlsx.survey(archive)
+            mended = _with_members(archive, members) if members else None
     with mended or path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for about in book.sheets_metadata:
             if about.typ != SheetTypeEnum.WorkSheet:
                 continue
             sheet = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
             looks = all_looks.get(about.name, Looks())
-            if values := _without_strays(_filled_rows(sheet), looks):
+            if values := _without_strays(_filled_rows(sheet, looks), looks):
                 looks.merged += [] if is_ods else sheet.merged_cell_ranges
                 is_hidden = about.visible != SheetVisibleEnum.Visible
                 sheets[about.name] = Sheet(about.name, values, looks, is_hidden)
     return sheets
 
 
-def _filled_rows(sheet: Any) -> dict[int, list[Any]]:
-    rows = enumerate(sheet.to_python(skip_empty_area=False))
-    return {row: values for row, values in rows if values.count("") < len(values)}
+def _with_members(archive: zipfile.ZipFile, members: dict[str, bytes]) -> io.BytesIO:
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as out:
+        for name in archive.namelist():
+            out.writestr(name, members.get(name) or archive.read(name))
+    copy.seek(0)
+    return copy
+
+
+def _filled_rows(sheet: Any, looks: Looks) -> dict[int, list[Any]]:
+    if sheet.start is None:
+        return {}
+    rows, margin = {}, [""] * sheet.start[1]  # calamine starts at the first row, but not at the first column
+    for row, values in enumerate(sheet.iter_rows()):
+        if values.count("") < len(values):
+            place = row
+            for gap in looks.gaps:
+                place += len(gap) if gap.start <= place else 0
+            rows[place] = margin + values
+    return rows
 
 
 def _without_strays(rows: dict[int, list[Any]], looks: Looks) -> dict[int, list[Any]]:

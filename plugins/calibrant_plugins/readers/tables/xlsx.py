@@ -5,7 +5,6 @@ The sheets are searched, not parsed: openpyxl would take ten times as long as ca
 
 import collections
 import functools
-import io
 import posixpath
 import re
 import zipfile
@@ -31,8 +30,8 @@ def _column_of(letters: bytes) -> int:
     return functools.reduce(lambda number, letter: 26 * number + letter - ord("@"), letters, 0) - 1
 
 
-def survey(archive: zipfile.ZipFile) -> tuple[dict[str, Looks], io.BytesIO | None]:
-    """The looks of each sheet; and a copy of the workbook without stray cells, if it must have none.
+def survey(archive: zipfile.ZipFile) -> tuple[dict[str, Looks], dict[str, bytes]]:
+    """The looks of each sheet; and, without their stray cells, the files of those that have any.
 
     calamine allocates the whole rectangle of a sheet, so one far cell could take all memory.
     """
@@ -42,14 +41,7 @@ def survey(archive: zipfile.ZipFile) -> tuple[dict[str, Looks], io.BytesIO | Non
         looks[name] = _looks(xml, formats)
         if strays := _costly_strays(xml, name):
             looks[name].strays, mended[member] = strays, _without(xml, strays)
-    if not mended:
-        return looks, None
-    copy = io.BytesIO()
-    with zipfile.ZipFile(copy, "w") as out:
-        for member in archive.namelist():
-            out.writestr(member, mended.get(member) or archive.read(member))
-    copy.seek(0)
-    return looks, copy
+    return looks, mended
 
 
 def _elements(archive: zipfile.ZipFile, member: str, path: str) -> list[ElementTree.Element]:
