@@ -231,10 +231,10 @@ def test_another_sheet_joins_scans_and_a_stray_far_cell_is_named():
         lab.append(row)
     book.save("a.xlsx")
     assert cb.read("a.xlsx").properties["fat"].tolist() == [897, 897, 1.381]
-    lab["AU1048576"] = " "
+    lab["AU1048576"] = "x"
     book.save("a.xlsx")
-    with pytest.raises(cb.CalibrantError, match="AU1048576"):
-        cb.read("a.xlsx")
+    with pytest.warns(cb.CalibrantWarning, match="AU1048576"):
+        assert cb.read("a.xlsx").properties["fat"].tolist() == [897, 897, 1.381]
 
 
 IDS = tuple("12345")

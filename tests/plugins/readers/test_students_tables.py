@@ -132,6 +132,14 @@ def test_calibration_and_test_files_become_the_split():
     assert any("divided them anew" in each for each in cb.run(recipe | {"split": "spxy"}).warnings)
 
 
+def test_sets_that_both_count_from_one_share_no_sample():
+    files = [
+        write_table(Path(f"{name}.csv"), x, samples=range(1, 16))
+        for name, x in [("train", X[:15]), ("test", X[15:])]
+    ]
+    assert len(set(cb.read(files).samples)) == 30
+
+
 def test_other_names_make_no_split():
     assert not cb.read([save("calcium.csv", X[:20]), save("latest.csv", X[20:])]).properties
 

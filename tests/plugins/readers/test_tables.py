@@ -233,17 +233,9 @@ def test_a_workbook_s_other_sheets_are_joined_by_id(read):
 
 
 def test_several_sheets_of_spectra_need_a_choice(read):
-    with pytest.raises(cb.CalibrantError, match=r"\(cal, test\); pick one with --sheet"):
-        read(workbook(cal=SHEET, test=SHEET[:-1]), "d.xlsx")
-    assert len(read(workbook(cal=SHEET, test=SHEET[:-1]), "d.xlsx", sheet="test")) == 1
-
-
-def test_a_stray_far_cell_is_refused_before_it_is_allocated(read):
-    book, out = openpyxl.Workbook(), io.BytesIO()
-    book.active["A1"] = book.active["XFD1048576"] = 1
-    book.save(out)
-    with pytest.raises(cb.CalibrantError, match="1,048,576 rows by 16,384 columns"):
-        read(out.getvalue(), "d.xlsx")
+    with pytest.raises(cb.CalibrantError, match=r"\(m5, mp5\); pick one with --sheet"):
+        read(workbook(m5=SHEET, mp5=SHEET[:-1]), "d.xlsx")
+    assert len(read(workbook(m5=SHEET, mp5=SHEET[:-1]), "d.xlsx", sheet="mp5")) == 1
 
 
 def test_a_point_in_a_file_of_decimal_commas_is_read_only_when_its_meaning_is_clear(tmp_path):

@@ -69,6 +69,9 @@ def _with_sets(combined: Spectra, parts: Sequence[tuple[str, Spectra]]) -> Spect
         f"{listing(name for name, _ in parts)} are the calibration and test rows, kept as {column!r}", None
     )
     split = combined.with_properties({column: np.repeat(np.array(labels), [len(each) for _, each in parts])})
+    if all(each.samples.tolist() == [str(row + 1) for row in range(len(each))] for _, each in parts):
+        # Each set counts its rows from 1, which makes no replicates of them.
+        split = split.with_samples([f"{name}_{sample}" for name, each in parts for sample in each.samples])
     split.data.attrs["split"] = column
     return split
 
