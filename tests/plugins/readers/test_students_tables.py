@@ -156,6 +156,12 @@ def test_overlapping_detectors_are_cut_in_the_middle(layout, direction):
     assert any("overlap" in each for each in spectra.guesses)
 
 
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_and_so_they_are_without_any_titles(turn):
+    np.savetxt("a.csv", turn([np.r_[900:1011:2, 981:1200:4], [0.3] * 56 + [0.4] * 55]), delimiter=",")
+    assert cb.read("a.csv").data.values.tolist() == [[0.3] * 48 + [0.4] * 51]
+
+
 def test_dark_and_reference_columns_are_no_samples():
     def read(titles, **options):
         lines = [f"{nm};{700 + nm % 7};{30000 + nm};{9000 + nm};{28 + nm % 5}.5" for nm in range(400, 440)]

@@ -4,7 +4,8 @@ import attrs
 import numpy as np
 
 import calibrant as cb
-from calibrant.io import Channels, NoSpectraError, id_likeness, names_an_axis
+from calibrant.io import Channels, NoSpectraError, collect_guesses, id_likeness, names_an_axis
+from calibrant_plugins.readers.common import without_overlaps
 from calibrant_plugins.readers.tables.axes import Likeness, counts, is_axis, is_monotonic, is_regular
 from calibrant_plugins.readers.tables.cells import Grid, Row, is_number, is_text
 
@@ -120,9 +121,12 @@ def _as_header(grid: Grid, row: Row, below: list[Row], *, is_first: bool, is_for
     families = Channels.all_in(titles)
     if not families or not below:
         return Likeness.NONE
-    channels, shift = families[0], int(all(each.extent == len(titles) + 1 for each in below))
+    channels, shift = (
+        _without_overlaps(families[0]),
+        int(all(each.extent == len(titles) + 1 for each in below)),
+    )
     likeness, leading = Likeness.of(channels), range(channels.positions[0])
-    is_minority = sum(len(each) for each in families if len(each) == len(channels)) * 2 < len(titles)
+    is_minority = sum(len(each) for each in families if len(each) == len(families[0])) * 2 < len(titles)
     if likeness <= Likeness.NAMES and (is_minority or len(channels) < 2) and not is_forced:
         return Likeness.NONE
     may_be_second = len(channels) > 2 and is_monotonic(channels.wavelength)
@@ -182,9 +186,16 @@ def _run_of_channels(grid: Grid, column: int) -> Channels | None:
     run = max(np.split(np.arange(len(found)), np.flatnonzero(np.diff(found.positions) > 3) + 1), key=len)
     if len(run) > 3 and found.wavelength[run[0]] == 0 and not is_regular(found.wavelength[run[:3]]):
         run = run[1:]  # the 0 in a corner
-    return attrs.evolve(
-        found, positions=np.array(rows)[found.positions[run]], wavelength=found.wavelength[run]
+    return _without_overlaps(
+        attrs.evolve(found, positions=np.array(rows)[found.positions[run]], wavelength=found.wavelength[run])
     )
+
+
+def _without_overlaps(channels: Channels) -> Channels:
+    """An axis is judged without the steps back that overlapping detectors make."""
+    with collect_guesses():
+        kept = without_overlaps(channels.wavelength)
+    return attrs.evolve(channels, positions=channels.positions[kept], wavelength=channels.wavelength[kept])
 
 
 def _follows_an_index(grid: Grid, rows: list[Row], column: int) -> bool:
