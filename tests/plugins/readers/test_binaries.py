@@ -182,7 +182,8 @@ def test_r_sequence_that_is_too_long():
     ("label", "quantity"),
     [(b"A", "absorbance"), (b"%T", "transmittance in percent"), (b"%R", "reflectance in percent")],
 )
-def test_perkinelmer(label, quantity):
+@pytest.mark.parametrize("stray", [b"", b"stray bytes"])
+def test_perkinelmer(label, quantity, stray):
     def block(key, body):
         return struct.pack("<HI", key, len(body)) + body
 
@@ -192,6 +193,7 @@ def test_perkinelmer(label, quantity):
         block(35703, struct.pack("<2H", 29987, 4) + b"cm-1"),
         block(35704, struct.pack("<2H", 29987, len(label)) + label),
         block(35708, struct.pack("<HI", 29974, 80) + X[0].astype("<f8").tobytes()),
+        stray,
     ]
     spectra = read("a.sp", b"PEPE2D constant interval".ljust(44, b"\0") + block(120, b"".join(members)))
     assert spectra.data.sel(wavelength=3998).item() == X[0, 2]

@@ -53,6 +53,14 @@ WITEC = (
     "SizeX = {n}\nSizeY = 1\nSizeGraph = 3\nXAxisUnit = rel. 1/cm\nDataUnit = CCD cts\n"
 )
 LABSPEC = "#Acq. time (s)=\t3\n#Acquired=\t07.10.2024 14:22:32\n#AxisUnit[0]=Cnt\n#AxisUnit[1]=nm\n"
+SHEET = (
+    "Filename-->;a.ABS8{}\nMode/Unit-->;Absorbance[A.U.]{}\nInt.time[ms]-->;100{}\nWavelength[nm];14U1{}\n"
+)
+TRUEMATCH = "[WITEC_TRUEMATCH_ASCII_HEADER]\nVersion = 1.0\n\n"
+PARTICLE = (
+    "[SpectrumHeader]\nTitle = {}\nSpectrumSize = 3\nXDataKind = nm\n\n"
+    f"[SampleMetaData]\nLength = 2640\n\n[SpectrumData]\n{PAIRS}\n"
+)
 
 # The content, then the unit and the quantity that it states.
 SINGLE = {
@@ -76,6 +84,20 @@ SINGLE = {
         "Wave;Sample;Dark;Reference;Scope\n[nm];[counts];[counts];[counts]\n\n" + rows("{x};{y};7;900"),
         "nm",
         "intensity",
+    ),
+    "spaces.txt": (
+        "Data measured with spectrometer [name]: 18U1\nWave   Sample   Dark     ReferenceScope\n"
+        "[nm]   [counts] [counts] [counts] \n\n" + rows("{x}   {y}  7  900"),
+        "nm",
+        "intensity",
+    ),
+    "sheet.csv": (SHEET.format(*[""] * 4) + rows("{x};{y}"), "nm", "absorbance"),
+    "truematch.txt": (TRUEMATCH + PARTICLE.format("a"), "nm", "intensity"),
+    "ger.001": ("///GER SIGNATUR FILE///\ndata= \n" + rows("{x}  {y}  900"), "nm", "intensity"),
+    "older.sig": (
+        SIG.replace("SIG Data", "HR-1024") + rows("{x}  900  30  {y}"),
+        "nm",
+        "reflectance in percent",
     ),
     "irradiance.tit": (
         "Wave;Dark;Ref;Sample;Absolute Irradiance;Photon Counts\n"
@@ -311,3 +333,19 @@ def test_a_labspec_series_without_a_header(read):
 )
 def test_an_ordinary_table_is_left_to_the_table_reader(read, content):
     assert read(content, "a.txt").data.attrs["format"] == "text"
+
+
+def test_an_avasoft_sheet_names_its_columns_by_their_files(read):
+    content = SHEET.format(";b.ABS8", ";Absorbance[A.U.]", ";100", ";14U1") + rows("{x};{y};{i}")
+    spectra = read(content, "sheet.csv")
+    assert (spectra.samples.tolist(), spectra.data.values.tolist()) == (["a", "b"], [VALUES, [0, 1, 2]])
+
+
+def test_truematch_holds_several_spectra(read):
+    first, second = TRUEMATCH + PARTICLE.format("a"), PARTICLE.format("b").replace("0.25", "9")
+    spectra = read(first + second, "a.txt")
+    assert (spectra.samples.tolist(), spectra.data.values[:, 0].tolist()) == (["a", "b"], [0.25, 9])
+    with pytest.raises(cb.CalibrantError, match="different wavelengths"):
+        read(first + second.replace("400.5", "400"), "a.txt")
+    with pytest.raises(cb.CalibrantError, match="cut short"):
+        read(first + second.partition("402.5")[0], "a.txt")

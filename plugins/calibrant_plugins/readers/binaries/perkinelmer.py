@@ -34,12 +34,12 @@ class PerkinElmer(cb.Reader):
     def read(self, path: Path, source: cb.Source) -> cb.Spectra:
         content = read_bytes(path, MAX_BYTES)
         require_header(content, _HEADER + 6)
-        blocks = _blocks(content[_HEADER:])
+        blocks = _blocks(content[_HEADER:], {_DATA_SET})
         if _DATA_SET not in blocks or not content.startswith(_MAGIC + b"2D"):
             raise NoSpectraError(
                 "this PerkinElmer file holds no single spectrum; export it as CSV or JCAMP-DX"
             )
-        members = _blocks(blocks[_DATA_SET])
+        members = _blocks(blocks[_DATA_SET], {_RANGE, _COUNT, _X_LABEL, _Y_LABEL, _VALUES})
         # A member starts with two bytes for its type; a text or an array then gives its length.
         first, last = struct.unpack_from("<2d", members[_RANGE], 2)
         (count,) = struct.unpack_from("<I", members[_COUNT], 2)
@@ -56,12 +56,15 @@ class PerkinElmer(cb.Reader):
         )
 
 
-def _blocks(content: bytes) -> dict[int, bytes]:
+def _blocks(content: bytes, needed: set[int]) -> dict[int, bytes]:
     blocks: dict[int, bytes] = {}
     offset = 0
     while offset + 6 <= len(content):
         key, size = struct.unpack_from("<HI", content, offset)
         offset += 6
+        # Some files have stray bytes after their last block.
+        if size > len(content) - offset and needed <= blocks.keys():
+            break
         require_size(size, len(content) - offset)
         blocks.setdefault(key, content[offset : offset + size])
         offset += size

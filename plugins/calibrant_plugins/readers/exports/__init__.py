@@ -3,9 +3,9 @@
 from calibrant_plugins.readers.exports.benchtop import AgilentASP, JASCOText, PerkinElmerText, ShimadzuText
 from calibrant_plugins.readers.exports.cary import CaryText
 from calibrant_plugins.readers.exports.compact import AvantesText, BWTekText, OceanText
-from calibrant_plugins.readers.exports.field import SVC, SpectralEvolution
+from calibrant_plugins.readers.exports.field import GER, SVC, SpectralEvolution
 from calibrant_plugins.readers.exports.horiba import HoribaText
-from calibrant_plugins.readers.exports.witec import WITecText
+from calibrant_plugins.readers.exports.witec import TrueMatchText, WITecText
 
 READERS: list[type] = [
     JASCOText,
@@ -18,6 +18,8 @@ READERS: list[type] = [
     BWTekText,
     SpectralEvolution,
     SVC,
+    GER,
     WITecText,
+    TrueMatchText,
     HoribaText,
 ]

@@ -1,11 +1,12 @@
 """Exports of compact spectrometers, with dark and reference columns: Avantes, Ocean Optics and B&W Tek."""
 
 import re
+from pathlib import PureWindowsPath
 
 import numpy as np
 
 import calibrant as cb
-from calibrant.io import require_size
+from calibrant.io import in_stated_quantity, require_size
 from calibrant_plugins.readers.exports.export import Export, Scans, pick, quantity_named, unit_named
 from calibrant_plugins.readers.exports.parser import Block, cells_of, find, separator_of_titles, setting
 from calibrant_plugins.readers.exports.times import time_in
@@ -18,16 +19,21 @@ class AvantesText(Export):
     signature = (
         r"^Data measured with spectrometer"
         r"|^Wave\s*[;,\t]\s*(Sample|Dark)\s*[;,\t]\s*(Dark|Ref).*\n\[nm\]"
+        r"|\AFilename-->.*\nMode/Unit-->"
     )
     _RAW = r"(Samples?|Dark|Ref(erence)?)$"
 
     def scans(self, lines: list[str], source: cb.Source) -> Scans:
+        if lines[0].startswith("Filename-->"):
+            return _avantes_sheet(lines, source)
         start = find(lines, r" *\[(nm|.*cm.*)\]", "line of units")
         block = Block.at(lines, start + 1, source.decimal)
+        # Without a separator, this title fills its column and runs into the next.
+        full = re.sub("Reference(?=[A-Z])", "Reference ", lines[start - 1])
         # In scope mode, AvaSoft 8 writes a title for a column that it leaves out.
-        heading = re.sub(r"[;,\t]\s*Scope\s*$", "", lines[start - 1])
+        heading = re.sub(r"[;,\s]\s*Scope\s*$", "", full)
         is_left_out = len(cells_of(heading, block.separator)) == block.values.shape[1]
-        titles = block.titles(heading if is_left_out else lines[start - 1])[1:]
+        titles = block.titles(heading if is_left_out else full)[1:]
         x_unit, *units = cells_of(lines[start], separator_of_titles(lines[start - 1])) + [""] * len(titles)
         place = pick(titles, [f"^(?!{self._RAW})", "^Sample"], source.variable)
         if re.match(f"{self._RAW}|Scope", titles[place]):
@@ -35,6 +41,19 @@ class AvantesText(Export):
         else:
             quantity = quantity_named(titles[place] + (" %" if "%" in units[place] else ""))
         return Scans(block.values[:, 1 + place], block.values[:, 0], unit_named(x_unit), quantity)
+
+
+def _avantes_sheet(lines: list[str], source: cb.Source) -> Scans:
+    """AvaSoft's export to Excel, saved as text: a column for each file, headed by its name and mode."""
+    start = find(lines, r"Wave\w* ?\[", "line of titles")
+    block = Block.at(lines, start + 1, source.decimal)
+    files, modes = (block.titles(line)[1:] for line in lines[:2])
+    chosen = list(range(len(files))) if source.variable is None else [pick(files, [], source.variable)]
+    stated = ["intensity" if "Scope" in modes[place] else quantity_named(modes[place]) for place in chosen]
+    x, quantity = in_stated_quantity(block.values[:, 1:].T[chosen], stated)
+    names = [PureWindowsPath(files[place]).stem for place in chosen]
+    unit = unit_named(cells_of(lines[start], block.separator)[0])
+    return Scans(x, block.values[:, 0], unit, quantity, names=names)
 
 
 class OceanText(Export):

@@ -1,4 +1,4 @@
-"""The text files of field spectroradiometers: Spectral Evolution and SVC."""
+"""The text files of field spectroradiometers: Spectral Evolution, SVC and GER."""
 
 import re
 
@@ -43,7 +43,7 @@ class SVC(Export):
     """Spectra Vista's `.sig` files."""
 
     name = "svc"
-    signature = r"\A/\*\*\* Spectra Vista SIG Data"
+    signature = r"\A/\*\*\* Spectra Vista "
 
     def scans(self, lines: list[str], source: cb.Source) -> Scans:
         start = find(lines, "data=", "line data=")
@@ -57,3 +57,16 @@ class SVC(Export):
         quantity = "reflectance percent" if place == 2 else "intensity"
         time = time_in(setting(header, "time").split(",")[-1])  # the reference's comes first
         return Scans(block.values[:, 1 + place], wavelength, "nm", quantity, [time])
+
+
+class GER(Export):
+    """GER's signature files, which hold the target and the reference, but not their ratio."""
+
+    name = "ger"
+    signature = r"\A///GER SIGNATUR"
+
+    def scans(self, lines: list[str], source: cb.Source) -> Scans:
+        block = Block.at(lines, find(lines, "data=", "line data=") + 1, source.decimal)
+        block.require_columns(3)
+        place = pick(["target", "reference"], ["target"], source.variable)
+        return Scans(block.values[:, 1 + place], block.values[:, 0], "nm", "intensity")

@@ -1,5 +1,6 @@
-"""WITec Project's exports: a table, a table under a header, or three files."""
+"""WITec Project's exports: a table, a table under a header, or three files; and TrueMatch's."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -67,6 +68,37 @@ class WITecText(Export):
         if source.variable is not None:
             x = x[[pick(names or [], [], source.variable)]]
         return Scans(x, block.values[:, 0], unit_named(units[0]), quantity_named(units[1]), names=names)
+
+
+class TrueMatchText(Export):
+    """WITec TrueMatch's text exports, which have a header and two columns for each spectrum."""
+
+    name = "witec_truematch"
+    signature = r"\A\[WITEC_TRUEMATCH_ASCII_HEADER\]"
+
+    def scans(self, lines: list[str], source: cb.Source) -> Scans:
+        first = find(lines, r"\[SpectrumHeader\]", "line [SpectrumHeader]")
+        starts = [place for place in range(first, len(lines)) if lines[place].startswith("[SpectrumHeader]")]
+        parts = list(itertools.pairwise([*starts, len(lines)]))
+        names = [setting(lines[start:end], "Title") for start, end in parts]
+        chosen = range(len(parts)) if source.variable is None else [pick(names, [], source.variable)]
+        pairs = [self._pair(lines, *parts[place], source) for place in chosen]
+        if any(not np.array_equal(pair[:, 0], pairs[0][:, 0]) for pair in pairs):
+            raise cb.CalibrantError(
+                f"its spectra have different wavelengths; pick one of {cb.listing(names)} with --variable"
+            )
+        unit = unit_named(setting(lines[starts[chosen[0]] :], "XDataKind"))
+        x = np.array([pair[:, 1] for pair in pairs])
+        return Scans(x, pairs[0][:, 0], unit, "intensity", names=[names[place] for place in chosen])
+
+    def _pair(self, lines: list[str], start: int, end: int, source: cb.Source) -> cb.Floats:
+        part = lines[start:end]
+        first = start + find(part, r"\[SpectrumData\]", "line [SpectrumData]") + 1
+        # The empty line keeps a part in the middle from looking like a file without its final line break.
+        block = Block.at(lines[:end] + [""] * (end < len(lines)), first, source.decimal)
+        block.require_columns(2)
+        block.require_rows(setting(part, "SpectrumSize"))
+        return block.values
 
 
 def _header_of(path: Path) -> Path:
