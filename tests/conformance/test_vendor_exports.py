@@ -1,4 +1,4 @@
-"""Real text exports against the values that a direct parse and other readers agree on."""
+"""Real text exports: what their headers state, and cut copies. Their values are in test_wild_files.py."""
 
 import json
 
@@ -36,27 +36,18 @@ def wild(shared):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_values_axis_quantity_and_time(wild, name):
+def test_unit_reader_and_time(wild, name):
     expected, spectra = json.loads((wild / "expected.json").read_text())[name], cb.read(wild / name)
-    in_file_order = slice(None, None, 1 if expected["axis_first"] < expected["axis_last"] else -1)
-    x, axis = spectra.data.values[:, in_file_order], spectra.axis.values[in_file_order]
-    actual = {
-        "n_spectra": len(x),
-        "n_points": len(axis),
-        "axis_first": axis[0],
-        "axis_last": axis[-1],
-        "first_value": x[0, 0],
-        "last_value": x[0, -1],
-        "first_sum": np.sum(x[0]),
-        "total_sum": np.sum(x),
-    }
-    fixed = actual.keys() & expected.keys()
-    assert {key: actual[key] for key in fixed} == pytest.approx({key: expected[key] for key in fixed})
     assert spectra.axis.unit == expected["axis_unit"]
-    if "cary5000" not in name:  # it mixes two quantities
-        assert spectra.quantity.name == (expected["quantity"] or "unknown")
-        assert spectra.quantity.percent == expected["percent"]
     assert (spectra.data.attrs["format"], spectra.properties.get("time", [None])[0]) == FILES[name]
+
+
+def test_overlapping_detectors_leave_no_sawtooth(wild):
+    spectra = cb.read(wild / "svc_overlapping.sig")
+    assert spectra.axis.values[[0, -1]].tolist() == [340.5, 2522.8]
+    assert spectra.data.values[0, [0, -1]].tolist() == [7.0, 8.58]
+    # The near-infrared plateau of a leaf, across the first overlap: at most the one step between detectors.
+    assert np.sum(np.abs(np.diff(spectra.sel(wavelength=slice(950, 1050)).data.values[0])) > 1) <= 1
 
 
 def test_baselines_are_no_samples(wild):
