@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.base.arrays import Floats, Ints, Texts
+from calibrant.base.arrays import Floats, Ints, Mask, Texts
 from calibrant.base.errors import CalibrantError
 from calibrant.data.data import Data
 
@@ -104,6 +104,11 @@ class Groups:
     def members(self) -> list[Ints]:
         """The rows of each group."""
         return np.split(np.argsort(self.of_row, kind="stable"), self.sizes.cumsum()[:-1])
+
+    def dealt(self, n_folds: int, rng: np.random.Generator) -> list[Mask]:
+        """The rows of each fold, when the groups are dealt out at random. No fold is empty."""
+        fold_of_row = rng.permutation(len(self))[self.of_row] % n_folds
+        return [fold_of_row == fold for fold in np.unique(fold_of_row)]
 
     def reaching(self, order: Ints, size: int) -> int:
         """How many groups from the start of `order` hold `size` rows, always leaving one group over."""

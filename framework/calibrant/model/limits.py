@@ -186,9 +186,9 @@ def _domains(chain: FittedChain, validation: Plan, rows: Ints) -> tuple[Domain, 
     ]
     members = [member for member, way in enumerate(ways) if ways.index(way) == member]
     calibration = validation.data.rows(rows)
-    preprocessed, groups = chain.preprocess(calibration), Groups.of(calibration)
-    fold_of_row = np.random.default_rng([validation.seed, 2]).permutation(len(groups))[groups.of_row] % _FOLDS
-    folds = [Split(rows[fold_of_row != fold], rows[fold_of_row == fold]) for fold in np.unique(fold_of_row)]
+    preprocessed = chain.preprocess(calibration)
+    held_out = Groups.of(calibration).dealt(_FOLDS, np.random.default_rng([validation.seed, 2]))
+    folds = [Split(rows[~fold], rows[fold]) for fold in held_out]
     domains = []
     for member in members:
         found = _Distances().fit(seen_by(chain, member, preprocessed).with_labels_of(calibration))

@@ -64,7 +64,7 @@ def _metrics_table(evaluation: Evaluation) -> Table:
     rows = [
         [label, *(number(metrics.get(key)) for metrics in columns.values()), meaning]
         for key, (label, meaning) in METRICS.items()
-        if evaluation.metrics.get(key) is not None
+        if columns["Value"].get(key) is not None
     ]
     calibration, test = evaluation.calibration, evaluation.test
     sizes = sizes_in_words(

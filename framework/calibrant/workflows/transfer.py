@@ -74,8 +74,7 @@ def _moved(
     calibration: Calibration, standards: Standards, axis: Axis, variants: list[Transfer], seed: int
 ) -> Calibration:
     groups = Groups.of(standards.source)
-    fold_of_row = np.random.default_rng(seed).permutation(len(groups))[groups.of_row] % _FOLDS
-    folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+    folds = groups.dealt(_FOLDS, np.random.default_rng(seed))
     with at("source"):
         wanted = calibration.outputs(standards.source)
     with at("destination"):

@@ -8,7 +8,14 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.io import read_bytes, unknown
-from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header, scan_times
+from calibrant_plugins.readers.common import (
+    MAX_BYTES,
+    absorbance_of,
+    numbers,
+    ratio_to,
+    require_header,
+    scan_times,
+)
 from calibrant_plugins.readers.header_fields import time_of
 
 _HEADER = 484
@@ -72,11 +79,11 @@ def _variables(content: bytes, data_type: int, count: int) -> dict[str, tuple[cb
     was_taken, _, _, n_letters = struct.unpack_from("<HddH", content, offset)
     white = numbers(content, dtype, offset + 20 + n_letters, count)
     if was_taken and white.any():
-        ratio = stored / np.where(white, white, np.nan)
+        ratio = ratio_to(white, stored)
         name = "transmittance" if data_type == _TRANSMITTANCE else "reflectance"
         found |= {"reference": (white, "intensity"), name: (ratio, f"{name} fraction")}
         if data_type == _ABSORBANCE:
-            found["absorbance"] = (-np.log10(np.where(ratio > 0, ratio, np.nan)), "absorbance")
+            found["absorbance"] = (absorbance_of(ratio), "absorbance")
     return found
 
 

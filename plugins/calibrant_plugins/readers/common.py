@@ -39,6 +39,15 @@ def c_string(field: bytes) -> str:
     return field.partition(b"\0")[0].decode("cp1252", errors="replace").strip()
 
 
+def ratio_to(reference: cb.Floats, sample: cb.Floats) -> cb.Floats:
+    """A pixel that saw no light in the reference has no ratio."""
+    return np.asarray(sample / np.where(reference, reference, np.nan))
+
+
+def absorbance_of(ratio: cb.Floats) -> cb.Floats:
+    return np.asarray(-np.log10(np.where(ratio > 0, ratio, np.nan)))
+
+
 def scan_times(times: Sequence[datetime.datetime | None]) -> dict[str, list[str]]:
     """The property `time`, as ISO text; nothing if no scan has one."""
     texts = [each.isoformat(timespec="seconds") if each else "" for each in times]

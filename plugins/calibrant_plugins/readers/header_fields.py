@@ -27,3 +27,8 @@ def time_of(
         return datetime.datetime(year, month, day, hour, minute, second) if year > 1900 else None
     except ValueError:
         return None
+
+
+def packed_time(bits: int) -> datetime.datetime | None:
+    """A year, month, day, hour and minute in 12, 4, 5, 5 and 6 bits of one number."""
+    return time_of(bits >> 20, bits >> 16 & 15, bits >> 11 & 31, bits >> 6 & 31, bits & 63)

@@ -20,7 +20,7 @@ from calibrant.io import (
     unit_in,
     unknown,
 )
-from calibrant_plugins.readers.common import MAX_BYTES, scan_times, without_overlaps
+from calibrant_plugins.readers.common import MAX_BYTES, absorbance_of, ratio_to, scan_times, without_overlaps
 from calibrant_plugins.readers.header_fields import as_samples, time_of
 from calibrant_plugins.readers.jcamp_data import Line, check_abscissas, ordinates, pairs, with_decimal_points
 
@@ -191,10 +191,10 @@ def _ocean_spectrum(stored: dict[str, cb.Floats], block: _Block, source: cb.Sour
     if np.nanquantile(stored["processed"], 0.9) < 200:  # too low for counts
         found["processed"] = (stored["processed"], stated)
     elif len(stored) == 3 and name in ("transmittance", "reflectance", "absorbance"):
-        light = stored["reference"] - stored["dark"]
-        ratio = (stored["processed"] - stored["dark"]) / np.where(light, light, np.nan)
-        absorbance = -np.log10(np.where(ratio > 0, ratio, np.nan))
-        found[name] = (absorbance, name) if name == "absorbance" else (100 * ratio, f"{name} percent")
+        ratio = ratio_to(stored["reference"] - stored["dark"], stored["processed"] - stored["dark"])
+        found[name] = (
+            (absorbance_of(ratio), name) if name == "absorbance" else (100 * ratio, f"{name} percent")
+        )
         if source.variable is None:
             cb.warn(f"The processed block holds counts; --variable {name} sets them against the reference.")
     if source.variable is None and len(found) > 1:

@@ -19,7 +19,7 @@ from calibrant_plugins.readers.common import (
     scan_times,
     without_overlaps,
 )
-from calibrant_plugins.readers.header_fields import as_samples, name_in, time_of
+from calibrant_plugins.readers.header_fields import as_samples, name_in, packed_time, time_of
 
 _LITTLE_ENDIAN, _BIG_ENDIAN, _OLD = 0x4B, 0x4C, 0x4D
 _SHORT_VALUES, _SEVERAL, _LABELLED, _AXIS_IN_EACH, _LISTED_AXIS = 0x01, 0x04, 0x20, 0x40, 0x80
@@ -99,8 +99,7 @@ def _new_header(content: bytes) -> _Header:
         x_type=x_type,
         y_type=y_type,
         labels=content[218:248] if flags & _LABELLED else b"",
-        # Year, month, day, hour and minute have 12, 4, 5, 5 and 6 bits.
-        time=time_of(date >> 20, date >> 16 & 15, date >> 11 & 31, date >> 6 & 31, date & 63),
+        time=packed_time(date),
         end=512,
         log=struct.unpack_from(f"{order}I", content, 248)[0],
     )

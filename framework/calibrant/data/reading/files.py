@@ -299,19 +299,19 @@ def _with_files_by_position(
     spectra: Spectra, paths: list[Path], options: Source, decimal: Any, missing: Sequence[Any]
 ) -> Spectra:
     """Files of values for the calibration and the test set each go with their own rows."""
-    sets, parts = spectra.properties.get(spectra.data.attrs.get("split", "")), []
-    for path in paths:
-        is_of_a_set = (
-            sets is not None and len(paths) == 2 and {set_named(each.stem) for each in paths} == set(sets)
-        )
-        rows = np.flatnonzero(sets == set_named(path.stem)) if is_of_a_set else np.arange(len(spectra))
-        for table in _tables_in(path, options, decimal, spectra.samples[rows]):
-            if not is_of_a_set:
+    sets = spectra.properties.get(spectra.data.attrs.get("split", ""))
+    if sets is None or len(paths) != 2 or {set_named(path.stem) for path in paths} != set(sets):
+        for path in paths:
+            for table in _tables_in(path, options, decimal, spectra.samples):
                 spectra = join_by_position(spectra, table, path.name, missing)
-            else:
-                join_by_position(spectra.isel(sample=rows), table, path.name)  # it refuses what does not fit
-                parts.append(table.set_axis(rows))
-    return join_by_position(spectra, pd.concat(parts).sort_index(), "both", missing) if parts else spectra
+        return spectra
+    parts = []
+    for path in paths:
+        rows = np.flatnonzero(sets == set_named(path.stem))
+        for table in _tables_in(path, options, decimal, spectra.samples[rows]):
+            join_by_position(spectra.isel(sample=rows), table, path.name)  # it refuses what does not fit
+            parts.append(table.set_axis(rows))
+    return join_by_position(spectra, pd.concat(parts).sort_index(), "both", missing)
 
 
 def _tables_in(path: Path, options: Source, decimal: Any, samples: Texts) -> list[pd.DataFrame]:

@@ -1,6 +1,5 @@
 """Avantes AvaSoft files. They store counts, from which AvaSoft works out the spectrum that it shows."""
 
-import datetime
 import struct
 from pathlib import Path
 
@@ -8,7 +7,16 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.io import read_bytes, unknown
-from calibrant_plugins.readers.common import MAX_BYTES, numbers, require_header, scan_times, without_overlaps
+from calibrant_plugins.readers.common import (
+    MAX_BYTES,
+    absorbance_of,
+    numbers,
+    ratio_to,
+    require_header,
+    scan_times,
+    without_overlaps,
+)
+from calibrant_plugins.readers.header_fields import packed_time
 
 Counts = dict[str, cb.Floats]  # `wavelength`, `sample`, and mostly `dark` and `reference`
 
@@ -51,7 +59,8 @@ class Avantes(cb.Reader):
         if content.startswith(_VERSION_7):
             counts, time = _version_7(content, has_reference=suffix in (".abs", ".trm")), None
         else:
-            counts, time = _joined(_version_8(content), source.axis), _time(content)
+            counts = _joined(_version_8(content), source.axis)
+            time = packed_time(*struct.unpack_from("<I", content, 134))  # that of the first channel
         axis = counts.pop("wavelength")
         found = counts | _derived(counts)
         chosen = source.variable or _SPECTRUM_OF.get(suffix)
@@ -74,16 +83,15 @@ class Avantes(cb.Reader):
 
 
 def _derived(counts: Counts) -> dict[str, cb.Floats]:
-    """A pixel that saw no light in the reference has no ratio."""
     if "dark" not in counts:
         return {}
     corrected, white = counts["sample"] - counts["dark"], counts["reference"] - counts["dark"]
-    ratio = corrected / np.where(white, white, np.nan)
+    ratio = ratio_to(white, corrected)
     return {
         "corrected": corrected,
         "reflectance": 100 * ratio,
         "transmittance": 100 * ratio,
-        "absorbance": -np.log10(np.where(ratio > 0, ratio, np.nan)),
+        "absorbance": absorbance_of(ratio),
     }
 
 
@@ -138,12 +146,3 @@ def _joined(channels: list[Counts], axis: object) -> Counts:
     joined = {name: np.concatenate([each[name] for each in channels]) for name in channels[0]}
     kept = without_overlaps(joined["wavelength"])
     return {name: values[kept] for name, values in joined.items()}
-
-
-def _time(content: bytes) -> datetime.datetime | None:
-    """The first channel's, which is packed into the bits of one number."""
-    (bits,) = struct.unpack_from("<I", content, 134)
-    try:
-        return datetime.datetime(bits >> 20, bits >> 16 & 15, bits >> 11 & 31, bits >> 6 & 31, bits & 63)
-    except ValueError:
-        return None

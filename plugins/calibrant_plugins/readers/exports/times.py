@@ -3,6 +3,8 @@
 import datetime
 import re
 
+from calibrant_plugins.readers.header_fields import time_of
+
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:[.,]\d+)? *([ap]\.? ?m\b)?", re.I)
 _DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)[-/.](\d{1,4})")
@@ -20,10 +22,7 @@ def time_in(text: str, order: str | None = None) -> datetime.datetime | None:
     year, month, day = date
     if year < 100:
         year += 2000 if year < 70 else 1900
-    try:
-        return datetime.datetime(year, month, day, hour, int(clock[2]), int(clock[3] or 0))
-    except ValueError:
-        return None
+    return time_of(year, month, day, hour, int(clock[2]), int(clock[3] or 0))
 
 
 def _date_in(text: str, order: str | None) -> tuple[int, int, int] | None:

@@ -16,7 +16,9 @@ Separated = tuple[cb.Floats, cb.Floats, dict[str, cb.Floats]]
 def separated(x: cb.Floats, wavelength: cb.Floats, titles: list[str], source: cb.Source) -> Separated:
     """Columns that are untitled, or just numbered, go by the option `properties`; others by their titles."""
     if counts(wavelength):
-        n_first, n_last = _as_told(source.properties, x) if source.properties else _none_unasked(x, source)
+        if not source.properties:
+            _refuse_strangers(x, source)
+        n_first, n_last = _as_told(source.properties or "none", x)
         names = [f"y{number + 1}" for number in range(n_first + n_last)] if n_first + n_last > 1 else ["y"]
     elif source.properties not in (None, "none"):
         raise cb.CalibrantError("the option properties is for a table without titles, and this one has them")
@@ -54,7 +56,7 @@ def _as_told(option: str, x: cb.Floats) -> tuple[int, int]:
     return n_first, n_last
 
 
-def _none_unasked(x: cb.Floats, source: cb.Source) -> tuple[int, int]:
+def _refuse_strangers(x: cb.Floats, source: cb.Source) -> None:
     """How many there are is never guessed, as one of them may lie near the level of the spectra."""
     line = "row" if source.layout == "columns" else "column"
     for end, count in {"last": _n_strangers(x), "first": _n_strangers(x[:, ::-1])}.items():
@@ -66,7 +68,6 @@ def _none_unasked(x: cb.Floats, source: cb.Source) -> tuple[int, int]:
                 f"If the {end} {line}s are laboratory values, give --properties {end}:{count}; if they are "
                 "channels, --properties none"
             )
-    return 0, 0
 
 
 def _n_off_the_axis(x: cb.Floats, wavelength: cb.Floats) -> int:
