@@ -91,3 +91,16 @@ def rescanned(x, times, seed=0, noise=3e-4):
     """Each spectrum several times, with the noise and the offset that repeated scans have."""
     rng, x = np.random.default_rng(seed), np.repeat(x, times, axis=0)
     return x + rng.normal(0, noise, x.shape) + rng.normal(0, noise, (len(x), 1))
+
+
+def unrelated(n, seed=0, p=60):
+    """Samples that vary in eight bands, and a value that PLS predicts to within about 0.1."""
+    rng, place = np.random.default_rng(seed), np.linspace(0, 1, p)
+    bands = np.exp(-(((place - np.linspace(0.1, 0.9, 8)[:, None]) / 0.06) ** 2))
+    amounts = rng.uniform(0.2, 1, (n, 8))
+    x = 0.5 + amounts @ bands + rng.normal(0, 0.002, (n, p))
+    return x, 10 * amounts[:, 1] + 5 + rng.normal(0, 0.1, n)
+
+
+def numbered(count, stem="S"):
+    return [f"{stem}{number + 1}" for number in range(count)]

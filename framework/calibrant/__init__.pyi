@@ -67,6 +67,7 @@ from .workflows.extracting.extract import extract as extract
 from .workflows.monitoring.monitor import monitor as monitor
 from .workflows.predicting.predict import predict as predict
 from .workflows.preprocess import preprocess as preprocess
+from .workflows.sample_table import sample_table as sample_table
 from .workflows.screening.outliers import outliers as outliers
 from .workflows.split import as_data as as_data
 from .workflows.split import split as split

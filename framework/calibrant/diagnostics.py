@@ -1,6 +1,6 @@
 """What a diagnostic is given and may yield, besides `cb.HeldOut`, and helpers for one."""
 
-from calibrant.data.replicates.averaging import sample_name
+from calibrant.data.names import sample_name
 from calibrant.data.replicates.odd_scans import odd_scans, scan_names
 from calibrant.data.targets import transformed
 from calibrant.fitting.cross_validation import Plan

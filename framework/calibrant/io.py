@@ -19,6 +19,7 @@ from calibrant.base.files import (
     unguarded,
     with_wildcards_expanded,
 )
+from calibrant.base.outputs import write_keeping
 from calibrant.base.threads import in_threads
 from calibrant.base.workbook import SheetTable, xlsx_file
 from calibrant.base.writing import picture_beside, written_aside
@@ -37,7 +38,7 @@ from calibrant.data.reading.non_spectral_columns import (
 )
 from calibrant.data.reading.one_by_one import SortedOut, sorted_out
 from calibrant.data.reading.titles import Channels, distinct_names, names_an_axis, unit_in
-from calibrant.data.replicates.finding import replicates_in
+from calibrant.data.samples.finding import replicates_in
 from calibrant.model.file import model_format
 from calibrant.model.images import predict_strips
 from calibrant.model.linear import linear_form

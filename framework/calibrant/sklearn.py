@@ -112,6 +112,13 @@ class _Chain(BaseEstimator):  # type: ignore[misc]
                 raise CalibrantError(
                     f"a {type(self).__name__} must end {'in' if has_model else 'without'} a model"
                 )
+            named = [step.name for step in nested_steps(tuple(steps)) if step.names_wavelengths]
+            if named and self._axis is None:
+                raise CalibrantError(
+                    f"{named[0]} names wavelengths, but the columns of X have none, as after another step "
+                    'of a pipeline. Call the pipeline\'s set_output(transform="pandas"), or give '
+                    "`wavelength` here, or put both steps in one Transformer"
+                )
             spectra, names = _labelled(x, self._axis, y, groups)
             self.model_ = fit(steps, spectra, seed=self.seed, task=task, joint=not has_model, **names)
         return self
@@ -132,7 +139,7 @@ class _Chain(BaseEstimator):  # type: ignore[misc]
 
 
 class Transformer(TransformerMixin, _Chain):  # type: ignore[misc]
-    """Preprocessors and selectors. `wavelength` labels the columns, if X does not; else they count from 1.
+    """Preprocessors and selectors. `wavelength` labels the columns, if X does not.
 
     The columns come out sorted, descending if they went in so. Whole numbers in `y` are amounts, unless
     `task` says that they are classes. The fitted `model_` is a `calibrant.Model`.
@@ -155,7 +162,9 @@ class Transformer(TransformerMixin, _Chain):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)
-        return as_labels(self.model_.selected[self._direction]).astype(object)
+        names = as_labels(self.model_.selected[self._direction])
+        # The number of a column must not pass for a wavelength in the next step.
+        return (np.strings.add("column ", names) if self._axis is None else names).astype(object)
 
     @property
     def _direction(self) -> slice:

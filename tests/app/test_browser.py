@@ -117,7 +117,6 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
 
     press(page, "Use for new scans")
     choose(page, "scans", laboratory / "today")
-    press(page, "Average them")
     expect(page.locator(".sheet tbody tr")).to_have_count(15)
     with page.expect_download() as download:
         press(page, "Download the results sheet")

@@ -119,13 +119,13 @@ def test_a_second_save_removes_old_figures_and_loses_nothing_of_the_users(tmp_pa
     result_of(lambda: [plot("A")]).save(tmp_path, figures="pdf")
     for name in ("a.csv", "b.svg", "mine.pdf"):
         (tmp_path / "figures" / name).write_text("mine", "utf-8")
-    with pytest.warns(cb.CalibrantWarning, match="moved"):
+    with pytest.warns(cb.CalibrantWarning, match="earlier"):
         result_of(lambda: [plot("B")]).save(tmp_path, figures="svg")
-    assert names(tmp_path) == ["b.csv", "b.svg", "kept", "mine.pdf"]
-    kept = {path.name: path.read_text("utf-8") for path in (tmp_path / "figures/kept").iterdir()}
+    assert names(tmp_path) == ["b.csv", "b.svg", "mine.pdf"]
+    kept = {path.name: path.read_text("utf-8") for path in tmp_path.glob("earlier/*/figures/*")}
     assert kept == {"a.csv": "mine", "b.svg": "mine"}
     result_of(lambda: [plot("B")]).save(tmp_path)
-    assert names(tmp_path) == ["kept", "mine.pdf"]
+    assert names(tmp_path) == ["mine.pdf"]
 
 
 def test_a_figure_that_is_an_input_is_spared(tmp_path):

@@ -73,7 +73,7 @@ def test_classes(opened):
 def test_several_targets_and_their_validation(opened, tmp_path, joint):
     result = cb.run({"steps": ["vip", "pls"], "target": ["y", "z"], "joint": joint}, awkward(z=np.sqrt))
     assert {"Figures: y", "Figures: z"} < set(opened(result).locator("h2").all_text_contents())
-    (tmp_path / "recipe.yaml").unlink()
+    (tmp_path / "result.json").unlink()
     x, y = mixtures(seed=1)
     assert "Validation of y" in opened(cb.validate(result.model, spectra_of(x, y))).title()
 

@@ -48,6 +48,10 @@ def test_each_figure_follows_its_definition():
             "rpiq": scipy.stats.iqr(y[30:]) / rms(e),
             "repeatability": None,
             "laboratory_sd": None,
+            **dict.fromkeys(
+                f"rmsecv_{rule}" for rule in ("within_batches", "between_batches", "with_excluded")
+            ),
+            "rmsecv_without_choice": None,
         }
     )
 

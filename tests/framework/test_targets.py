@@ -67,6 +67,7 @@ def test_a_value_that_cannot_be_transformed_is_named():
 def test_excluded_samples_are_gone_and_listed():
     result = cb.run({"steps": ["pls"], "exclude": [1, "2"]}, spectra_of(X, Y), target="y").to_dict()
     assert result["excluded"] == ["1", "2"]
+    result["targets"]["y"]["metrics"]["rmsecv_with_excluded"] = None
     assert (
         result["targets"]
         == cb.run({"steps": ["pls"]}, spectra_of(X[2:], Y[2:]), target="y").to_dict()["targets"]

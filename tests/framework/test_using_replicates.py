@@ -148,9 +148,8 @@ def test_a_validation_leaves_out_further_scans_of_calibration_samples():
     errors = validation.predictions["predicted"] - Y[SAMPLE][33:]
     limit = validation.to_dict()["targets"]["y"]["tests"]["bias"]["limit"]
     assert limit == pytest.approx(stats.t.ppf(0.975, 18) * errors.std() / 19**0.5)
-    assert "id of a calibration sample (S10_2" in " ".join(
-        cb.validate(model, scans().isel(sample=np.arange(31, 90))).warnings
-    )
+    without_the_copy = cb.validate(model, scans().isel(sample=np.arange(31, 90)))
+    assert without_the_copy.to_dict()["excluded"] == ["S10_2", "S10_3"]
 
 
 def test_values_at_odds_with_their_spectra_are_named(tecator):

@@ -25,7 +25,12 @@ def users_files(cli, tecator):
     some = tecator.isel(sample=slice(30))
     some.to_csv("here.csv")
     cb.Spectra(some.data * 1.1).to_csv("there.csv")
-    cb.Spectra(some.data + 1e-4).with_samples([f"new{i}" for i in range(30)]).to_csv("new.csv")
+    # Mixtures of two meats are like those of any calibration, yet copies of none.
+    x, fat = some.data.values, some.properties["fat"]
+    new = some.with_values((x + np.roll(x, 7, axis=0)) / 2).with_properties(
+        {"fat": (fat + np.roll(fat, 7)) / 2}
+    )
+    new.with_samples([f"new{i}" for i in range(30)]).to_csv("new.csv")
     some.data.values.astype("<f8").tofile("cube.raw")
     Path("cube.hdr").write_text(
         "ENVI\nlines = 5\nsamples = 6\nbands = 100\ndata type = 5\ninterleave = bip\nbyte order = 0\n"

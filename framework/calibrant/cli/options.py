@@ -12,6 +12,7 @@ import click
 
 __all__ = [
     "as_in_a_recipe",
+    "batch",
     "group",
     "jobs",
     "language",
@@ -25,6 +26,11 @@ __all__ = [
     "target",
     "tsne",
 ]
+
+
+def _name_or_false(_context: click.Context, _option: click.Parameter, name: str | None) -> str | bool | None:
+    return False if str(name).lower() == "false" else name
+
 
 target = click.option(
     "--target", multiple=True, metavar="NAME", help="The column to predict; repeat for several."
@@ -44,8 +50,14 @@ resample = click.option(
 group = click.option(
     "--group",
     metavar="NAME",
-    callback=lambda _context, _option, name: False if str(name).lower() == "false" else name,
+    callback=_name_or_false,
     help="A column whose equal values stay together, or `false`. By default, replicates are found unaided.",
+)
+batch = click.option(
+    "--batch",
+    metavar="NAME",
+    callback=_name_or_false,
+    help="The column of batches, such as days or lots, or `false`. By default it is found by its title.",
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use the cluster of this Dask scheduler.")
 language = click.option(
@@ -70,6 +82,7 @@ _READING = {
     "encoding": "That of a text file, such as shift_jis, cp1251 or big5.",
     "properties": "The laboratory values in a table without titles: last, last:3, first or none.",
     "join": "Match the references by `id`, or by `position` if there are no ids.",
+    "time": "The column of dates, times or numbers that says when each scan was made, or `none`.",
     "references": "A second table of laboratory values, joined by sample id; or `{path: FILE, sheet: ...}`.",
 }
 

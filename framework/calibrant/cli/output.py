@@ -11,6 +11,7 @@ import click
 import calibrant as cb
 from calibrant.base.errors import printable
 from calibrant.base.files import PathLike, csv_file, csv_text, require_csv_name
+from calibrant.base.outputs import Manifest
 from calibrant.base.writing import (
     PATIENCE,
     InUseError,
@@ -96,27 +97,16 @@ def output_folder(
 
     `attachments` names any further files that the result will write.
     """
-    from calibrant.report.journal.folder import earlier_figures
-    from calibrant.report.result import (
-        METHODS_FILES,
-        MODEL_FILES,
-        file_names,
-        refuse_replacing_a_manuscript,
-        refuse_replacing_a_run,
-        refuse_replacing_a_table,
-    )
+    from calibrant.report.result import METHODS_FILES, MODEL_FILES, file_names, kind_of
 
     names = (*file_names(table), *(MODEL_FILES if with_model else ()), *METHODS_FILES, *attachments)
-    if out and not with_model:
-        refuse_replacing_a_run(out)
-    if out and with_model:
-        refuse_replacing_a_manuscript(out)
     if out:
-        refuse_replacing_a_table(out, table)
+        last = Manifest.of(out)
+        last.require_room(kind_of(table, has_model=with_model), METHODS_FILES if with_model else ())
         refuse_overwriting([out / name for name in names], inputs)
         if _wants_figures() and (out / "figures").is_file():
             raise cb.CalibrantError(f"cannot write into {out / 'figures'}: it is a file, not a folder")
-        with reserved(*(out / name for name in names), *earlier_figures(out)):
+        with reserved(*dict.fromkeys([*(out / name for name in names), *last.paths])):
             yield out
         return
     for number in itertools.count(1):

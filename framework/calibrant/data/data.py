@@ -40,6 +40,7 @@ class Data:
         groups: a number for each row; rows that share one stay on one side of every split.
         specimen: a number for each row; rows that share one are scans of one sample. A group holds whole
             samples, and mostly just one.
+        batch: a number for each row, in a validation that holds out whole batches; else None.
         properties: the other columns of the file, for `column`.
         laboratory_sd: for a property whose duplicate determinations were averaged, their pooled SD.
         channel: where each column stood before any were dropped; a jump marks a gap.
@@ -59,6 +60,7 @@ class Data:
     classes: tuple[str, ...] = ()
     groups: Ints = attrs.Factory(lambda self: np.arange(len(self.x)), takes_self=True)
     specimen: Ints = attrs.Factory(lambda self: self.groups, takes_self=True)
+    batch: Ints | None = None
     properties: Mapping[str, NDArray[Any]] = attrs.Factory(dict)
     laboratory_sd: Mapping[str, float] = attrs.Factory(dict)
     channel: Ints = attrs.Factory(lambda self: np.arange(len(self.axis.values)), takes_self=True)
@@ -89,6 +91,7 @@ class Data:
             y=self.y[index],
             groups=self.groups[index],
             specimen=self.specimen[index],
+            batch=None if self.batch is None else self.batch[index],
             properties={name: values[index] for name, values in self.properties.items()},
             before_selection=self.before_selection and self.before_selection.rows(index),
         )

@@ -43,11 +43,6 @@ def linked(n_rows: int, first: Ints, second: Ints) -> Ints:
     return first_equal(connected_components(pairs, directed=False)[1])
 
 
-def known_replicates(data: Data) -> Ints:
-    """The rows that are plainly one sample: they have one id, or identical spectra."""
-    return joined(first_with_label(data.samples), first_identical(data.x))
-
-
 def first_identical(x: Floats) -> Ints:
     first = np.arange(len(x))
     # Only rows that share one channel's value are worth comparing in full.

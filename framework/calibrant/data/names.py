@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from calibrant.base.arrays import Floats
+from calibrant.base.arrays import Floats, Texts
 
-_SCAN = r"(?:rep(?:licate|eat)?|(?:re)?scan|run|spec(?:trum)?|dup(?:licate)?|meas|pos|spot|r|s|重复)"
+_SCAN = (
+    r"(?:rep(?:licate|eat)?|(?:re)?scan|run|spec(?:trum)?|dup(?:licate)?|meas|pos|spot|trial|take|r|s|t|重复)"
+)
 _SCAN_MARKS = [
     rf"[\s_.#/-]+{_SCAN}?[\s_.-]*\d+",  # S12_2, S12-rep2, S12.001
     r"[\s_-]*[(\[\uff08]\d+[)\]\uff09]",  # S12 (2)
@@ -17,6 +19,11 @@ _SCAN_NAME = re.compile(rf"(.+?)(?:{'|'.join(_SCAN_MARKS)})(?:\.[a-z]{{2,4}})?",
 _RUNNING_NUMBER = re.compile(r"[^\W\d_]*\d+")  # the commonest name, and quick to rule out
 _WORD_OR_NUMBER = re.compile(r"\d+|[^\W\d_]+")
 _LONGEST_NAME = 200
+
+GENERIC_NAME = (
+    r"(?:sample|spectrum|spec|scan|meas(?:urement)?|row|col(?:umn)?|no|nr|untitled|unknown|样品|样本)"
+)
+"""What instruments call a spectrum that nobody has named."""
 
 _CIRCUMSTANCE = re.compile(
     r"(?<![a-z])(temp|time|date|day|hour|humid|replic|repeat|scan|order|index|position|operator|analys|technician"
@@ -44,6 +51,15 @@ def stems_of(names: Sequence[str]) -> list[str]:
     stems = [stem_of(name) for name in names]
     marked = {stem for name, stem in zip(names, stems, strict=True) if stem != name}
     return [name if name in marked else stem for name, stem in zip(names, stems, strict=True)]
+
+
+def sample_name(scans: Texts) -> str:
+    """What the names of a sample's scans have in common: S12 for S12_1 and S12_2. Else the first of them."""
+    names = list(dict.fromkeys(scans.tolist()))
+    if len(names) == 1:
+        return str(names[0])
+    first, *others = ([name, *shorter_names(name)] for name in names)
+    return str(next((name for name in first if all(name in each for each in others)), first[0]))
 
 
 def parts_of(name: str) -> list[str]:

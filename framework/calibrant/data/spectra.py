@@ -1,6 +1,7 @@
 """Spectra, labelled by sample and wavelength."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from calibrant.plots.drawing import Figure
 from calibrant.plots.spectra import spectra_plot
 
 _DIMS = ("sample", "wavelength")
+_SOURCE = "_source"  # a coordinate that is no property, so that it follows the rows but is never written
 
 
 class Spectra:
@@ -43,6 +45,8 @@ class Spectra:
         ).assign_attrs({"quantity": UNKNOWN} | data.attrs)
         if "sample" in data.coords:
             self.data["sample"].attrs.update(data["sample"].attrs)
+        if _SOURCE in data.coords and data[_SOURCE].dims == ("sample",):
+            self.data.coords[_SOURCE] = "sample", data[_SOURCE].to_numpy()
 
     @classmethod
     def from_arrays(
@@ -78,6 +82,21 @@ class Spectra:
     @property
     def properties(self) -> dict[str, NDArray[Any]]:
         return _properties(self.data)
+
+    @property
+    def sources(self) -> Texts:
+        """If several files were read, each scan's file, or its folder if it is a file by itself; else ""."""
+        variable = self.data.coords.variables.get(_SOURCE)
+        return np.full(len(self), "") if variable is None else variable.values
+
+    @sources.setter
+    def sources(self, names: Texts) -> None:
+        self.data.coords[_SOURCE] = "sample", names
+
+    @functools.cached_property
+    def cache(self) -> dict[Hashable, Any]:
+        """What has been worked out for these spectra, such as their sample table."""
+        return {}
 
     @property
     def quantity(self) -> Quantity:
@@ -231,7 +250,7 @@ def _properties(data: xr.DataArray) -> dict[str, NDArray[Any]]:
     return {
         str(name): variable.values
         for name, variable in data.coords.variables.items()
-        if variable.dims == ("sample",) and name != "sample"
+        if variable.dims == ("sample",) and name not in ("sample", _SOURCE)
     }
 
 

@@ -14,6 +14,8 @@ def class_metrics(held_out: HeldOut) -> dict[str, Any]:
     """Accuracy, and each class's sensitivity and specificity. `_low` and `_high` end a 90% interval."""
     right, reference = held_out.losses == 0, held_out.reference
     accuracy = Proportion.of(right, held_out.specimen)
+    if accuracy and held_out.data.batch is not None:
+        accuracy = accuracy.widened_by(right, held_out.data.batch[held_out.rows])
     metrics: dict[str, Any] = {f"accuracy{key}": getattr(accuracy, end, None) for key, end in _ENDS.items()}
     of_classes = [right[reference == name].mean() for name in np.unique(reference)]
     metrics["balanced_accuracy"] = ratio(sum(of_classes), len(of_classes))

@@ -65,6 +65,7 @@ class Plan:
         place: what the folds are called in an error, such as "validation fold".
         scans: if the rows of `data` are means, their scans and the row that each went into. Those of the test
             rows are then predicted singly as well.
+        chains: one for each fold, in place of `chain`.
         is_final: return the fitted chain. Its folds may test on the rows that they train on.
     """
 
@@ -75,6 +76,7 @@ class Plan:
     target_transform: TargetTransform | None = None
     place: str = "fold"
     scans: tuple[Data, Ints] | None = None
+    chains: Sequence[Chain] = ()
     is_final: bool = False
 
 
@@ -122,13 +124,19 @@ class _Fold:
 def carry_out(plans: Sequence[Plan], workers: Workers, *, tolerate_failures: bool = False) -> list[Outcome]:
     """Run every fold of these plans. A fit that several of them need is done once."""
     datasets = list(dict.fromkeys(each for plan in plans for each in _datasets_of(plan)))
-    chains = [plan.chain for plan in plans]
+    chains = [chain for plan in plans for chain in plan.chains or [plan.chain]]
     jobs: dict[Any, _Job] = {}
     keys: list[list[Any]] = []
     for plan in plans:
         own = [_job(plan, number, datasets) for number in range(len(plan.folds))]
-        shared = (chains.index(plan.chain), datasets.index(plan.data), plan.seed, plan.target_transform)
-        keys.append([(*shared, plan.is_final, job.train.tobytes(), job.tests[0][1].tobytes()) for job in own])
+        shared = (datasets.index(plan.data), plan.seed, plan.target_transform, plan.is_final)
+        numbers = [chains.index(chain) for chain in plan.chains] or [chains.index(plan.chain)] * len(own)
+        keys.append(
+            [
+                (number, *shared, job.train.tobytes(), job.tests[0][1].tobytes())
+                for number, job in zip(numbers, own, strict=True)
+            ]
+        )
         jobs |= {key: job for key, job in zip(keys[-1], own, strict=True) if key not in jobs}
     most = max([1, *(len(job.train) for job in jobs.values())])
     # The folds of one chain take about equally long, unless they differ much in size, as in a learning curve.
@@ -152,7 +160,7 @@ def _test_rows(plan: Plan, fold: Split) -> list[Ints]:
 def _job(plan: Plan, number: int, datasets: list[Data]) -> _Job:
     fold = plan.folds[number]
     return _Job(
-        chain=plan.chain,
+        chain=plan.chains[number] if plan.chains else plan.chain,
         train=np.sort(fold.train),
         tests=list(zip(map(datasets.index, _datasets_of(plan)), _test_rows(plan, fold), strict=True)),
         seed=plan.seed,

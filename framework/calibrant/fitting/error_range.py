@@ -35,7 +35,8 @@ def error_range(held_out: HeldOut) -> ErrorRange | None:
     down, up = _OF_FOLDS if held_out.folds.any() else _OF_TEST_SET
     below = down * _standard_error(held_out.losses, held_out.specimen)
     above = up / held_out.n_samples**0.4
-    groups = held_out.data.groups[held_out.rows]
+    data = held_out.data
+    groups = (data.groups if data.batch is None else data.batch)[held_out.rows]
     if 1 < len(np.unique(groups)) < held_out.n_samples:  # whole batches may be easy or hard
         of_groups = down * _standard_error(held_out.losses, groups)
         below, above = max(below, of_groups), max(above, of_groups)

@@ -5,7 +5,7 @@ A metric that the data leaves undefined is None, never NaN.
 
 import functools
 import math
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import attrs
 import numpy as np
@@ -154,6 +154,28 @@ class HeldOut:
         """Counts (true class, predicted class). A rejected row is in no column."""
         labels = np.array(self.data.classes)[:, None]
         return np.asarray((labels == self.reference).astype(np.intp) @ (labels == self.predicted).T)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class BatchCheck:
+    """What came of holding out whole batches.
+
+    Attributes:
+        verdict: with an `effect`, the reported error is that `between` the batches. Nothing was compared if
+            batch and target are `confounded`, the samples `crossed` the batches, or a fit `failed`.
+        within: the predictions of folds that ignore the batches.
+        between: those of folds of whole batches.
+    """
+
+    verdict: Literal["effect", "no effect", "confounded", "crossed", "failed"]
+    n_batches: int
+    within: HeldOut | None = None
+    between: HeldOut | None = None
+
+    def for_target(self, name: str) -> Self:
+        if self.within is None or self.between is None:
+            return self
+        return attrs.evolve(self, within=self.within.for_target(name), between=self.between.for_target(name))
 
 
 def ratio(top: Any, bottom: Any) -> float | None:

@@ -29,7 +29,20 @@ class Proportion:
             return None
         share, scans = float(np.mean(hits)), np.bincount(specimen)
         # The number of samples; fewer if some have more scans, and so weigh more, than others.
-        n = float(scans.sum() ** 2 / np.sum(scans**2))
+        return cls._wilson(share, float(scans.sum() ** 2 / np.sum(scans**2)))
+
+    def widened_by(self, hits: Mask, batch: Ints) -> Self:
+        """If whole batches are right or wrong together, they count as fewer observations."""
+        batch = np.unique(batch, return_inverse=True)[1]
+        excess = np.bincount(batch, hits - self.value) / len(hits)
+        variance = np.sum(excess**2) * len(excess) / max(len(excess) - 1, 1)
+        if not variance:
+            return self
+        wider = self._wilson(self.value, float(self.value * (1 - self.value) / variance))
+        return attrs.evolve(self, low=min(self.low, wider.low), high=max(self.high, wider.high))
+
+    @classmethod
+    def _wilson(cls, share: float, n: float) -> Self:
         centre = (n * share + _Z**2 / 2) / (n + _Z**2)
         half_width = _Z * math.sqrt(n * share * (1 - share) + _Z**2 / 4) / (n + _Z**2)
         return cls(share, centre - half_width if share else 0.0, centre + half_width if share < 1 else 1.0)

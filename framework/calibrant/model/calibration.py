@@ -78,6 +78,7 @@ class Calibration:
         bounds: what a target can physically be, by its name.
         n_samples: the calibration samples, with replicate scans as one.
         ranges: the lowest and the highest reference value (2, target); None for classes.
+        check_digits: those of each calibration row's reference values; None in formats 1 and 2.
         metrics: its errors, and `limits` its interval and outlier limits, if it was validated.
         transfers: they lead to other instruments, one after another; the last is the one in use.
     """
@@ -92,6 +93,7 @@ class Calibration:
     bounds: Mapping[str, Ends]
     n_samples: int
     ranges: Floats | None
+    check_digits: Ints | None = None
     metrics: Metrics = attrs.Factory(dict)
     limits: Limits | None = None
     transfers: tuple[FittedTransfer, ...] = ()
@@ -111,6 +113,7 @@ class Calibration:
             bounds={name: ends for name, ends in data.bounds.items() if name in data.targets},
             n_samples=data.n_samples,
             ranges=None if data.classes else np.array([data.y.min(axis=0), data.y.max(axis=0)]),
+            check_digits=check_digits(data, data.classes),
         )
 
     @property
@@ -219,6 +222,20 @@ class Calibration:
             "upper": self.decide(found.values + half_widths),
             "out_of_range": (predicted < self.ranges[0]) | (predicted > self.ranges[1]),
         }
+
+
+def check_digits(data: Data, classes: Sequence[str]) -> Ints:
+    """(row, target): the first three digits of each value, or its place among the `classes`, modulo 3.
+
+    For a set of samples that shows whether their values are the same, yet it does not give a value away.
+    """
+    if classes:
+        places = np.array([classes.index(name) if name in classes else -1 for name in data.classes])
+        return np.asarray(places[data.y.argmax(axis=1), None] % 3, dtype=np.intp)
+    sizes = np.abs(np.nan_to_num(data.y))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        digits = np.nan_to_num(sizes / 10 ** (np.floor(np.log10(sizes)) - 2), posinf=0)
+    return np.asarray(np.floor(digits + 0.500001), dtype=np.intp) % 3
 
 
 def _carried(sd: Floats | None, values: Floats, function: Callable[[Floats], Floats]) -> Floats | None:

@@ -9,6 +9,7 @@ import numpy as np
 from calibrant.base.arrays import Floats, Ints
 from calibrant.data.data import Data
 from calibrant.data.groups import Groups
+from calibrant.data.samples.batches import FEWEST_BATCHES
 from calibrant.fitting.chain import Chain
 from calibrant.fitting.cross_validation import Plan, carry_out
 from calibrant.fitting.fitted_chain import FittedChain, count_preprocessors
@@ -143,7 +144,10 @@ def class_domain(preprocessed: Data, seed: int, alpha: float) -> Domain:
 
 
 def _folds(data: Data, seed: int) -> list[Split]:
-    dealt = Groups.of(data).dealt(_FOLDS, np.random.default_rng([seed, 2]))
+    groups = Groups.of(data)
+    if data.batch is not None and len(np.unique(data.batch)) >= FEWEST_BATCHES:
+        groups = Groups.by(data.batch)
+    dealt = groups.dealt(_FOLDS, np.random.default_rng([seed, 2]))
     return [Split(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in dealt]
 
 

@@ -1,6 +1,7 @@
 """How one target fared in a run, or in the validation of a saved model."""
 
 import functools
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, Self
@@ -17,6 +18,7 @@ from calibrant.fitting.class_metrics import class_metrics
 from calibrant.fitting.cross_validation import Plan, carry_out
 from calibrant.fitting.error_range import rmse_metrics
 from calibrant.fitting.held_out import (
+    BatchCheck,
     Comparison,
     HeldOut,
     paired,
@@ -89,9 +91,13 @@ class Evaluation:
         random: those of random splits of the same sizes, if the test set was chosen by distance.
         baseline_cv: `cv` without the selectors.
         baseline_test: `test` without the selectors.
+        removed: the final model's predictions for the calibration rows that `remove_outliers` took out.
+        excluded: the same for the samples under `exclude`.
+        cv_without_choice: `cv` of the recipe's own steps, if those were chosen from several.
+        batches: what came of holding out whole batches, if there are any.
         bands: the wavelengths that were selected.
         fold_winners: the candidate that won the search in each validation fold.
-        assessed: the final model's intervals and flags, for the rows of `fitted` and then of `test`.
+        assessed: the final model's intervals and flags, for the rows of `fitted`, `test` and `removed`.
         plan: what made `cv`: its `chain` as the recipe wrote it, `data`, `folds` and `seed`. See `refit`.
     """
 
@@ -104,6 +110,10 @@ class Evaluation:
     random: HeldOut = _none_made()
     baseline_cv: HeldOut = _none_made()
     baseline_test: HeldOut = _none_made()
+    removed: HeldOut = _none_made()
+    excluded: HeldOut = _none_made()
+    cv_without_choice: HeldOut = _none_made()
+    batches: BatchCheck | None = None
     bands: Bands | None = None
     fold_winners: list[str] = attrs.Factory(list)
     assessed: dict[str, NDArray[Any]] = attrs.Factory(dict)
@@ -147,6 +157,7 @@ class Evaluation:
                 _marked(class_metrics(self.cv), "cv")
                 | class_metrics(self.test)
                 | _marked(at_random, "random")
+                | self._other_errors("accuracy_cv")
                 | recorded
             )
         of_folds = prediction_metrics(self.cv)
@@ -161,8 +172,24 @@ class Evaluation:
             **prediction_metrics(self.test),
             "repeatability": repeatability(self.test if self.is_validation else self.cv_of_scans),
             "laboratory_sd": self.data.laboratory_sd.get(self.test.target),
+            **self._other_errors("rmsecv"),
             **recorded,
         }
+
+    def _other_errors(self, name: str) -> dict[str, float | None]:
+        """What the headline would be under other rules; None where those make no difference."""
+        check, none = self.batches, np.empty(0)
+        of_rows = pd.Series(self.cv.losses).groupby(self.cv.rows).mean() if len(self.excluded) else none
+        losses = {
+            "within_batches": check.within.losses if check and check.within else none,
+            "between_batches": check.between.losses if check and check.between else none,
+            "with_excluded": np.concatenate([of_rows, self.excluded.losses]),
+            "without_choice": self.cv_without_choice.losses,
+        }
+        means = {f"{name}_{key}": float(np.mean(each)) if len(each) else None for key, each in losses.items()}
+        if self.data.classes:
+            return {key: None if mean is None else 1 - mean for key, mean in means.items()}
+        return {key: None if mean is None else math.sqrt(mean) for key, mean in means.items()}
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -170,14 +197,14 @@ class Evaluation:
 
         `fold` counts from 1. It is the first that held the row out, and empty if none did.
         """
-        parts = [self.fitted, self.test]
+        parts = [self.fitted, self.test, self.removed]
         rows = np.concatenate([part.rows for part in parts])
         by_row = pd.Series(self.cv.predicted).groupby(self.cv.rows)
         columns = {
             "sample": self.data.samples[rows],
             "target": self.name,
             **{name: self.assessed.get(name, np.nan) for name in COLUMNS},
-            "set": np.repeat(["calibration", "test"], [len(part) for part in parts]),
+            "set": np.repeat(["calibration", "test", "removed"], [len(part) for part in parts]),
             "reference": np.concatenate([part.reference for part in parts]),
             "predicted_cv": by_row.agg(lambda votes: votes.mode()[0]) if self.data.classes else by_row.mean(),
         }
@@ -193,14 +220,14 @@ class Evaluation:
 
     def of_test(self, name: str) -> NDArray[Any]:
         """One of the `assessed` columns, for the test rows."""
-        return self.assessed[name][len(self.fitted) :]
+        return self.assessed[name][len(self.fitted) : len(self.fitted) + len(self.test)]
 
     @functools.cached_property
     def is_outlier(self) -> Mask:
         """For each row of `data`, whether its spectrum passed a limit of T2 or Q when it was held out."""
         flags, limits = np.zeros(len(self.data), dtype=bool), self.calibration.limits
         if limits:
-            flags[self.test.rows] = self.of_test("outlier")
+            flags[np.r_[self.test.rows, self.removed.rows]] = self.assessed["outlier"][len(self.fitted) :]
             flags[self.fitted.rows] = limits.is_outlier(limits.held_out)[: len(self.fitted)]
         return flags
 
@@ -261,6 +288,9 @@ class Evaluation:
             "bands": self.bands and self.bands.to_dict(),
             "limits": self.limits,
             "search": self.search,
+            "batches": self.batches
+            and {"n_batches": self.batches.n_batches, "verdict": self.batches.verdict},
+            "removed": self.removed.samples.tolist(),
         }
         if self.data.classes:
             sets = {"cv": self.cv, "test": self.test}

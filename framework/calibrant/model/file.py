@@ -31,7 +31,7 @@ FORMAT_VERSION = 3
 MAX_BYTES = 2 * 2**30
 _MANIFEST = "model.json"
 
-_PROVENANCE = ("date", "versions", "recipe", "seed", "data_sha256", "id_pattern")
+_PROVENANCE = ("date", "versions", "recipe", "seed", "data_sha256", "id_pattern", "replicate_distance")
 _CHANGE = ("date", "action", "words", "parent_sha256")
 _QUANTITY = ("name", "percent", "is_guessed", "level")
 _DOMAIN = ("member", "mean", "loadings", "sd", "held_out", "limits")
@@ -59,6 +59,7 @@ def _written(calibration: Calibration) -> dict[str, Any]:
         "classes": calibration.classes,
         "target_transform": calibration.target_transform,
         "n_samples": calibration.n_samples,
+        "check_digits": calibration.check_digits,
         "input": {
             "wavelength": calibration.axis.values,
             "unit": calibration.axis.unit,
@@ -99,6 +100,7 @@ def _read(saved: dict[str, Any]) -> Calibration:
         classes=coerce(tuple[str, ...], saved["classes"]),
         target_transform=coerce(TargetTransform | None, saved["target_transform"]),
         n_samples=coerce(int, saved["n_samples"]),
+        check_digits=coerce(Ints | None, saved["check_digits"]),
         axis=_axis(saved["input"]),
         channel=coerce(Ints, saved["input"]["channel"]),
         quantity=build(Quantity, saved["input"]["quantity"], "key"),

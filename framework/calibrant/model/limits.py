@@ -103,6 +103,13 @@ def find_limits(chain: FittedChain, validation: Plan, of_scans: HeldOut, calibra
     if validation.scans:
         seen.append(data.rows(np.isin(validation.scans[1], calibration)))
     domains, over_limits = chain_domains(chain, validation, calibration)
+    if (removed := np.unique(of_scans.rows[np.isnan(over_limits[of_scans.rows, 0])])).size:
+        # Outliers that were removed from the calibration count in its intervals, but not in its limits.
+        treated = chain.preprocess(data.rows(removed))
+        of_domains = [
+            each.over_limits(each.distances(seen_by(chain, each.member, treated).x)) for each in domains
+        ]
+        over_limits[removed] = np.max(of_domains, axis=0)
     intervals, identity = [], None
     if not data.classes:
         reference = transformed(data.y[of_scans.rows], of_scans.target_transform)

@@ -16,6 +16,7 @@ from calibrant.base.columns import find_column
 from calibrant.base.errors import CalibrantError, at, listing, warn
 from calibrant.base.files import PathLike, read_bytes
 from calibrant.base.markup import facts_html
+from calibrant.base.outputs import write_keeping
 from calibrant.base.writing import write_files
 from calibrant.data.quantity import Quantity
 from calibrant.data.reading.files import Readable, read_resampled
@@ -184,8 +185,10 @@ class Model:
             },
         )
 
-    def save(self, path: PathLike) -> None:
-        write_files({Path(path): pack(self.calibrations, self.provenance)})
+    def save(self, path: PathLike, *, keep_earlier: bool = False) -> None:
+        """Write the model file. With `keep_earlier`, a file that it replaces goes to the folder `earlier`."""
+        write = write_keeping if keep_earlier else write_files
+        write({Path(path): pack(self.calibrations, self.provenance)})
 
     def __repr__(self) -> str:
         sizes = f"needs {self.axis}; uses {len(self.selected)}"

@@ -39,7 +39,8 @@ class Provenance:
     """When and by what a model was made, and what has been done to it since.
 
     The hash is of the calibration rows; `recipe` names no folder. `id_pattern` is the one that the
-    calibration spectra were read with.
+    calibration spectra were read with. Scans that it joins are replicates if the shapes of their spectra
+    differ by less than `replicate_distance`.
     """
 
     date: str | None
@@ -48,6 +49,7 @@ class Provenance:
     seed: int | None = None
     data_sha256: str | None = None
     id_pattern: str | None = None
+    replicate_distance: float | None = None
     history: tuple[Change, ...] = ()
 
     @classmethod

@@ -12,7 +12,9 @@ Saved = dict[str, Any]
 def from_format_2(manifest: Saved) -> Saved:
     calibrations = manifest["calibrations"]
     return manifest | {
-        "calibrations": [old | {"chain": steps_from_format_2(old["chain"])} for old in calibrations]
+        "calibrations": [
+            old | {"chain": steps_from_format_2(old["chain"]), "check_digits": None} for old in calibrations
+        ]
     }
 
 

@@ -1,5 +1,6 @@
 """Getting spectra ready for a recipe: exclusions, targets and replicates."""
 
+import re
 from collections.abc import Sequence
 
 import attrs
@@ -12,14 +13,18 @@ from calibrant.data.data import Data, Ends
 from calibrant.data.groups import first_equal
 from calibrant.data.names import shorter_names
 from calibrant.data.replicates.averaging import averaged
-from calibrant.data.replicates.finding import Group, Replicates, find_replicates
 from calibrant.data.replicates.values import with_values_checked
+from calibrant.data.samples.batches import Batch
+from calibrant.data.samples.finding import table_of
+from calibrant.data.samples.table import Group, SampleTable
 from calibrant.data.spectra import Spectra
 from calibrant.data.targets import data_of, target_names, with_bounds, with_targets
 from calibrant.fitting.candidates import needed_by
 from calibrant.recipes.recipe import Recipe
 from calibrant.steps.guards import splits
 from calibrant.steps.kinds import Link
+
+WHICH_SCAN = re.compile(r"(?P<id>.*) \(scan (?P<number>\d{1,9}) of (?P<of>\d{1,9})\)")
 
 
 @attrs.frozen(eq=False)
@@ -30,24 +35,33 @@ class Prepared:
         datasets: the same rows for each chain, with its targets; `y` is NaN where a row lacks one.
         scans: the rows as they were measured. They are the `datasets`, unless those are their means.
         row_of_scan: the row of the `datasets` that each scan is, or went into.
-        replicates: which scans belong together.
+        replicates: the sample table of the `scans`.
     """
 
     datasets: list[Data]
     scans: list[Data]
     row_of_scan: Ints
-    replicates: Replicates
+    replicates: SampleTable
 
     @property
     def is_averaged(self) -> bool:
         return self.scans is not self.datasets
+
+    @property
+    def batch(self) -> Ints:
+        """A number for each row of the `datasets`, which those of one batch share."""
+        first_scans = np.unique(self.row_of_scan, return_index=True)[1]
+        return first_equal(self.replicates.batches.labels[first_scans])
 
     def scans_of(self, rows: Ints) -> Ints:
         return np.flatnonzero(np.isin(self.row_of_scan, rows))
 
 
 def prepare(recipe: Recipe, spectra: Spectra) -> Prepared:
-    data = without(data_of(spectra), excluded_ids(recipe))
+    data, kept = data_of(spectra), None
+    if names := tuple(excluded_ids(recipe)):
+        kept = np.flatnonzero(~excluded_rows(spectra, names))
+        data = data.rows(kept)
     names = target_names(data, recipe.target)
     together = [names] if recipe.joint or not names else [(name,) for name in names]
     datasets = [with_targets(data, targets, recipe.implied_task) for targets in together]
@@ -57,13 +71,16 @@ def prepare(recipe: Recipe, spectra: Spectra) -> Prepared:
         )
     if recipe.bounds:
         datasets = [with_bounds(each, _bounds_by_name(recipe.bounds, data, names)) for each in datasets]
-    scans, replicates = with_replicates(datasets, recipe.group, recipe.steps)
-    scans = [with_values_checked(each, to_be_averaged=recipe.replicates == "mean") for each in scans]
+    scans, replicates = with_replicates(spectra, datasets, recipe.group, recipe.batch, recipe.steps, kept)
+    measurement = replicates.measurements_of(replicates.specimen)
+    scans = [
+        with_values_checked(each, measurement, to_be_averaged=recipe.replicates == "mean") for each in scans
+    ]
     if recipe.replicates == "keep":
         return Prepared(scans, scans, np.arange(len(data)), replicates)
     if replicates.n_samples == len(data):
         warn("replicates: mean had nothing to average, as no replicates were found.")
-    means, row_of_scan = averaged(scans, _within_written_sets(recipe, scans[0]))
+    means, row_of_scan = averaged(scans, _within_written_sets(recipe, scans[0], measurement))
     scans = [attrs.evolve(each, y=mean.y[row_of_scan]) for each, mean in zip(scans, means, strict=True)]
     return Prepared(means, scans, row_of_scan, replicates)
 
@@ -76,19 +93,23 @@ def _bounds_by_name(bounds: Ends | dict[str, Ends], data: Data, targets: Sequenc
 
 
 def with_replicates(
-    datasets: Sequence[Data], group: Group, steps: Sequence[Link] = ()
-) -> tuple[list[Data], Replicates]:
-    """The same rows, knowing their samples and groups. What had to be inferred is told to the user."""
+    spectra: Spectra,
+    datasets: Sequence[Data],
+    group: Group,
+    batch: Batch = None,
+    steps: Sequence[Link] = (),
+    rows: Ints | None = None,
+) -> tuple[list[Data], SampleTable]:
+    """The `datasets` of these `rows`, knowing their samples and groups. The user is told of any guess."""
     # Spectra count as identical if the chain cannot tell them apart.
-    replicates = find_replicates(needed_by(datasets[0], steps), datasets, group)
-    if replicates.is_inferred:
-        warn(str(replicates))
-    return [replicates.label(each) for each in datasets], replicates
+    table = table_of(spectra, [needed_by(datasets[0], steps), *datasets[1:]], group, batch, rows=rows)
+    if table.replicates.is_inferred:
+        warn(str(table))
+    return [table.label(each) for each in datasets], table
 
 
-def _within_written_sets(recipe: Recipe, data: Data) -> Ints:
+def _within_written_sets(recipe: Recipe, data: Data, key: Ints) -> Ints:
     """What to average: a sample's scans, but never across a division that the user wrote down."""
-    key = data.specimen
     for splitter in (recipe.split, recipe.validate):
         if splitter and splitter.as_written:
             with collect_warnings():  # the run splits again, and warns then
@@ -107,30 +128,39 @@ def reason_for_excluding(name: str, recipe: Recipe | None) -> str:
     return recipe.exclude.get(name, "") if recipe and isinstance(recipe.exclude, dict) else ""
 
 
-def rows_named(name: str, data: Data | Spectra) -> Mask:
-    """Those that `exclude` means by an id. S12 stands for S12_1 and S12_2, if no row has that very id."""
-    named: Mask = data.samples == name
-    if not named.any() and "scan" in data.properties:
-        named = as_labels(data.properties["scan"]) == name
+def rows_named(name: str, spectra: Spectra) -> Mask:
+    """Those that `exclude` means by an id, by a scan's name, or by a `sample` of the sample table.
+
+    S12 stands for S12_1 and S12_2, if no row has that very id. `S12 (scan 2 of 3)` is the second S12.
+    """
+    named: Mask = spectra.samples == name
+    if not named.any() and "scan" in spectra.properties:
+        named = as_labels(spectra.properties["scan"]) == name
     if not named.any():
-        named = np.array([name in shorter_names(scan) for scan in data.samples.tolist()])
+        named = np.array([name in shorter_names(scan) for scan in spectra.samples.tolist()])
+    if not named.any() and (found := WHICH_SCAN.fullmatch(name)):
+        namesakes = spectra.samples == found["id"]
+        named = (
+            namesakes & (namesakes.cumsum() == int(found["number"])) & (namesakes.sum() == int(found["of"]))
+        )
+    if not named.any():
+        table = table_of(spectra)
+        named = table.labels[table.results.of_row] == name
     return named
 
 
-def without(data: Data, ids: Sequence[str]) -> Data:
-    """Without these samples or scans."""
-    if not ids:
-        return data
-    dropped = np.zeros(len(data), dtype=bool)
+def excluded_rows(spectra: Spectra, ids: Sequence[str]) -> Mask:
+    """The rows of these samples or scans."""
+    dropped = np.zeros(len(spectra), dtype=bool)
     for name in ids:
-        named = rows_named(name, data)
+        named = rows_named(name, spectra)
         if not named.any():
             with at("exclude"):
-                raise unknown("sample", name, data.samples.tolist())
+                raise unknown("sample", name, spectra.samples.tolist())
         dropped |= named
     if dropped.all():
         raise CalibrantError("exclude: no sample is left")
-    return data.rows(~dropped)
+    return dropped
 
 
 def measured(data: Data, steps: Sequence[Link]) -> Data:

@@ -14,7 +14,8 @@ from calibrant.base.settings import Bounds, Label, Settings, build, coerce, plai
 from calibrant.base.yamltext import format_yaml, parse_yaml
 from calibrant.data.data import Ends, TargetTransform
 from calibrant.data.reading.source import Source
-from calibrant.data.replicates.finding import Group
+from calibrant.data.samples.batches import Batch
+from calibrant.data.samples.table import Group
 from calibrant.data.targets import Names, Task
 from calibrant.fitting.candidates import check_order, models_in
 from calibrant.fitting.choices import parse_steps
@@ -27,6 +28,10 @@ MAX_BYTES = 2**20
 _HOLD_STEPS = ("steps", "split", "validate")
 
 Seed = Annotated[int, Bounds(0)]
+
+
+def _steps_if_any(steps: Any) -> tuple[Link, ...]:
+    return parse_steps(steps) if steps else ()
 
 
 @attrs.frozen(kw_only=True)
@@ -44,8 +49,13 @@ class Recipe(Settings):
         validate: the folds of the calibration rows in which the whole chain is refitted.
         group: a column whose equal values stay together. Without it, replicates are found unaided; false
             lets even identical spectra part.
+        batch: the column of batches, such as days or lots, which are also held out whole. Without it, one is
+            looked for; false does without.
         replicates: `keep` each scan as a row, or calibrate on the `mean` of each sample's scans.
         exclude: ids of samples to leave out; or a mapping of each id to the reason, which the report gives.
+        remove_outliers: screen the training rows of every fit, by their `monte_carlo` residuals or by their
+            `t2_q` distances. Held-out rows all count in the error.
+        chosen_from: the steps, with `one_of`, among which `steps` was the best. The error allows for that.
         target_transform: fit this function of the target; metrics stay in the original units.
         bounds: `[low, high]`, what the target can physically be; either may be null. Predictions and their
             intervals stay within. Targets that differ in this get a mapping, by name.
@@ -63,8 +73,11 @@ class Recipe(Settings):
     steps: tuple[Link, ...] = attrs.field(converter=parse_steps)
     validate: Splitter = attrs.Factory(functools.partial(Splitter.from_plain, "kfold"))
     group: Group = None
+    batch: Batch = None
     replicates: Literal["keep", "mean"] = "keep"
     exclude: Label | tuple[Label, ...] | dict[str, str] | None = ()
+    remove_outliers: Literal["monte_carlo", "t2_q"] | None = None
+    chosen_from: tuple[Link, ...] = attrs.field(default=(), converter=_steps_if_any)
     target_transform: TargetTransform | None = None
     bounds: Ends | dict[str, Ends] | None = None
     task: Task | None = None
@@ -73,6 +86,9 @@ class Recipe(Settings):
 
     def check(self) -> None:
         check_order(self.steps)
+        if self.chosen_from:
+            with at("chosen_from"):
+                check_order(self.chosen_from)
         if self.validate.by_distance:
             raise CalibrantError(
                 f"validate: {self.validate.name} holds out samples by distance, and their error is too low. "

@@ -26,6 +26,7 @@ def recipe_schema() -> dict[str, Any]:
     settings = {key: value for key, value in _fields(OneOf)["properties"].items() if key in SETTINGS}
     recipe = _fields(Recipe)
     recipe["properties"]["steps"] |= {"items": item, "minItems": 1}
+    recipe["properties"]["chosen_from"] |= {"items": item}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "calibrant recipe",

@@ -13,7 +13,7 @@ from calibrant.base.arrays import Floats, Ints
 from calibrant.base.errors import CalibrantError, listing
 from calibrant.base.manual import brief
 from calibrant.data.data import Data
-from calibrant.data.replicates.finding import Replicates
+from calibrant.data.samples.table import SampleTable
 from calibrant.fitting.class_metrics import class_metrics
 from calibrant.fitting.error_range import rmse_metrics
 from calibrant.fitting.held_out import Comparison, HeldOut, paired
@@ -56,7 +56,7 @@ def comparison_result(
     failures: dict[str, CalibrantError],
     data: Data,
     divided: Ints,
-    replicates: Replicates,
+    replicates: SampleTable,
     inputs: list[Path],
     warnings: list[str],
 ) -> Result:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from calibrant.base.errors import CalibrantError
-from calibrant.data.replicates.finding import Replicates
+from calibrant.data.samples.table import SampleTable
 from calibrant.fitting.class_metrics import class_metrics
 from calibrant.fitting.error_range import rmse_metrics
 from calibrant.fitting.held_out import HeldOut, paired, prediction_metrics
@@ -30,7 +30,7 @@ def model_comparison_result(
     tests: dict[str, HeldOut],
     failures: dict[str, CalibrantError],
     excluded: list[str],
-    replicates: Replicates,
+    replicates: SampleTable,
     data_files: list[Path],
     warnings: list[str],
 ) -> Result:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from calibrant.base.errors import CalibrantError, listing, warn
-from calibrant.data.replicates.finding import Replicates
+from calibrant.data.samples.table import SampleTable
 from calibrant.model.evaluation import Evaluation
 from calibrant.model.model import Model
 from calibrant.model.provenance import Change, file_hashes, versions
@@ -24,6 +24,7 @@ from calibrant.report.plots.chains import preprocessing_of, step_plots
 from calibrant.report.plots.results import ResultPlots
 from calibrant.report.result import Result
 from calibrant.report.summary import metric_tables, overview, search_table, selection_lines, sizes_in_words
+from calibrant.report.validation_notes import validation_notes
 from calibrant.report.words import in_plain_words
 
 
@@ -36,7 +37,7 @@ class RunReport:
     evaluations: Sequence[Evaluation]
     sets: SampleSets
     of_samples: Findings
-    replicates: Replicates
+    replicates: SampleTable
     excluded: list[str]
     data_sha256: str
     inputs: list[Path]
@@ -99,7 +100,13 @@ class RunReport:
         return {"methods.md": methods.markdown, "references.bib": methods.bibtex}
 
     def _headlines(self) -> list[str]:
-        return [words for each in (self.of_samples, *self.of_targets.values()) for words in each.headlines]
+        notes = [
+            f"{each.name}: {note}" if len(self.evaluations) > 1 else note
+            for each in self.evaluations
+            for note in validation_notes(each, self.replicates)
+        ]
+        found = [words for each in (self.of_samples, *self.of_targets.values()) for words in each.headlines]
+        return [*notes, *found]
 
     def _plot(self) -> ResultPlots:
         targets, seed = {each.name: each for each in self.evaluations}, self.recipe.seed if self.recipe else 0

@@ -11,16 +11,15 @@ import pandas as pd
 
 from calibrant.base.errors import CalibrantError
 from calibrant.base.files import PathLike, csv_file
-from calibrant.base.writing import refuse_overwriting, write_files
-from calibrant.data.replicates.finding import Replicates
+from calibrant.base.outputs import write_outputs
+from calibrant.data.samples.table import SampleTable
 from calibrant.model.evaluation import Evaluation
 from calibrant.model.file import pack
 from calibrant.model.model import Model
 from calibrant.plots.drawing import every_point
 from calibrant.recipes.recipe import Recipe
-from calibrant.report.journal.folder import named_plots, plots_in, require_format, save_figures
+from calibrant.report.journal.folder import figure_files, named_plots, plots_in, require_format
 from calibrant.report.language import require_language, translated, translated_sections
-from calibrant.report.methods.bibliography import with_mark
 from calibrant.report.parts import Plot, Plots, Section, Table, Text, as_notebook_html, as_page, as_plain_text
 from calibrant.report.plots.results import ResultPlots
 from calibrant.report.words import once_each
@@ -31,6 +30,11 @@ METHODS_FILES = ("methods.md", "references.bib")
 
 def file_names(table: str) -> tuple[str, ...]:
     return ("report.html", f"{table}.csv", "result.json")
+
+
+def kind_of(table: str, *, has_model: bool) -> str:
+    """What the manifest of its folder calls a result."""
+    return "run" if has_model else table
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
@@ -60,7 +64,7 @@ class Result:
     table: pd.DataFrame
     table_name: str
     warnings: list[str]
-    replicates: Replicates | None = None
+    replicates: SampleTable | None = None
     targets: dict[str, Evaluation] = attrs.Factory(dict)
     recipe: Recipe | None = None
     inputs: Sequence[Path] = ()
@@ -115,6 +119,7 @@ class Result:
 
         `model=False` leaves out a run's model and recipe, as one with a scikit-learn step must. `figures`
         is pdf, svg, png or tiff, and adds each plot for a journal, with its numbers. `language` is en or zh.
+        An earlier model in the folder, and any file that was edited, is kept in its subfolder `earlier`.
         """
         require_language(language)
         require_format(figures)
@@ -126,25 +131,28 @@ class Result:
             csv_file(list(table.columns), table.itertuples(index=False)),
             json.dumps(self.summary, indent=1, allow_nan=False).encode(),
         ]
+        has_model = bool(self.recipe and model)
         if self.recipe and model:
             contents += [pack(self.model.calibrations, self.model.provenance), self.recipe.to_yaml().encode()]
-        else:
-            refuse_replacing_a_run(Path(folder))
-        names = (*file_names(self.table_name), *MODEL_FILES)
-        files = {Path(folder) / name: content for name, content in zip(names, contents, strict=False)}
-        files |= {Path(folder) / name: make(language) for name, make in self.attachments.items()}
-        if self.attachments.keys() & set(METHODS_FILES):
-            refuse_replacing_a_manuscript(Path(folder))
-        refuse_replacing_a_table(Path(folder), self.table_name)
-        refuse_overwriting(files, self.inputs)
-        write_files(files)
+        files = dict(zip((*file_names(self.table_name), *MODEL_FILES), contents, strict=False))
+        files |= {name: make(language) for name, make in self.attachments.items()}
+        folder, kind = Path(folder), kind_of(self.table_name, has_model=has_model)
+        earlier_model = folder / MODEL_FILES[0]
+        replaces_model = has_model and earlier_model.is_file() and earlier_model.read_bytes() != contents[3]
+        write_outputs(
+            folder, kind, files, self.inputs, keep=(*MODEL_FILES, "result.json") if replaces_model else ()
+        )
+        if not figures:
+            return list(files)
         # The figures come last, so that no trouble with them can cost the rest.
         try:
-            plots = self._whole_plots(sections, language) if figures else {}
-            drawn = save_figures(Path(folder), plots, figures, self.inputs)
+            drawn, failure = figure_files(self._whole_plots(sections, language), figures)
+            write_outputs(folder, kind, drawn, self.inputs, is_addition=True)
+            if failure:
+                raise failure
         except (CalibrantError, OSError) as error:
             raise CalibrantError(f"the other files are saved in {folder}, but: {error}") from error
-        return [path.relative_to(folder).as_posix() for path in (*files, *drawn)]
+        return [*files, *drawn]
 
     def _whole_plots(self, sections: list[Section], language: str) -> dict[str, Plot]:
         """The page's plots by name, made again without thinning. A t-SNE map is not computed twice."""
@@ -161,26 +169,3 @@ class Result:
 
     def _warned(self) -> list[Text]:
         return [Text(remark, "Warning:") for remark in self.cautions]
-
-
-def refuse_replacing_a_manuscript(folder: Path) -> None:
-    """A thesis folder may have files of its own under the names that a run writes, or edited ones."""
-    paths = [folder / name for name in METHODS_FILES]
-    methods, bibtex = (path.read_bytes() if path.is_file() else b"" for path in paths)
-    if (methods or bibtex) and with_mark(bibtex.partition(b"\n")[2], methods) != bibtex:
-        raise CalibrantError(
-            f"{' and '.join(METHODS_FILES)} in {folder} are not as a run left them, and your text would be "
-            "lost; move them, or choose another --out"
-        )
-
-
-def refuse_replacing_a_table(folder: Path, table: str) -> None:
-    if table != "grid" and (folder / "grid.csv").exists() and (folder / "result.json").exists():
-        raise CalibrantError(
-            f"{folder} holds the report of a grid, which would be lost; choose another --out"
-        )
-
-
-def refuse_replacing_a_run(folder: Path) -> None:
-    if (folder / "recipe.yaml").exists() and (folder / "result.json").exists():
-        raise CalibrantError(f"{folder} holds a run's own report, which would be lost; choose another --out")

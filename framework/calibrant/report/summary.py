@@ -11,6 +11,8 @@ from calibrant.report.parts import Table, Text
 
 METRICS = {
     "rmsecv": ("RMSECV", "error with the whole chain refitted in each fold"),
+    "rmsecv_within_batches": ("RMSECV, within batches", "the same with folds that ignore the batches"),
+    "rmsecv_with_excluded": ("RMSECV, with excluded", "the same with the excluded samples predicted too"),
     "q2": ("Q2", "share of the variance that those folds predicted"),
     "bias_cv": ("Bias, CV", "mean of predicted - reference, in those folds"),
     "slope_cv": ("Slope, CV", "of reference regressed on predicted"),
@@ -27,6 +29,11 @@ METRICS = {
     "laboratory_sd": ("Laboratory SD", "the laboratory's own error, from its duplicate determinations"),
     "rmsec": ("RMSEC", "fit to the calibration rows; says nothing of new samples"),
     "accuracy_cv": ("Accuracy, CV", "with the whole chain refitted in each fold"),
+    "accuracy_cv_within_batches": ("Accuracy, within batches", "the same with folds that ignore the batches"),
+    "accuracy_cv_with_excluded": (
+        "Accuracy, with excluded",
+        "the same with the excluded samples predicted too",
+    ),
     "balanced_accuracy_cv": (
         "Balanced accuracy, CV",
         "mean over the classes of their share labelled rightly",
@@ -69,10 +76,13 @@ def _metrics_table(evaluation: Evaluation) -> Table:
     columns = {"Value": evaluation.metrics} | (
         {"Full spectrum": evaluation.baseline} if evaluation.baseline else {}
     )
+    hidden = list(_WITHOUT_TEST_SET) if len(evaluation.test) else []
+    if evaluation.batches and evaluation.batches.verdict != "effect":  # they equal the headline
+        hidden += ["rmsecv_within_batches", "accuracy_cv_within_batches"]
     rows = [
         [label, *(metric(metrics, key) for metrics in columns.values()), meaning]
         for key, (label, meaning) in METRICS.items()
-        if columns["Value"].get(key) is not None and not (key in _WITHOUT_TEST_SET and len(evaluation.test))
+        if columns["Value"].get(key) is not None and key not in hidden
     ]
     calibration, test = evaluation.calibration, evaluation.test
     sizes = sizes_in_words(

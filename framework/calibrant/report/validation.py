@@ -9,6 +9,8 @@ from calibrant.base.errors import listing
 from calibrant.report.parts import Section, Signatures, Table, Text
 from calibrant.report.result import Result
 
+_OUTCOMES = {"met": "met", "not met": "NOT MET", "too few samples": "TOO FEW SAMPLES"}
+
 
 def as_record(result: Result, judged: list[dict[str, Any]]) -> Result:
     """`judged` holds the outcome of each acceptance criterion; without any there is no verdict."""
@@ -49,11 +51,13 @@ def _verdict(result: Result, judged: list[dict[str, Any]], n_failed: int) -> lis
     words = f"Criteria met: {len(judged) - n_failed} of {len(judged)}."
     if unjudged := [name for name in result.model.targets if name not in {each["target"] for each in judged}]:
         words += f" This says nothing of {listing(unjudged)}."
-    rows = [
-        [each["target"], each["criterion"], each["shown"], "met" if each["passed"] else "NOT MET"]
-        for each in judged
-    ]
-    caption = "The criteria are the user's own. Each is held against the value as measured, not its range."
+    rows = [[each["target"], each["criterion"], each["shown"], _OUTCOMES[each["outcome"]]] for each in judged]
+    if any(each["outcome"] == "too few samples" for each in judged):
+        words += " The samples are too few to show that every limit is met."
+    caption = (
+        "The criteria are the user's own. With fewer than 20 samples, or 10 of a class, the 90% range of a "
+        "value must meet its limit too."
+    )
     return [
         Text(words, "Not accepted." if n_failed else "Accepted."),
         Table(["Target", "Criterion", "Value", "Outcome"], rows, caption),

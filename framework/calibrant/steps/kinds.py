@@ -29,6 +29,11 @@ class Step(Settings, abc.ABC):
     why_unsavable: ClassVar[str] = ""
     """Set it on a step whose fitted state cannot be held as arrays, numbers and text."""
 
+    @property
+    def names_wavelengths(self) -> bool:
+        """Whether a parameter is a place on the axis, so that the step is wrong on columns without one."""
+        return False
+
     @classmethod
     def from_plain(cls, spec: Any) -> Self:
         """The step that a recipe writes as `name` or `{name: {parameters}}`."""

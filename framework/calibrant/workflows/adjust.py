@@ -12,9 +12,9 @@ from calibrant.base.errors import CalibrantError, at, collect_warnings, listing,
 from calibrant.base.files import PathLike
 from calibrant.base.writing import refuse_overwriting, write_files
 from calibrant.data.groups import Groups
+from calibrant.data.names import sample_name
 from calibrant.data.reading.files import Readable, paths_of
-from calibrant.data.replicates.averaging import sample_name
-from calibrant.data.replicates.finding import Group
+from calibrant.data.samples.table import Group
 from calibrant.data.targets import data_of, transformed
 from calibrant.fitting.error_range import rmse_metrics
 from calibrant.fitting.held_out import HeldOut
@@ -71,11 +71,16 @@ def adjust(
         forgetful = attrs.evolve(
             model, calibrations=tuple(map(_without_adjusting_spectra, model.calibrations))
         )
-        data = data_of(read_routine(spectra, model, options, resample=resample))
+        spectra = read_routine(spectra, model, options, resample=resample)
+        data = data_of(spectra)
         columns = [data.column(name) != "" for name in measured_targets(data, model)]
-        data = data.rows(np.any(columns, axis=0)) if columns else data  # that most have no value is no news
+        if columns:  # that most have no value is no news
+            spectra = spectra.isel(sample=np.any(columns, axis=0))
         found = {}
-        for evaluation in evaluate_on(forgetful, data, resample=resample, group=group)[0]:
+        # Calibration samples that are scanned again show a drift as well as new ones do.
+        for evaluation in evaluate_on(
+            forgetful, spectra, resample=resample, group=group, counts_rescans=True
+        )[0]:
             with at(evaluation.name):
                 found[evaluation.name] = _judge(evaluation)
     for remark in warnings:

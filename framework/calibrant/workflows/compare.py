@@ -1,6 +1,7 @@
 """`cb.compare`: several recipes on the same folds. Saved models are passed on to `compare_models`."""
 
 import collections
+import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from calibrant.base.progress import Progress
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable
-from calibrant.data.replicates.finding import Group
+from calibrant.data.samples.batches import Batch
+from calibrant.data.samples.table import Group
 from calibrant.data.spectra import Spectra
 from calibrant.data.targets import require_spread, rows_with_targets
 from calibrant.fitting.candidates import needed_by
@@ -23,6 +25,7 @@ from calibrant.fitting.chain import Chain, require_model
 from calibrant.fitting.cross_validation import Plan, carry_out
 from calibrant.fitting.workers import Jobs, Workers
 from calibrant.model.model import Model
+from calibrant.recipes.choosing import plan_of_choosing
 from calibrant.recipes.preparing import Prepared, excluded_ids, measured, prepare
 from calibrant.recipes.recipe import Recipe
 from calibrant.recipes.splitting import Division, divide, split_rows
@@ -31,7 +34,9 @@ from calibrant.report.result import Result
 from calibrant.steps.kinds import Split
 from calibrant.workflows.calibrate import resolve
 from calibrant.workflows.compare_models import compare_models
+from calibrant.workflows.planning import with_batches
 from calibrant.workflows.renewal import is_model
+from calibrant.workflows.screening.removal import screen_of
 
 REPEATS = 20
 
@@ -45,6 +50,7 @@ def compare(
     seed: int | None = None,
     *,
     group: Group = None,
+    batch: Batch = None,
     resample: bool = False,
     jobs: Jobs = 1,
     scheduler: str | None = None,
@@ -54,7 +60,7 @@ def compare(
     """Cross-validate recipes on the same folds, and test each on its own split. Nothing is written.
 
     `recipes` is a list, or a dict that names them. The first one's data, target, seed and `validate` hold
-    for all, unless they are given here, like `group` and the `options` of `cb.read`.
+    for all, unless they are given here, like `group`, `batch` and the `options` of `cb.read`.
     A sample that any recipe excludes is left out of all. A recipe that
     fails on the data is listed with the reason, and the others go on.
 
@@ -68,8 +74,7 @@ def compare(
     workers = Workers(jobs=jobs, scheduler=scheduler, progress=progress)
     with collect_warnings() as warnings, one_thread():
         named = _load_named(recipes)
-        if group is not None:
-            named = {name: attrs.evolve(recipe, group=group) for name, recipe in named.items()}
+        named = {name: recipe.replacing(group=group, batch=batch) for name, recipe in named.items()}
         first, spectra = resolve(next(iter(named.values())), data, options, target=target, seed=seed)
         named = _aligned(named, first, {"data": options or data, "target": target, "seed": seed})
         failures: dict[str, CalibrantError] = {}
@@ -86,6 +91,19 @@ def compare(
             folds = split_rows(first.validate, raw, rows, first.seed)
 
         plans = {name: _plans(named[name], common, folds, own) for name, own in divisions.items()}
+        by_batch = _by_batch(named, plans, prepared, rows, workers)
+        if by_batch:
+            warn("Whole batches were held out, as that gives a clearly larger error than random folds do.")
+            plans = {
+                name: _plans(named[name], by_batch.data, by_batch.folds, own)
+                for name, own in divisions.items()
+            }
+        for name, (cv_plan, _) in plans.items():
+            if steps := named[name].chosen_from:
+                with at(name), at("chosen_from"):
+                    plans[name][0] = plan_of_choosing(
+                        steps, cv_plan, rows, workers, screen_of(named[name], common)
+                    )
         outcomes = iter(
             carry_out([plan for own in plans.values() for plan in own], workers, tolerate_failures=True)
         )
@@ -134,6 +152,9 @@ def _aligned(named: dict[str, Recipe], first: Recipe, given: dict[str, Any]) -> 
     groups = {recipe.group for recipe in named.values()} - {None}
     if len(groups) > 1:
         raise CalibrantError("the recipes differ in `group`, so they cannot share their folds")
+    batches = {recipe.batch for recipe in named.values()} - {None}
+    if len(batches) > 1:
+        raise CalibrantError("the recipes differ in `batch`, so they cannot share their folds")
     if len({recipe.replicates for recipe in named.values()}) > 1:
         raise CalibrantError(
             "the recipes differ in `replicates`, so some would be scored on single scans and others on means"
@@ -156,6 +177,7 @@ def _aligned(named: dict[str, Recipe], first: Recipe, given: dict[str, Any]) -> 
         if set(excluded_ids(recipe)) != set(exclude):
             warn("A sample that any recipe excludes was left out of all.")
     shared = {key: getattr(first, key) for key in ("data", "references", "target", "seed", "validate")}
+    shared["batch"] = next(iter(batches), None)
     return {
         name: attrs.evolve(recipe, group=group, exclude=exclude, **shared) for name, recipe in named.items()
     }
@@ -214,16 +236,31 @@ def _common_rows(divisions: list[list[Division]]) -> Ints:
     return np.unique(np.concatenate([rows for each in own for rows in (each.calibration, each.test)]))
 
 
-def _plans(recipe: Recipe, data: Data, folds: list[Split], divisions: list[Division]) -> list[Plan]:
+def _by_batch(
+    named: dict[str, Recipe], plans: dict[str, list[Plan]], prepared: Prepared, rows: Ints, workers: Workers
+) -> Plan | None:
+    """A plan with folds of whole batches, if any of the recipes shows a batch effect."""
+    for name, (plan, _) in plans.items():
+        with contextlib.suppress(CalibrantError):  # it is listed as failed later
+            found = with_batches(
+                named[name], prepared, plan, rows, workers, screen_of(named[name], plan.data)
+            )
+            if found.plan is not plan:
+                return attrs.evolve(found.plan, folds=found.unscreened)
+    return None
+
+
+def _plans(recipe: Recipe, data: Data, folds: Sequence[Split], divisions: list[Division]) -> list[Plan]:
     """For the shared folds, and for the recipe's own test sets."""
     chain, transform = Chain(recipe.steps), recipe.target_transform
+    screen = screen_of(recipe, data)
     cv = Plan(
         chain=chain,
         data=data,
-        folds=folds,
+        folds=screen(folds),
         seed=recipe.seed,
         target_transform=transform,
         place="validation fold",
     )
     tests = [Split(each.calibration, each.test) for each in divisions if each.test.size]
-    return [cv, attrs.evolve(cv, folds=tests, place="split")]
+    return [cv, attrs.evolve(cv, folds=screen(tests), place="split")]

@@ -12,10 +12,11 @@ from calibrant.base.errors import CalibrantError, collect_warnings, listing, unk
 from calibrant.base.settings import coerce
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable, paths_of
-from calibrant.data.replicates.finding import Group
+from calibrant.data.samples.table import Group
 from calibrant.data.targets import data_of
 from calibrant.model.calibration import Calibration
 from calibrant.model.model import Model, load
+from calibrant.model.recognition import calibration_samples
 from calibrant.recipes.preparing import with_replicates
 from calibrant.report.model_comparison import model_comparison_result
 from calibrant.report.result import Result
@@ -23,9 +24,9 @@ from calibrant.workflows.new_samples import (
     evaluate,
     read_for,
     warn_of_shared_ids,
-    was_calibrated_on,
     with_target,
 )
+from calibrant.workflows.preprocess import require_untreated
 
 Failures = dict[str, CalibrantError]
 
@@ -47,6 +48,7 @@ def compare_models(
         models = _loaded(named, failures)
         target = _shared_target(models, target)
         spectra_read = read_for(spectra, next(iter(models.values())), options, resample=resample)
+        require_untreated(spectra_read)
         data, calibrations, assessed = data_of(spectra_read), {}, {}
         for name, model in models.items():
             try:
@@ -67,8 +69,10 @@ def compare_models(
             )
         own_names = {name: find_column(target, each.targets) for name, each in calibrations.items()}
         labelled = {name: with_target(data, own_names[name], each) for name, each in calibrations.items()}
-        [first], replicates = with_replicates([next(iter(labelled.values()))], coerce(Group, group))
-        seen = _seen_by_any(calibrations, first, resample=resample, has_ids=spectra_read.has_ids)
+        [first], replicates = with_replicates(
+            spectra_read, [next(iter(labelled.values()))], coerce(Group, group)
+        )
+        seen = _seen_by_any(calibrations, first, own_names, resample=resample)
         tests = {
             name: evaluate(
                 each, own_names[name], replicates.label(labelled[name]), seen, *assessed[name]
@@ -135,16 +139,14 @@ def _shared_target(models: dict[str, Model], target: str | None) -> str:
     raise CalibrantError(f"the models share no target among {listing(every)}; name one with --target")
 
 
-def _seen_by_any(calibrations: dict[str, Calibration], data: Data, *, resample: bool, has_ids: bool) -> Mask:
+def _seen_by_any(
+    calibrations: dict[str, Calibration], data: Data, targets: dict[str, str], *, resample: bool
+) -> Mask:
     """A model would win on its own calibration samples, so none is tested on them."""
     seen = np.zeros(len(data), dtype=bool)
     for name, calibration in calibrations.items():
-        seen |= was_calibrated_on(calibration, data, resample=resample)
+        seen |= calibration_samples(calibration, data, targets[name], resample=resample)
         if calibration.limits is None:
-            ids = calibration.chain.samples
-            are_row_numbers = ids.tolist() == [str(row + 1) for row in range(len(ids))]
-            if has_ids and not are_row_numbers:
-                seen |= np.isin(data.specimen, data.specimen[np.isin(data.samples, ids)])
             warn(
                 f"{name} was made by cb.fit, and knows its calibration samples only by their ids. Any that "
                 "are here under another id, or under none, flatter it."

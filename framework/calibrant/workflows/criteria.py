@@ -8,10 +8,12 @@ from typing import Any
 import attrs
 
 from calibrant.base.columns import find_column
-from calibrant.base.errors import CalibrantError, at, listing, unknown
+from calibrant.base.errors import CalibrantError, at, unknown
 from calibrant.base.registry import registry
 from calibrant.model.calibration import Calibration
+from calibrant.model.evaluation import Evaluation
 from calibrant.model.model import Model
+from calibrant.workflows.sample_size import FEWEST, values_to_hold
 
 _RELATIONS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?%?"
@@ -48,7 +50,7 @@ class Criterion:
     def holds_for(self, value: float) -> bool:
         return bool(_RELATIONS[self.relation](abs(value) if self.by_size else value, self.limit))
 
-    def judge(self, of_target: Mapping[str, Any]) -> dict[str, Any]:
+    def judge(self, of_target: Mapping[str, Any], evaluation: Evaluation) -> dict[str, Any]:
         """Against a target's part of result.json. A metric of each class must hold for every one."""
         value, why_not = _look_up(self.metric, of_target)
         if isinstance(value, dict):
@@ -64,33 +66,31 @@ class Criterion:
         for digits in range(4, 18):  # 0.3004 must not be printed as a 0.3 that fails `<= 0.3`
             if self.holds_for(float(shown)) != passed:
                 shown = f"{value:.{digits}g}"
+        outcome = "met" if passed else "not met"
+        is_measured = self.metric not in evaluation.calibration.metrics.get(self.target, {})
+        if passed and (is_measured or evaluation.test.n_samples < FEWEST):
+            ends = values_to_hold(self.metric, evaluation.test)
+            if ends is None or not all(map(self.holds_for, ends)):
+                outcome = "too few samples"
         return {
             "target": self.target,
             "criterion": str(self),
             "value": value,
             "shown": shown,
-            "passed": passed,
+            "passed": outcome == "met",
+            "outcome": outcome,
         }
 
 
-def parse_criteria(accept: str | Sequence[str] | None, model: Model) -> list[tuple[Criterion, bool]]:
-    """Each criterion, and whether its target was named. One that names none holds for every target."""
-    criteria = []
+def parse_criteria(accept: str | Sequence[str] | None, model: Model) -> list[Criterion]:
+    """A criterion that names no target holds for every one."""
+    criteria: list[Criterion] = []
     for text in [accept] if isinstance(accept, str) else accept or ():
         with at(f"accept {text!r}"):
             prefix, _, rule = str(text).rpartition(":")
             for target in [find_column(prefix, model.targets)] if prefix else model.targets:
-                criteria += [
-                    (each, bool(prefix)) for each in _parse(rule, target, model[target].calibrations[0])
-                ]
+                criteria += _parse(rule, target, model[target].calibrations[0])
     return criteria
-
-
-def for_targets(criteria: list[tuple[Criterion, bool]], targets: Sequence[str]) -> list[Criterion]:
-    """Those of the targets that the data has values of."""
-    if absent := [each.target for each, is_named in criteria if is_named and each.target not in targets]:
-        raise CalibrantError(f"accept: the data has no laboratory values of {listing(dict.fromkeys(absent))}")
-    return [each for each, _ in criteria if each.target in targets]
 
 
 def _parse(rule: str, target: str, calibration: Calibration) -> Iterator[Criterion]:

@@ -1,7 +1,7 @@
 """A saved model beside new samples with laboratory values, of which it must never have seen one."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -12,21 +12,21 @@ from calibrant.base.columns import as_labels
 from calibrant.base.errors import CalibrantError, collect_warnings, listing, warn
 from calibrant.base.settings import coerce
 from calibrant.data.data import Data
-from calibrant.data.names import stem_of
 from calibrant.data.reading.files import Readable, paths_of, read
 from calibrant.data.reading.one_by_one import sorted_out
 from calibrant.data.reading.source import Source
-from calibrant.data.replicates.finding import Group, Replicates
+from calibrant.data.samples.table import Group, SampleTable
 from calibrant.data.spectra import Spectra
-from calibrant.data.targets import Task, rows_with_targets, target_names, with_targets
+from calibrant.data.targets import Task, data_of, rows_with_targets, target_names, with_targets
 from calibrant.fitting.held_out import HeldOut
 from calibrant.fitting.proportion import Proportion
 from calibrant.model.calibration import Calibration, Columns
 from calibrant.model.evaluation import Evaluation
-from calibrant.model.limits import fingerprints
 from calibrant.model.model import Model
+from calibrant.model.recognition import calibration_samples, copies, with_calibration_ids
 from calibrant.recipes.preparing import with_replicates
 from calibrant.steps.fitted import Prediction
+from calibrant.workflows.remembered_ids import with_confirmed_ids
 
 _FAULT = 3  # times the usual roughness or contrast of the new spectra
 
@@ -39,7 +39,8 @@ def read_for(spectra: Readable, model: Model, options: Mapping[str, Any], *, res
     )
     if model.provenance.id_pattern and not has_own:
         with contextlib.suppress(CalibrantError):  # any other error comes again below
-            return read(spectra, **{**options, "id_pattern": model.provenance.id_pattern})
+            named = read(spectra, **{**options, "id_pattern": model.provenance.id_pattern})
+            return with_confirmed_ids(model, named, resample=resample)
     return read(spectra, **options)
 
 
@@ -49,7 +50,9 @@ def read_routine(spectra: Readable, model: Model, options: Mapping[str, Any], *,
         return read_for(spectra, model, options, resample=resample)
     except CalibrantError:
         given = coerce(Source, spectra if paths_of(spectra) else ())
-        own = {name: value for name, value in options.items() if name not in ("references", "id_pattern")}
+        own = {
+            name: value for name, value in options.items() if name not in ("references", "id_pattern", "time")
+        }
         with collect_warnings():  # they come again below
             files = sorted_out(
                 attrs.evolve(given, **own, resample=resample or given.resample),
@@ -80,16 +83,31 @@ def looks_broken(x: Floats, flagged: Mask) -> Mask:
 
 
 def evaluate_on(
-    model: Model, data: Data, *, resample: bool, group: Group
-) -> tuple[list[Evaluation], list[Data], Replicates, Mask]:
-    """Each measured target's evaluation, and the data with it; the replicates; and the rows left out."""
+    model: Model,
+    spectra: Spectra,
+    *,
+    resample: bool,
+    group: Group,
+    targets: Sequence[str] = (),
+    counts_rescans: bool = False,
+) -> tuple[list[Evaluation], list[Data], SampleTable, Mask]:
+    """Each measured target's evaluation, and the data with it; the sample table; and the rows left out.
+
+    Calibration spectra are always left out, and new scans of calibration samples unless `counts_rescans`.
+    """
+    data = data_of(spectra)
     predictions = {each: each.assess(data, resample=resample) for each in model.calibrations}
-    calibrations = {name: model[name].calibrations[0] for name in _targets_in(data, model)}
+    calibrations = {
+        name: model[name].calibrations[0] for name in _targets_in(data, model, targets or model.targets)
+    }
     labelled = [with_target(data, name, each) for name, each in calibrations.items()]
-    labelled, replicates = with_replicates(labelled, coerce(Group, group))
+    labelled, replicates = with_replicates(spectra, labelled, coerce(Group, group))
     evaluations, seen = [], np.zeros(len(data), dtype=bool)
     for (name, calibration), targeted in zip(calibrations.items(), labelled, strict=True):
-        known = was_calibrated_on(calibration, targeted, resample=resample)
+        if counts_rescans:
+            known = copies(calibration, targeted, resample=resample)
+        else:
+            known = calibration_samples(calibration, targeted, name, resample=resample)
         evaluations.append(evaluate(calibration, name, targeted, known, *predictions[calibration]))
         seen |= known
     if seen.any():
@@ -101,7 +119,8 @@ def evaluate_on(
 
 
 def warn_of_shared_ids(tested: Texts, model: Model, prefix: str = "") -> None:
-    shared = _with_calibration_ids(tested, model)
+    is_shared = np.any([with_calibration_ids(each, tested) for each in model.calibrations], axis=0)
+    shared = list(dict.fromkeys(tested[is_shared].tolist()))
     if not all(sample.isdigit() for sample in shared):
         warn(
             f"{prefix}{len(shared)} samples have the id of a calibration sample ({listing(shared, 5)}). If "
@@ -115,34 +134,16 @@ def measured_targets(data: Data, model: Model) -> list[str]:
     return [name for name in model.targets if name.casefold() in present]
 
 
-def _targets_in(data: Data, model: Model) -> list[str]:
-    names = measured_targets(data, model)
+def _targets_in(data: Data, model: Model, wanted: Sequence[str]) -> list[str]:
+    names = [name for name in measured_targets(data, model) if name in wanted]
     if not names:
         raise CalibrantError(
-            f"there are no laboratory values of {listing(model.targets)}; the columns "
+            f"there are no laboratory values of {listing(wanted)}; the columns "
             f"are {listing(data.properties)}. --references joins them from a second file"
         )
-    if absent := [name for name in model.targets if name not in names]:
+    if absent := [name for name in wanted if name not in names]:
         warn(f"The data has no values of {listing(absent)}, so that was left out.")
     return names
-
-
-def was_calibrated_on(calibration: Calibration, data: Data, *, resample: bool) -> Mask:
-    if calibration.limits is None:
-        return np.zeros(len(data), dtype=bool)
-    same = np.isin(
-        fingerprints(calibration.accept(data, resample=resample).x), calibration.limits.fingerprints
-    )
-    return np.isin(data.specimen, data.specimen[same])
-
-
-def _with_calibration_ids(ids: Texts, model: Model) -> list[str]:
-    """The ids that a calibration sample has too, or that name a further scan of one: S12_3 after S12_1."""
-    known = {name for each in model.calibrations for name in each.chain.samples.tolist()}
-    stems = {stem_of(name) for name in known}
-    if 2 * len(stems) <= max(each.n_samples for each in model.calibrations):
-        stems = set()  # sample_1 and sample_2 are no scans of "sample"
-    return [name for name in dict.fromkeys(ids.tolist()) if name in known or stem_of(name) in stems]
 
 
 def with_target(data: Data, name: str, calibration: Calibration) -> Data:
@@ -160,7 +161,8 @@ def evaluate(
     rows = rows[~seen[rows]]
     if not rows.size:
         raise CalibrantError(
-            f"every spectrum that has {name} is one that the model was calibrated on; give it new samples"
+            f"every spectrum that has {name} is a copy or a rescan of a sample that the model was "
+            "calibrated on; give it new samples"
         )
     if known := calibration.classes:
         new = [label for label in data.classes if label not in known]

@@ -3,17 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
+import numpy as np
+
+from calibrant.base.columns import as_labels
 from calibrant.base.errors import CalibrantError, at, collect_warnings, listing, warn
 from calibrant.base.settings import coerce
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable, read
-from calibrant.data.replicates.finding import Group, find_replicates
+from calibrant.data.samples.finding import table_of
+from calibrant.data.samples.table import Group
 from calibrant.data.spectra import Spectra
 from calibrant.data.targets import Names, data_of, rows_with_targets, target_names, with_targets
 from calibrant.fitting.candidates import choices_in, models_in, needed_by
 from calibrant.fitting.chain import Chain, ChainLike, fit_chain
 from calibrant.recipes.recipe import Seed
-from calibrant.steps.kinds import Link, Rowwise
+from calibrant.steps.kinds import Link, Rowwise, nested_steps
+
+LEARNED_FROM = "learned_from"
 
 
 def preprocess(
@@ -28,19 +35,23 @@ def preprocess(
     """The spectra after these preprocessors and selectors, with their ids and properties.
 
     A step that learns, such as `msc` or `cars`, is fitted on all rows that have the `target`, if one is
-    named. An error figure from its output would be too low, so that is warned of: in a recipe it is refitted
-    inside validation. `reading` are the options of `read`.
+    named. If it learns from the target, the column `learned_from` says so, and `run` refuses such spectra:
+    their error would be far too low. In a recipe the step is refitted inside validation. `reading` are the
+    options of `read`.
     """
     links, given = treatment(steps), read(spectra, **reading)
     data = data_of(given)
     data = with_targets(data, target_names(data, coerce(Names, target)), None)
     learners = list(dict.fromkeys(step.name for step in links if not isinstance(step, Rowwise)))
     if learners:  # their inner folds must keep a sample's scans together
-        replicates = find_replicates(
-            needed_by(data, links), [data] * bool(data.targets), coerce(Group, group)
-        )
-        data = replicates.label(data)
-    result = as_spectra(treated(data, links, seed))
+        data = table_of(given, [needed_by(data, links)], coerce(Group, group)).label(data)
+    after = treated(data, links, seed)
+    result = as_spectra(after)
+    if learners and data.targets and _depends_on_target(after, data, links, seed):
+        mark = f"{' and '.join(data.targets)} by {' and '.join(learners)}"
+        earlier = as_labels(given.properties.get(LEARNED_FROM, np.full(len(data), "")))
+        marks = np.where((earlier == "") & ~np.isnan(data.y).any(axis=1), mark, earlier)
+        result = result.with_properties({LEARNED_FROM: marks})
     if learners:
         warn(
             f"{listing(learners)} learned from these samples. A step that learns must be refitted inside "
@@ -48,7 +59,32 @@ def preprocess(
             "untreated spectra."
         )
     result.data["sample"].attrs.update(given.data["sample"].attrs)
+    result.sources = given.sources
     return result
+
+
+def _depends_on_target(after: Data, data: Data, steps: Sequence[Link], seed: int) -> bool:
+    """Whether the steps need the target, or treat the same spectra differently without it."""
+    if any(getattr(step, "needs_target", False) for step in nested_steps(tuple(steps))):
+        return True
+    blind = attrs.evolve(data.rows(np.flatnonzero(~np.isnan(data.y).any(axis=1))), targets=(), classes=())
+    try:
+        with collect_warnings():
+            chain = fit_chain(steps, attrs.evolve(blind, y=blind.y[:, :0]), seed)
+            return not np.array_equal(chain.transform(data).x, after.x, equal_nan=True)
+    except CalibrantError:
+        return True
+
+
+def require_untreated(spectra: Spectra) -> None:
+    """Refuse to estimate an error on spectra whose treatment has already seen their reference values."""
+    marks = as_labels(spectra.properties.get(LEARNED_FROM, []))
+    if (marks != "").any():
+        raise CalibrantError(
+            f"these spectra were treated with what was learned from their own {marks[marks != ''][0]} (see "
+            f"the column {LEARNED_FROM}), so any error measured on them would be far too low. Use the "
+            "untreated spectra, and put those steps in the recipe"
+        )
 
 
 def treatment(steps: ChainLike) -> tuple[Link, ...]:

@@ -1,5 +1,6 @@
 """Recalibrating by the recipe that a model holds, which was written for other files than today's."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import numpy as np
 
 from calibrant.base.arrays import Mask
 from calibrant.base.columns import as_labels
-from calibrant.base.errors import CalibrantError, UnknownNameError, at, listing, warn
+from calibrant.base.errors import CalibrantError, UnknownNameError, at, collect_warnings, listing, warn
 from calibrant.base.yamltext import parse_yaml
 from calibrant.data.data import Data
+from calibrant.data.groups import Groups
+from calibrant.data.replicates.odd_scans import scan_names
 from calibrant.data.spectra import Spectra
 from calibrant.data.targets import data_of
 from calibrant.model.calibration import Calibration
@@ -19,9 +22,19 @@ from calibrant.model.file import model_format
 from calibrant.model.limits import fingerprints
 from calibrant.model.model import Model
 from calibrant.model.provenance import Change
-from calibrant.recipes.preparing import excluded_ids, reason_for_excluding, rows_named, without
+from calibrant.model.recognition import calibration_samples, copies, with_calibration_ids
+from calibrant.recipes.preparing import (
+    WHICH_SCAN,
+    excluded_ids,
+    excluded_rows,
+    reason_for_excluding,
+    rows_named,
+)
 from calibrant.recipes.recipe import Recipe
 from calibrant.steps.kinds import Splitter
+from calibrant.workflows.new_samples import measured_targets, with_target
+
+_NEIGHBOURS = 6  # the rows around an excluded id that tell whether it is of the old set or of a new one
 
 
 def is_model(given: Any) -> bool:
@@ -46,11 +59,11 @@ def recipe_of(model: Model) -> Recipe:
     return recipe
 
 
-def suited(recipe: Recipe, spectra: Spectra, is_old: Mask) -> Recipe:
+def suited(recipe: Recipe, model: Model, spectra: Spectra, is_old: Mask) -> Recipe:
     """With exclusions and written splits that fit these rows. `is_old` marks those of the model's files."""
-    recipe = attrs.evolve(recipe, exclude=_exclusions(recipe, spectra, is_old))
+    recipe = attrs.evolve(recipe, exclude=_exclusions(recipe, model, spectra, is_old))
     data = data_of(spectra)
-    is_new = ~is_old & np.isin(data.samples, without(data, excluded_ids(recipe)).samples)
+    is_new = ~is_old & ~excluded_rows(spectra, excluded_ids(recipe))
     split = recipe.split and _covering(recipe.split, data, is_new)
     if recipe.split and not split:
         warn(
@@ -59,23 +72,70 @@ def suited(recipe: Recipe, spectra: Spectra, is_old: Mask) -> Recipe:
     validate = _covering(recipe.validate, data, is_new)
     if not validate:
         warn("The recipe's `validate` follows a column that divides none of these rows, so kfold stands in.")
+    if isinstance(recipe.batch, str) and recipe.batch.casefold() not in map(str.casefold, data.properties):
+        warn(f"The recipe's `batch` is the column {recipe.batch!r}, which this data lacks.")
+        recipe = attrs.evolve(recipe, batch=None)
     return attrs.evolve(recipe, split=split, validate=validate or Splitter.from_plain("kfold"))
 
 
-def _exclusions(recipe: Recipe, spectra: Spectra, is_old: Mask) -> tuple[str, ...] | dict[str, str]:
-    data, kept, absent = data_of(spectra), {}, []
+def _exclusions(
+    recipe: Recipe, model: Model, spectra: Spectra, is_old: Mask
+) -> tuple[str, ...] | dict[str, str]:
+    """An exclusion stays with its scans. A new season's sample that has the same id calibrates."""
+    if not excluded_ids(recipe):
+        return ()
+    ids, kept, absent = spectra.samples, {}, []
+    is_known, has_known_id = _known_rows(model, spectra)
     for name in excluded_ids(recipe):
-        # A file without ids numbers its rows: old_12 among several files, and 12 of another file is not it.
-        numbered = [each for each in data.samples[is_old].tolist() if each.rpartition("_")[2] == name]
-        if (spectra.has_ids or is_old.all()) and rows_named(name, data).any():
-            kept[name] = reason_for_excluding(name, recipe)
-        elif name.isdigit() and len(numbered) == 1:
-            kept[numbered[0]] = reason_for_excluding(name, recipe)
-        else:
+        which = WHICH_SCAN.fullmatch(name)
+        named = rows_named(which["id"] if which else name, spectra) & (spectra.has_ids or is_old.all())
+        if not named.any() and name.isdigit():
+            # A file without ids numbers its rows, as old_12 among several files. 12 of another is not it.
+            named = is_old & (np.char.rpartition(ids, "_")[:, 2] == name)
+        rows = np.flatnonzero(named)
+        rows = rows[[_is_among(row, is_known, has_known_id, spectra) for row in rows.tolist()]]
+        if which and len(rows) > 1:  # its namesakes calibrated, unless they were test rows
+            unused = rows[~is_known[rows]]
+            rows = unused if len(unused) == 1 else rows[int(which["number"]) - 1 :][:1]
+        if not rows.size:
             absent.append(name)
+        elif np.array_equal(rows, np.flatnonzero(rows_named(name, spectra))):
+            kept[name] = reason_for_excluding(name, recipe)
+        else:
+            kept |= dict.fromkeys(scan_names(data_of(spectra), rows), reason_for_excluding(name, recipe))
     if absent:
         warn(f"The recipe excludes {listing(absent)}, which this data lacks, so the new recipe does not.")
     return kept if any(kept.values()) else tuple(kept)
+
+
+def _known_rows(model: Model, spectra: Spectra) -> tuple[Mask, Mask]:
+    """The rows that are calibration samples of the model, and those that have the id of one."""
+    calibration, data = model.calibrations[0], data_of(spectra)
+    is_known, has_known_id = np.zeros(len(data), dtype=bool), with_calibration_ids(calibration, data.samples)
+    # An excluded spectrum may be one that the model cannot treat, so only those with its ids are tried.
+    for rows in Groups.by(spectra.sources).members():
+        rows = rows[has_known_id[rows] & np.isfinite(data.x[rows]).any(axis=1)]
+        with collect_warnings(), contextlib.suppress(CalibrantError):
+            own, name = data.rows(rows), calibration.targets[0]
+            is_known[rows] = copies(calibration, own, resample=True)
+            if not is_known[rows].any() and name in measured_targets(own, model):  # scanned again, perhaps
+                own = with_target(own, name, calibration)
+                is_known[rows] = calibration_samples(calibration, own, name, resample=True)
+    return is_known, has_known_id
+
+
+def _is_among(row: int, is_known: Mask, has_known_id: Mask, spectra: Spectra) -> bool:
+    """False if the rows around it use the calibration's ids for other samples."""
+    in_its_file = spectra.sources == spectra.sources[row]
+    others = np.setdiff1d(np.flatnonzero(has_known_id & in_its_file), [row])
+    if not others.size:  # ids do not start again, so this is the same sample
+        return True
+    nearest = others[np.argsort(np.abs(others - row), kind="stable")[:_NEIGHBOURS]]
+    namesakes = np.flatnonzero(in_its_file & (spectra.samples == spectra.samples[row]))
+    share = is_known[nearest].mean()
+    if 0 < share < 1 and len(namesakes) > 1:  # two seasons meet here, and the upper one has each id first
+        return bool(is_known[nearest.min()] == (row == namesakes[0]))
+    return bool(share >= 0.5)
 
 
 def _covering(splitter: Splitter, data: Data, is_new: Mask) -> Splitter | None:

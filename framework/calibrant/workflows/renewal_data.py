@@ -19,18 +19,19 @@ from calibrant.data.reading.files import Readable, read
 from calibrant.data.reading.source import APPLIED_FOR_READERS, Source
 from calibrant.data.spectra import Spectra
 from calibrant.model.limits import fingerprints
+from calibrant.model.model import Model
 from calibrant.recipes.recipe import Recipe
 
 
 def read_for_renewal(
-    recipe: Recipe, data: Readable | None, options: dict[str, Any], id_pattern: str | None
+    recipe: Recipe, data: Readable | None, options: dict[str, Any], model: Model
 ) -> tuple[Recipe, Spectra, Mask]:
     """The recipe naming today's files, their spectra, and which of those came from the model's own files."""
     old, options = recipe.data or Source(), dict(options)
     if isinstance(data, Spectra | pd.DataFrame | xr.DataArray):
         spectra = read(data, **options)
         if "id_pattern" not in spectra.data.attrs:
-            spectra = read(spectra, **_pattern_that_fits(id_pattern, spectra))
+            spectra = read(spectra, **_pattern_that_fits(model, spectra))
         return attrs.evolve(recipe, data=None, references=None), spectra, np.zeros(len(spectra), dtype=bool)
 
     references = options.pop("references", None)
@@ -41,7 +42,10 @@ def read_for_renewal(
             "ones after it" + (f". It was calibrated on {listing(old.paths, 5)}" if old.path else "")
         )
     options = given.options | options
-    carried = {key: value for key, value in old.options.items() if key not in {*options, "id_pattern"}}
+    carried = {
+        key: value for key, value in old.options.items() if key not in {*options, "id_pattern", "time"}
+    }
+    time = options.pop("time", None)
     asked_pattern, old_names = options.pop("id_pattern", None), [path.name for path in old.paths]
     parts = [(path, _read_file(path, carried, options, path.name in old_names)) for path in given.paths]
     spectra = (
@@ -49,13 +53,20 @@ def read_for_renewal(
     )
     file = np.repeat(np.arange(len(parts)), [len(each) for _, each in parts])
 
-    options |= {"id_pattern": asked_pattern} if asked_pattern else _pattern_that_fits(id_pattern, spectra)
-    source = Source(path=given.path, **carried | options)
+    options |= {"id_pattern": asked_pattern} if asked_pattern else _pattern_that_fits(model, spectra)
     references = _found_again(recipe.references, given.paths) if references is None else references
     # These work on all rows together, and so come after the files are joined.
-    last = {key: value for key, value in source.options.items() if key in ("id_pattern", "missing", "join")}
+    last = {
+        key: value for key, value in (carried | options).items() if key in ("id_pattern", "missing", "join")
+    }
     copy_of = _first_copy(spectra, file, by_id=all(each.has_ids for _, each in parts))
     spectra = read(spectra, references=references, **last)
+    if time is None and old.time:
+        with contextlib.suppress(CalibrantError):  # the new files may lack that column
+            spectra, time = read(spectra, time=old.time), old.time
+    elif time:
+        spectra = read(spectra, time=time)
+    source = Source(path=given.path, time=time, **carried | options)
 
     targets = _columns_of_targets(recipe, spectra)
     _require_values(spectra, targets, file, given.paths, recipe)
@@ -88,7 +99,8 @@ def _read_file(path: Path, carried: dict[str, Any], options: dict[str, Any], is_
     return spectra
 
 
-def _pattern_that_fits(pattern: str | None, spectra: Spectra) -> dict[str, Any]:
+def _pattern_that_fits(model: Model, spectra: Spectra) -> dict[str, Any]:
+    pattern = model.provenance.id_pattern
     if pattern and any(re.search(pattern, name) for name in spectra.samples.tolist()):
         return {"id_pattern": pattern}
     if pattern:

@@ -7,7 +7,7 @@ from calibrant.base.errors import at
 from calibrant.base.settings import coerce
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable, read
-from calibrant.data.replicates.finding import Group
+from calibrant.data.samples.table import Group
 from calibrant.data.targets import Names, Task, data_of, rows_with_targets, target_names, with_targets
 from calibrant.recipes.preparing import with_replicates
 from calibrant.recipes.recipe import Seed
@@ -42,7 +42,8 @@ def as_data(
 
     A row that lacks the target has NaN in `y`. Leave those out with `rows` before fitting.
     """
-    data = data_of(read(spectra))
+    spectra = read(spectra)
+    data = data_of(spectra)
     data = with_targets(data, target_names(data, coerce(Names, target)), coerce(Task | None, task))
-    [data], _ = with_replicates([data], coerce(Group, group))
+    [data], _ = with_replicates(spectra, [data], coerce(Group, group))
     return data

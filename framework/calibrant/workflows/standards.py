@@ -7,9 +7,9 @@ from calibrant.base.arrays import Mask, mask_of
 from calibrant.base.axis import Axis, conform
 from calibrant.base.errors import CalibrantError, at, listing, warn
 from calibrant.data.data import Data, Standards
-from calibrant.data.groups import joined, known_replicates
+from calibrant.data.groups import first_identical, joined
 from calibrant.data.names import stems_of
-from calibrant.data.replicates.finding import find_replicates
+from calibrant.data.samples.finding import table_of
 from calibrant.data.spectra import Spectra
 from calibrant.data.targets import data_of
 from calibrant.model.calibration import Calibration
@@ -34,7 +34,7 @@ def paired(source: Spectra, destination: Spectra) -> tuple[Data, Data]:
         warn("The standards have no ids, so they were paired by their row numbers.")
     ids = np.unique(ours.samples)
     means = np.array([ours.x[ours.samples == sample].mean(axis=0) for sample in ids])
-    sample = find_replicates(ours, []).specimen[np.unique(ours.samples, return_index=True)[1]]
+    sample = table_of(source).specimen[np.unique(ours.samples, return_index=True)[1]]
     theirs = theirs.rows(np.argsort(theirs.samples, kind="stable"))
     ours = Data(
         x=means[np.searchsorted(ids, theirs.samples)],
@@ -42,7 +42,7 @@ def paired(source: Spectra, destination: Spectra) -> tuple[Data, Data]:
         samples=theirs.samples,
         quantity=ours.quantity,
     )
-    groups = joined(known_replicates(ours), sample[np.searchsorted(ids, theirs.samples)])
+    groups = joined(first_identical(ours.x), sample[np.searchsorted(ids, theirs.samples)])
     if (count := len(np.unique(groups))) < MIN_STANDARDS:
         raise CalibrantError(
             f"too few standards: {count}, where at least {MIN_STANDARDS} distinct samples are needed; "

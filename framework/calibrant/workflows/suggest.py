@@ -7,19 +7,20 @@ import numpy as np
 
 from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.base.axis import conform
-from calibrant.base.errors import BadSpectraError, CalibrantError, at, collect_warnings, listing, warn
+from calibrant.base.errors import BadSpectraError, CalibrantError, at, listing, warn
 from calibrant.base.files import PathLike
 from calibrant.base.settings import Count, coerce
 from calibrant.data.data import Data
 from calibrant.data.groups import Groups
 from calibrant.data.reading.files import Readable
 from calibrant.data.replicates.odd_scans import odd_scans
+from calibrant.data.samples.finding import table_of
 from calibrant.data.targets import data_of
 from calibrant.model.calibration import Calibration
 from calibrant.model.domains import seen_by
 from calibrant.model.model import Model, load
-from calibrant.recipes.preparing import with_replicates
-from calibrant.workflows.new_samples import looks_broken, read_routine, was_calibrated_on
+from calibrant.model.recognition import copies
+from calibrant.workflows.new_samples import looks_broken, read_routine
 
 NEIGHBOURS = 5  # a kind of sample is covered once the model knows several like it, not just one
 _MOST_JUDGES = 1000  # new samples by which a pick is judged
@@ -39,16 +40,18 @@ def suggest(
         n = coerce(Count, n)
     if not model.has_limits:
         raise CalibrantError("this model does not know what it covers, as it was not validated; use `cb.run`")
-    data = _treatable(
-        model, data_of(read_routine(spectra, model, options, resample=resample)), resample=resample
-    )
-    with collect_warnings():  # grouping too much costs nothing here, so it needs no remark
-        [data], _ = with_replicates([data], None)
+    spectra = read_routine(spectra, model, options, resample=resample)
+    table = table_of(spectra)
+    data, usable = _treatable(model, table.label(data_of(spectra)), resample=resample)
+    # The laboratory's sheet is joined by id, so an id that several samples have needs its day or file.
+    result = table.results.of_row[usable]
+    names = np.where(table.labels == table.names, "", table.labels)[result]
+    names = np.where(names == "", data.samples, names)
     flagged = np.any(
         [each.assess(data, in_words=False)[1]["outlier"][:, 0] for each in model.calibrations], 0
     )
     is_faulty = looks_broken(data.x, flagged) | odd_scans(data)
-    is_known = np.all([was_calibrated_on(each, data, resample=False) for each in model.calibrations], axis=0)
+    is_known = np.all([copies(each, data, resample=False) for each in model.calibrations], axis=0)
     rows = np.flatnonzero(~is_faulty & ~is_known)
     _require(n, len(np.unique(data.specimen[rows])), len(data) - len(rows))
 
@@ -64,7 +67,7 @@ def suggest(
         )
     if is_known.any():
         warn(f"Left out, as the model was calibrated on them: {listing(data.samples[is_known], 5)}.")
-    return [str(data.samples[rows[samples.first[one]]]) for one in _most_covering(places, ~is_alone, n)]
+    return [str(names[rows[samples.first[one]]]) for one in _most_covering(places, ~is_alone, n)]
 
 
 def _require(n: int, n_usable: int, n_left_out: int) -> None:
@@ -73,7 +76,7 @@ def _require(n: int, n_usable: int, n_left_out: int) -> None:
         raise CalibrantError(f"too few samples to choose {n} from: there are {n_usable}{others}")
 
 
-def _treatable(model: Model, data: Data, *, resample: bool) -> Data:
+def _treatable(model: Model, data: Data, *, resample: bool) -> tuple[Data, Mask]:
     """On the model's axis, without the spectra that have a gap or that a step cannot treat."""
     x, axis = conform(data.x, data.axis, model.axis, resample=resample), model.axis
     data = attrs.evolve(data.with_x(x, axis.values), axis=axis)
@@ -89,7 +92,7 @@ def _treatable(model: Model, data: Data, *, resample: bool) -> Data:
                 usable[np.flatnonzero(usable)[error.rows]] = False
     if not usable.all():
         warn(f"Left out, as the model cannot treat their spectra: {listing(data.samples[~usable])}.")
-    return data.rows(usable)
+    return data.rows(usable), usable
 
 
 @attrs.frozen(eq=False)

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.base.errors import collect_warnings
+from calibrant.base.columns import find_column
+from calibrant.base.errors import CalibrantError, at, collect_warnings, listing
 from calibrant.base.files import PathLike
 from calibrant.data.reading.files import Readable, paths_of
-from calibrant.data.replicates.finding import Group
-from calibrant.data.targets import data_of
+from calibrant.data.samples.table import Group
 from calibrant.model.model import Model, load
 from calibrant.model.provenance import data_hash
 from calibrant.report.findings import SampleSets, check_samples
 from calibrant.report.page import RunReport
 from calibrant.report.result import Result
 from calibrant.report.validation import as_record
-from calibrant.workflows.criteria import for_targets, parse_criteria
+from calibrant.workflows.criteria import parse_criteria
 from calibrant.workflows.new_samples import evaluate_on, read_for, warn_of_shared_ids
+from calibrant.workflows.preprocess import require_untreated
 
 
 def validate(
@@ -28,23 +29,39 @@ def validate(
     resample: bool = False,
     group: Group = None,
     accept: str | Sequence[str] | None = None,
+    target: str | Sequence[str] | None = None,
     **options: Any,
 ) -> Result:
     """Score a model on spectra whose laboratory values are known; `options` are those of `cb.read`.
 
-    Samples that the model was calibrated on are left out, and so are targets that the data lacks. `group`
-    names the column of the samples, as in a recipe, if their replicates should not be found unaided.
+    Copies and rescans of calibration samples are left out. `group` names the column of the samples, as in a
+    recipe. `target` limits the validation to some of the model's targets.
 
     `accept` takes criteria such as `"sep<=0.3"` or `"fat:|bias|<=0.1"`. `result.summary["verdict"]` is then
-    `accepted` or `not accepted`.
+    `accepted` or `not accepted`. A verdict needs values of every target, and enough samples.
     """
     inputs: list[Path] = [*paths_of(spectra), *paths_of(options.get("references")), *paths_of(model)]
     model = model if isinstance(model, Model) else load(model)
-    asked = parse_criteria(accept, model)
+    with at("target"):
+        wanted = [target] if isinstance(target, str) else target or model.targets
+        targets = list(dict.fromkeys(find_column(name, model.targets) for name in wanted))
+    criteria = [each for each in parse_criteria(accept, model) if each.target in targets]
+    if accept and not criteria:
+        raise CalibrantError(f"accept: no criterion is for {listing(targets)}")
     with collect_warnings() as warnings:
-        data = data_of(read_for(spectra, model, options, resample=resample))
-        evaluations, labelled, replicates, seen = evaluate_on(model, data, resample=resample, group=group)
-        criteria = for_targets(asked, [each.name for each in evaluations])
+        data = read_for(spectra, model, options, resample=resample)
+        require_untreated(data)
+        evaluations, labelled, replicates, seen = evaluate_on(
+            model, data, resample=resample, group=group, targets=targets
+        )
+        if criteria and (
+            untested := [name for name in targets if name not in {each.name for each in evaluations}]
+        ):
+            raise CalibrantError(
+                f"accept: the data has no reference values of {listing(untested)}, so the model cannot be "
+                f"accepted. Its columns are {listing(data.properties)}. Add or rename that column, or name "
+                "the targets to validate with --target"
+            )
         tested = np.unique(np.concatenate([each.test.rows for each in evaluations]))
         warn_of_shared_ids(data.samples[tested], model)
         sets = SampleSets(datasets=labelled, calibration=tested[:0], test=tested)
@@ -60,4 +77,10 @@ def validate(
             inputs=inputs,
             warnings=warnings,
         ).result()
-    return as_record(result, [each.judge(result.summary["targets"][each.target]) for each in criteria])
+    return as_record(
+        result,
+        [
+            each.judge(result.summary["targets"][each.target], result.targets[each.target])
+            for each in criteria
+        ],
+    )

@@ -17,6 +17,7 @@ NOT_ACCEPTED = 3  # an error exits with 1, and a mistake in the command with 2
 @click.argument("data", nargs=-1)
 @options.target
 @options.group
+@options.batch
 @options.out_folder
 @options.seed
 @options.jobs
@@ -30,6 +31,7 @@ def run(
     data: tuple[str, ...],
     target: tuple[str, ...],
     group: str | bool | None,
+    batch: str | bool | None,
     out: Path | None,
     seed: int | None,
     jobs: int | Literal["auto"],
@@ -55,6 +57,7 @@ def run(
                 target=target or None,
                 seed=seed,
                 group=group,
+                batch=batch,
                 diagnostics=[options.as_in_a_recipe(each) for each in diagnostic],
                 jobs=jobs,
                 scheduler=scheduler,
@@ -74,6 +77,9 @@ def run(
     help=f'A criterion in quotes, such as "sep<=0.3" or "fat:|bias|<=0.1"; repeat for several. If any is '
     f"not met, the exit code is {NOT_ACCEPTED}.",
 )
+@click.option(
+    "--target", multiple=True, metavar="NAME", help="Validate only this target; repeat for several."
+)
 @options.group
 @options.out_folder
 @options.resample
@@ -84,6 +90,7 @@ def validate(
     model_file: str,
     files: tuple[str, ...],
     accept: tuple[str, ...],
+    target: tuple[str, ...],
     group: str | bool | None,
     out: Path | None,
     resample: bool,
@@ -96,7 +103,9 @@ def validate(
 
     with output_folder(out, "predictions", [model_file, *files]) as folder:
         with progress_bar("Working"):
-            result = cb.validate(model_file, files, resample=resample, group=group, accept=accept, **reading)
+            result = cb.validate(
+                model_file, files, resample=resample, group=group, accept=accept, target=target, **reading
+            )
         save_and_show(result, folder, tsne=tsne, **report)
     if result.summary["verdict"] == "not accepted":
         click.get_current_context().exit(NOT_ACCEPTED)
@@ -107,6 +116,7 @@ def validate(
 @click.option("--data", metavar="DATA", help="A file, a folder, or the example `tecator`.")
 @click.option("--target", metavar="NAME", help="The column to predict.")
 @options.group
+@options.batch
 @options.out_folder
 @options.seed
 @options.jobs
@@ -119,6 +129,7 @@ def compare(
     data: str | None,
     target: str | None,
     group: str | bool | None,
+    batch: str | bool | None,
     out: Path | None,
     seed: int | None,
     jobs: int | Literal["auto"],
@@ -140,6 +151,7 @@ def compare(
                 target,
                 seed,
                 group=group,
+                batch=batch,
                 resample=resample,
                 jobs=jobs,
                 scheduler=scheduler,

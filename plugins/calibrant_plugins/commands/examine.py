@@ -123,22 +123,30 @@ def outliers(
 
 @click.command()
 @click.argument("file")
-@click.option("--json", "as_json", is_flag=True, help="For programs.")
+@click.option("--json", "as_json", is_flag=True, help="For programs. It has the whole sample table.")
+@click.option(
+    "--target", multiple=True, metavar="NAME", help="Find the samples as a run on this column does."
+)
 @options.reading
-def inspect(file: str, as_json: bool, reading: dict[str, Any]) -> None:
+def inspect(file: str, as_json: bool, target: tuple[str, ...], reading: dict[str, Any]) -> None:
     """Show what was read from a file or folder and each guess that was made, or what a model file holds."""
     from calibrant.cli.output import show, table
     from calibrant.io import at, model_format
-    from calibrant_plugins.commands.inspection import model_facts, readable, spectra_facts
+    from calibrant_plugins.commands.inspection import model_facts, readable, sample_rows, spectra_facts
     from calibrant_plugins.commands.model_summary import chain_rows, summary_rows
 
     with at(file):
         version = model_format(Path(file))
     model = cb.load(file) if version else None
-    facts = model_facts(model, version) if model and version else spectra_facts(cb.read(file, **reading))
+    facts = (
+        model_facts(model, version) if model and version else spectra_facts(cb.read(file, **reading), target)
+    )
     if as_json:
         click.echo(json.dumps(facts, indent=1))
     elif model:
         show(table(["", ""], [*summary_rows(model, facts), ("", ""), *chain_rows(facts)]))
     else:
-        show(table(["", ""], readable(facts)))
+        columns, evidence = facts.pop("sample_table"), facts.pop("evidence")
+        del facts["replicates_found"]  # it is the evidence for the groups
+        show(table(["", ""], readable(facts)), "", table(list(columns), sample_rows(columns)), "")
+        show(table(["", ""], evidence.items()))

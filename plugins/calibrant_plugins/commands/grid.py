@@ -15,6 +15,7 @@ from calibrant_plugins.commands.calibrate import inputs_of
 @click.argument("data", nargs=-1)
 @click.option("--target", multiple=True, metavar="NAME", help="The column to predict.")
 @options.group
+@options.batch
 @options.out_folder
 @options.seed
 @options.jobs
@@ -26,6 +27,7 @@ def grid(
     data: tuple[str, ...],
     target: tuple[str, ...],
     group: str | bool | None,
+    batch: str | bool | None,
     out: Path | None,
     seed: int | None,
     jobs: int | Literal["auto"],
@@ -50,6 +52,7 @@ def grid(
                 target=target or None,
                 seed=seed,
                 group=group,
+                batch=batch,
                 jobs=jobs,
                 scheduler=scheduler,
                 progress=progress,

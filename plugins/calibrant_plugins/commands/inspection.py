@@ -1,19 +1,24 @@
 """The facts that `calibrant inspect` gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 import calibrant as cb
 from calibrant.io import replicates_in
 from calibrant_plugins.commands.disclosure import disclosure
 
+_MOST_ROWS = 12
 
-def spectra_facts(spectra: cb.Spectra) -> dict[str, Any]:
-    x, replicates = spectra.data.to_numpy(), replicates_in(spectra)
+
+def spectra_facts(spectra: cb.Spectra, targets: Sequence[str] = ()) -> dict[str, Any]:
+    x, replicates = spectra.data.to_numpy(), replicates_in(spectra, targets)
+    table = replicates.to_frame()
+    columns = {name: ["" if pd.isna(each) else _as_text(each) for each in table[name]] for name in table}
     finite = x[np.isfinite(x)]
     return {
         "format": spectra.data.attrs.get("format"),
@@ -29,7 +34,19 @@ def spectra_facts(spectra: cb.Spectra) -> dict[str, Any]:
         "samples": spectra.samples.tolist(),
         "properties": {name: _column_facts(column) for name, column in spectra.properties.items()},
         "guesses": spectra.guesses,
+        "sample_table": columns,
+        "evidence": table.attrs["evidence"],
     }
+
+
+def _as_text(value: Any) -> str:
+    return str(value).removesuffix(" 00:00:00")
+
+
+def sample_rows(columns: dict[str, list[str]]) -> list[Sequence[str]]:
+    """The first and the last rows of the sample table."""
+    rows: list[Sequence[str]] = list(zip(*columns.values(), strict=True))
+    return rows if len(rows) <= _MOST_ROWS else [*rows[: _MOST_ROWS - 4], ["..."] * len(columns), *rows[-3:]]
 
 
 def model_facts(model: cb.Model, format_version: int) -> dict[str, Any]:

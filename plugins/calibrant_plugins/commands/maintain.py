@@ -26,13 +26,17 @@ def suggest(
 ) -> None:
     """Pick the new samples most worth sending to the laboratory, as a CSV for it to fill in."""
     from calibrant.cli.output import claim_file, progress_bar, write_csv
-    from calibrant.io import paths_of
+    from calibrant.io import csv_file, paths_of, write_keeping
 
     claim_file(out, [model_file, *files, *paths_of(reading.get("references"))])
     model = cb.load(model_file)
     with progress_bar("Working"):
         samples = cb.suggest(model, files, count, resample=resample, **reading)
-    write_csv(["sample", *model.targets], ([each, *[""] * len(model.targets)] for each in samples), out)
+    header, rows = ["sample", *model.targets], [[each, *[""] * len(model.targets)] for each in samples]
+    if out:  # the laboratory may have filled in an earlier sheet
+        write_keeping({out: csv_file(header, rows)})
+    else:
+        write_csv(header, rows, None)
 
 
 @click.command()
@@ -74,5 +78,5 @@ def adjust(
             language=language or "en",
             **reading,
         )
-    adjusted.save(out)
+    adjusted.save(out, keep_earlier=True)
     show(adjusted.provenance.history[-1].words, "", f"Saved {out} and {report}")

@@ -14,7 +14,6 @@ ALARM_EXIT_CODE = 3  # 1 is an error, and 2 a mistake in the command
 @click.command()
 @click.argument("model_file", metavar="MODEL")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--time", metavar="COLUMN", help="Numbers or dates that give the order of the samples.")
 @click.option("--check", metavar="ID", help="The check sample: one material, measured again and again.")
 @click.option("--fail-on-alarm", is_flag=True, help="Exit with 3 if an alarm stands at the last sample.")
 @options.group
@@ -25,7 +24,6 @@ ALARM_EXIT_CODE = 3  # 1 is an error, and 2 a mistake in the command
 def monitor(
     model_file: str,
     files: tuple[str, ...],
-    time: str | None,
     check: str | None,
     fail_on_alarm: bool,
     group: str | bool | None,
@@ -39,9 +37,7 @@ def monitor(
 
     with output_folder(out, "monitoring", [model_file, *files]) as folder:
         with progress_bar("Working"):
-            result = cb.monitor(
-                model_file, files, time, check=check, resample=resample, group=group, **reading
-            )
+            result = cb.monitor(model_file, files, check=check, resample=resample, group=group, **reading)
         save_and_show(result, folder, **report)
     if fail_on_alarm and result.table["alarm"].iloc[-1]:
         click.get_current_context().exit(ALARM_EXIT_CODE)

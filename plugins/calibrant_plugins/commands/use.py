@@ -39,7 +39,7 @@ def transfer(
         moved = cb.transfer(
             model_file, ours, theirs, options.as_in_a_recipe(method), seed or 0, resample=resample
         )
-    moved.save(out)
+    moved.save(out, keep_earlier=True)
     show(*_transfer_errors(moved), "", f"Saved {out}, which takes {moved.axis}.")
 
 

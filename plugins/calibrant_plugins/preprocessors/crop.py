@@ -25,6 +25,10 @@ class Crop(cb.Rowwise):
     drop: Ranges = ()
     relative: bool = False
 
+    @property
+    def names_wavelengths(self) -> bool:
+        return not self.relative and bool(self.keep or self.drop)
+
     def transform(self, data: cb.Data) -> cb.Data:
         axis = cb.Axis(np.linspace(0, 1, len(data.wavelength))) if self.relative else data.axis
         kept = ~inside(self.drop, axis, may_be_empty=True)

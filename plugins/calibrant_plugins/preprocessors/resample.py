@@ -24,6 +24,10 @@ class Resample(cb.Rowwise):
     stop: float | None = None
     step: cb.Positive | None = None
 
+    @property
+    def names_wavelengths(self) -> bool:
+        return (self.start, self.stop, self.step) != (None, None, None)
+
     def transform(self, data: cb.Data) -> cb.Data:
         axis, slack = data.wavelength, data.axis.tolerance()
         start, stop = (

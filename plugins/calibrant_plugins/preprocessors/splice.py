@@ -70,6 +70,10 @@ class Splice(cb.Preprocessor):
     window: Annotated[int, cb.Bounds(2, 1001)] = 5
     form: Form | None = None
 
+    @property
+    def names_wavelengths(self) -> bool:
+        return bool(self.joins)
+
     def fit(self, data: cb.Data, rng: np.random.Generator) -> Joins:
         found = _steps_in(data)
         places = sorted({_place_of(join, data, found) for join in self.joins}) or found

@@ -27,6 +27,10 @@ class Restore(cb.Selector):
     needs_target = False
     ranges: Ranges
 
+    @property
+    def names_wavelengths(self) -> bool:
+        return True
+
     def fit(self, data: cb.Data, rng: np.random.Generator) -> Restored:
         if data.before_selection is None:
             cb.warn("no selector comes just before this step, so there was nothing to put back.")

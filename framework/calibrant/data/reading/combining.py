@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.base.arrays import Floats
+from calibrant.base.arrays import Floats, Texts
 from calibrant.base.axis import UNKNOWN, Axis, interpolate
 from calibrant.base.errors import CalibrantError, at, guessed, listing, warn
 from calibrant.data.quantity import in_one_quantity
@@ -26,7 +26,7 @@ def concat(sets: Iterable[Spectra], *, resample: bool = False) -> Spectra:
     """The rows of several data sets on the same axis, one set after another.
 
     A property that a set lacks is missing in its rows, and the quantities are converted to one. Rows with
-    the same id are scans of one sample, so the rows of a set without ids are named apart: `set 2 row 1`.
+    the same id may be scans of one sample, so the rows of a set without ids are named apart: `set 2 row 1`.
     With `resample`, sets whose axes differ slightly are interpolated onto one axis.
     """
     parts = [sets] if isinstance(sets, Spectra) else list(sets)
@@ -37,7 +37,10 @@ def concat(sets: Iterable[Spectra], *, resample: bool = False) -> Spectra:
         samples = [
             sample for number, each in enumerate(parts, 1) for sample in _own_ids(f"set {number} row ", each)
         ]
-    return _stacked([(f"set {number}", each) for number, each in enumerate(parts, 1)], samples, resample)
+    named = [(f"set {number}", each) for number, each in enumerate(parts, 1)]
+    stacked = _stacked(named, samples, resample)
+    stacked.sources = _sources(named)
+    return stacked
 
 
 def combine(parts: Sequence[tuple[Path, Spectra]], *, resample: bool = False) -> Spectra:
@@ -46,7 +49,18 @@ def combine(parts: Sequence[tuple[Path, Spectra]], *, resample: bool = False) ->
     for file, (_, spectra) in zip(names_of_files([path for path, _ in parts]), parts, strict=True):
         samples += [file] if len(spectra) == 1 else _own_ids(f"{file}_", spectra)
     combined = _stacked([(str(path), spectra) for path, spectra in parts], samples, resample)
+    combined.sources = _sources([(source_of(path, len(spectra)), spectra) for path, spectra in parts])
     return _with_sets(combined, [(path.stem, spectra) for path, spectra in parts])
+
+
+def source_of(path: Path, n_scans: int) -> str:
+    """What a file's ids are counted within: the file, or the folder if each scan is a file."""
+    return str(path.parent.absolute() if n_scans == 1 else path.absolute())
+
+
+def _sources(parts: Sequence[tuple[str, Spectra]]) -> Texts:
+    """A part that was joined from several files keeps those."""
+    return np.concatenate([np.where(each.sources == "", name, each.sources) for name, each in parts])
 
 
 def set_named(name: str) -> str | None:
@@ -88,9 +102,12 @@ def _stacked(parts: Sequence[tuple[str, Spectra]], samples: list[str] | None, re
     x, quantity = in_one_quantity(
         [(Path(name).name, x, each.quantity) for name, x, each in zip(names, arrays, sets, strict=True)]
     )
-    combined = Spectra.from_arrays(x, axis.values, axis.unit, samples, _stacked_properties(sets), copy=False)
+    properties = stacked_properties([(each.properties, len(each)) for each in sets])
+    combined = Spectra.from_arrays(x, axis.values, axis.unit, samples, properties, copy=False)
     if formats := [each.data.attrs["format"] for each in sets if "format" in each.data.attrs]:
         combined.data.attrs["format"] = ", ".join(dict.fromkeys(formats))
+    if len(time_columns := {each.data.attrs.get("time") for each in sets} - {None}) == 1:
+        combined.data.attrs["time"] = time_columns.pop()
     quantity.label(combined.data.attrs)
     return combined
 
@@ -146,11 +163,11 @@ def _commonest(axes: Sequence[Axis]) -> Axis:
     return next(axis for axis in axes if axis.values.tobytes() == values)
 
 
-def _stacked_properties(sets: Sequence[Spectra]) -> dict[str, list[Any]]:
-    """`Fat` in one set is `fat` in another, unless a set has both. The first spelling stands."""
+def stacked_properties(sets: Sequence[tuple[Mapping[str, Any], int]]) -> dict[str, list[Any]]:
+    """From each set's properties and size. `Fat` in one is `fat` in another, unless a set has both."""
     spelling: dict[str, str] = {}
     columns = []
-    for properties in (each.properties for each in sets):
+    for properties, _ in sets:
         folded = [name.casefold() for name in properties]
         names = [
             spelling.setdefault(key, name) if folded.count(key) == 1 else name
@@ -160,8 +177,8 @@ def _stacked_properties(sets: Sequence[Spectra]) -> dict[str, list[Any]]:
     return {
         name: [
             value
-            for each, own in zip(sets, columns, strict=True)
-            for value in own.get(name, [None] * len(each))
+            for (_, n_rows), own in zip(sets, columns, strict=True)
+            for value in own.get(name, [None] * n_rows)
         ]
         for name in dict.fromkeys(name for own in columns for name in own)
     }

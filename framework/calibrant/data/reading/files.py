@@ -28,6 +28,7 @@ from calibrant.data.reading.converting import from_dataarray, from_dataframe
 from calibrant.data.reading.reader import find_reader, read_files, require_options_apply
 from calibrant.data.reading.references import with_references
 from calibrant.data.reading.source import Source, with_axis, with_id_pattern, with_missing, with_quantity
+from calibrant.data.samples.times import with_time_column
 from calibrant.data.spectra import Spectra
 
 MAX_VALUES = 250_000_000
@@ -53,8 +54,8 @@ def read(
 
     `references` is a second table whose laboratory values are joined by sample id. The `options` override
     what would be guessed: `sheet`, `variable`, `layout`, `unit`, `id_column`, `id_pattern`, `axis`,
-    `decimal`, `quantity`, `missing`, `encoding`, `properties`, `join` and `resample`. `spectra.guesses`
-    lists the guesses that were made.
+    `decimal`, `quantity`, `missing`, `encoding`, `properties`, `join`, `resample` and `time`.
+    `spectra.guesses` lists the guesses that were made.
     """
     if isinstance(source, Spectra) and references is None and not options:
         return source
@@ -102,6 +103,7 @@ def _read(
         spectra = with_options(spectra, given)
         if references is not None:
             spectra = with_references(spectra, references, given)
+        spectra = with_time_column(spectra, given.time)
     return with_guesses(spectra, guesses, given)
 
 

@@ -31,6 +31,11 @@ def id_likeness(title: str) -> int:
     return int(bool(re.fullmatch(rf"\W*({_ID})\.?\s*:?", title, re.I)))
 
 
+def mentions_ids(title: str) -> bool:
+    """As `barcodeID` and `Lab no` do."""
+    return bool(id_likeness(title) or _MENTIONS_IDS.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)))
+
+
 def is_row_counter(title: str, column: Any) -> bool:
     """Whether a column just numbers the rows. Some may have been deleted since, or all sorted."""
     labels = as_labels(column)
@@ -169,13 +174,20 @@ def ids_of_scans(scans: Texts, ids: Texts) -> Texts:
     known = set(ids.tolist()) - {""}
     # Where the laboratory lists 12 and 12b apart, 12a is a third sample.
     samples = known - {stem_of(one) for one in known if stem_of(one) != one}
-    return np.array(
-        [
-            name if name in known else next((stem for stem in shorter_names(name) if stem in samples), name)
-            for name in scans.tolist()
-        ],
-        dtype=str,
-    )
+    found = [
+        name if name in known else next((stem for stem in shorter_names(name) if stem in samples), name)
+        for name in scans.tolist()
+    ]
+    if known.isdisjoint(found):  # perhaps every name starts with its id, as Cotton_C01_Back_05 does
+        starts = [next((start for start in _starts_of(name) if start in samples), name) for name in found]
+        if len(samples.intersection(starts)) >= max(3, len(samples) / 2):
+            found = starts
+    return np.array(found, dtype=str)
+
+
+def _starts_of(name: str) -> list[str]:
+    """Up to each of its separators, the longest first."""
+    return [name[: separator.start()] for separator in re.finditer(r"[\s_-]", name[:200])][::-1]
 
 
 def names_of_files(paths: Sequence[PurePath]) -> list[str]:

@@ -15,6 +15,7 @@ from calibrant.base.errors import CalibrantError, TransposedError, guessed, list
 from calibrant.data.laboratory import class_key, without_missing
 from calibrant.data.reading.determinations import determined, with_blanks_filled
 from calibrant.data.reading.ids import as_ids, id_likeness, id_position, ids_of_scans, is_row_counter
+from calibrant.data.reading.keys import distinct_keys
 from calibrant.data.reading.non_spectral_columns import is_numbering
 from calibrant.data.reading.titles import distinct_names
 from calibrant.data.spectra import Spectra
@@ -36,14 +37,15 @@ def join_references(
         if not (id_likeness(name) and is_row_counter(name, table.iloc[:, place]))
     }
     ids = with_blanks_filled(as_ids(table.index, spectra.samples), columns, origin)
-    samples = ids_of_scans(spectra.samples, ids)
+    by_id = ids_of_scans(spectra.samples, ids)
+    samples, ids = distinct_keys(spectra, by_id, ids, columns, origin)
     matched = np.isin(ids, samples) & (ids != "")
     if not matched.any():
         raise CalibrantError(
             f"no id matches: the spectra have {listing(samples, 3)}, and {origin} has {listing(ids, 3)}. "
             + _why_unmatched(samples, ids)
         )
-    _report(spectra.samples, samples, ids, origin)
+    _report(spectra.samples, by_id, samples, ids, origin)
     properties, errors = spectra.properties, {}
     found = determined({name: column[matched] for name, column in columns.items()}, ids[matched], origin)
     for name, each in found.items():
@@ -115,9 +117,9 @@ def _plain(column: "pd.Series[Any]") -> NDArray[Any]:
     return as_labels(column)
 
 
-def _report(scans: Texts, samples: Texts, ids: Texts, origin: str) -> None:
-    if (renamed := np.flatnonzero(scans != samples)).size:
-        scan, sample = str(scans[renamed[0]]), str(samples[renamed[0]])
+def _report(scans: Texts, by_id: Texts, samples: Texts, ids: Texts, origin: str) -> None:
+    if (renamed := np.flatnonzero(scans != by_id)).size:
+        scan, sample = str(scans[renamed[0]]), str(by_id[renamed[0]])
         guessed(f"a name such as {scan!r} is a scan of the sample {sample!r} in {origin}", "id_pattern")
     if lacking := list(dict.fromkeys(samples[~np.isin(samples, ids)])):
         warn(f"{len(lacking)} sample(s) of the spectra are not in {origin}: {listing(lacking)}.")

@@ -41,6 +41,7 @@ class Source(Settings):
             `first`, or `none`. They are named y, or y1, y2 and so on.
         join: how `references` are matched with the spectra: by `id`, or by `position` if there are no ids.
         resample: interpolate files whose axes differ slightly onto one axis.
+        time: the column of dates, times or numbers that says when each scan was made, or `none`.
     """
 
     path: str | tuple[str, ...] = ()
@@ -58,6 +59,7 @@ class Source(Settings):
     properties: str | None = None
     join: Literal["id", "position"] | None = None
     resample: bool | None = None
+    time: str | None = None
 
     def check(self) -> None:
         with at("unit"):
@@ -124,7 +126,7 @@ class Source(Settings):
         return {"path": path, **self.options} if self.options else path
 
 
-APPLIED_FOR_READERS = frozenset({"unit", "quantity", "id_pattern", "missing", "join", "resample"})
+APPLIED_FOR_READERS = frozenset({"unit", "quantity", "id_pattern", "missing", "join", "resample", "time"})
 
 
 def axis_of(values: Floats, unit: str, source: Source, *, may_guess: bool) -> tuple[Floats, str]:

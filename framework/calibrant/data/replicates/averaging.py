@@ -5,17 +5,11 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from calibrant.base.arrays import Floats, Ints, Texts
+from calibrant.base.arrays import Floats, Ints
 from calibrant.base.errors import CalibrantError, listing
 from calibrant.data.data import Data
 from calibrant.data.groups import Groups
-from calibrant.data.names import shorter_names
-
-
-def sample_name(scans: Texts) -> str:
-    """What the names of a sample's scans have in common: S12 for S12_1 and S12_2. Else the first of them."""
-    first, *others = ([name, *shorter_names(name)] for name in scans.tolist())
-    return str(next((name for name in first if all(name in each for each in others)), first[0]))
+from calibrant.data.names import sample_name
 
 
 def averaged(datasets: Sequence[Data], key: Ints) -> tuple[list[Data], Ints]:

@@ -1,5 +1,6 @@
 """Replicates by their names, such as S12_1 and S12_2. Something besides the names must bear them out."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,24 +18,76 @@ from calibrant.data.replicates.evidence import (
     is_beyond_chance,
     probes,
 )
+from calibrant.data.replicates.likeness import Likeness, spread_between, spread_within
 
 _MOST_PARTS = 8
+_SAYS_SCAN = re.compile(r"(rep(licate|eat)?|scan|dup(licate)?|重复)[\s_.-]*\d*$")
+_DATE = re.compile(r"(?<!\d)((19|20)\d\d[-_.]?|\d\d[-_.]?)(0[1-9]|1[0-2])[-_.]?([0-2]\d|3[01])$")
 
 
-def by_names(evidence: Evidence, known: Ints) -> Ints | None:
+def by_names(evidence: Evidence, known: Ints, batch: Ints) -> Ints | None:
     """The sample of each row, or None. `known` joins the rows that are one sample already."""
-    groupings = list(_groupings(evidence.names, known))
+    groupings = list(_groupings(evidence, known))
     if not groupings:
         return None
     confirmed = [stem for stem in groupings if _shares_values(evidence, stem)]
     if confirmed:  # the coarsest, as S12_a_1 and S12_b_1 may be two packings of one sample
         return _without_slips(evidence, min(confirmed, key=_count))
-    stem = _numbered(stems_of(evidence.names))
+    finest = _unconfirmed(evidence, groupings, known)
+    if finest is None or evidence.is_numeric:
+        return finest
+    return _coarsest_related(evidence, finest, groupings, batch)
+
+
+def confirmed_names(evidence: Evidence, stem: Ints, source: Ints) -> Ints:
+    """The part of `stem` that is sure enough to average: reference values or the spectra bear it out."""
+    alone = np.arange(len(stem))
+    if evidence.is_numeric or _shares_values(evidence, stem):
+        return stem
+    if source.any() and (stem == source).all():  # the rows of files without ids
+        return alone
+    stems = stems_of(evidence.names)
+    finest = first_equal(stem * len(stem) + _numbered(stems, evidence))
+    # Both the scans of one place on a sample must be alike, and those of its different places.
+    between_places = fellows(np.where(finest == alone, stem, -1))
+    if not Likeness.of(evidence.shapes, *between_places, stem, evidence.label).is_close:
+        stem = finest
+    if not Likeness.within(evidence.shapes, stem, evidence.label).is_close:
+        return alone
+    # wheat_1 and wheat_2 are two samples of one material, and 20250301_1 and _2 are two of one day.
+    is_no_id = np.array([not re.search(r"\d", each) or bool(_DATE.search(each)) for each in stems])
+    is_scattered = spread_within(evidence.shapes, stem) > spread_between(evidence.shapes, stem) / 2
+    is_large = np.bincount(stem)[stem] > _usual_size(stem)
+    return np.where(is_no_id | (is_large & is_scattered), alone, stem)
+
+
+def _coarsest_related(evidence: Evidence, stem: Ints, groupings: list[Ints], batch: Ints) -> Ints:
+    """Cotton_C01_Back and Cotton_C01_Front are two places on one specimen, if their spectra are related."""
+    for coarser in sorted(groupings, key=_count):
+        is_coarser = _count(coarser) < _count(stem) and (coarser[stem] == coarser).all()
+        is_plausible = evidence.label.any() or _usual_size(coarser) <= MOST_SCANS
+        if not (is_coarser and is_plausible and _divides_classes(evidence, coarser, per_class=3)):
+            continue
+        first, second = fellows(np.where(stem == np.arange(len(stem)), coarser, -1))
+        if evidence.are_batches(coarser, batch) or evidence.tells_apart(first, second):
+            continue
+        if Likeness.of(evidence.shapes, first, second, coarser, evidence.label).is_related:
+            return coarser
+    return stem
+
+
+def _unconfirmed(evidence: Evidence, groupings: list[Ints], known: Ints) -> Ints | None:
+    """The finest samples that the names suggest, where no equal values bear them out."""
+    stem = _numbered(stems_of(evidence.names), evidence)
     if _is_news(stem, known) and _usual_size(stem) <= USUAL_SCANS:
         if evidence.is_numeric:
             return stem if _is_borne_out_otherwise(evidence, stem, known) else None
-        has_classes = evidence.label.any()
-        if _divides_classes(evidence, stem) and (has_classes or not evidence.tells_apart(*fellows(stem))):
+        says_scans = np.mean([bool(_SAYS_SCAN.search(name)) for name in evidence.names]) > 0.5
+        is_contradicted = not evidence.label.any() and (
+            evidence.tells_apart(*fellows(stem))
+            or (not says_scans and Likeness.within(evidence.shapes, stem).is_unrelated())
+        )
+        if _divides_classes(evidence, stem) and not is_contradicted:
             return _without_batches(stem)
     borne_out = [each for each in groupings if _spectra_agree(evidence, each, known)]
     return _without_batches(max(borne_out, key=_count)) if borne_out else None
@@ -44,10 +97,11 @@ def _count(stem: Ints) -> int:
     return len(np.unique(stem))
 
 
-def _numbered(names: list[str]) -> Ints:
+def _numbered(names: list[str], evidence: Evidence) -> Ints:
     """For each name, the first row that has it. An empty name is shared with none."""
     first: dict[str, int] = {}
-    return np.array([first.setdefault(name, row) if name else row for row, name in enumerate(names)], np.intp)
+    stem = np.array([first.setdefault(name, row) if name else row for row, name in enumerate(names)], np.intp)
+    return stem if evidence.scope is None else first_equal(stem * len(stem) + evidence.scope)
 
 
 def _is_news(stem: Ints, known: Ints) -> bool:
@@ -55,8 +109,9 @@ def _is_news(stem: Ints, known: Ints) -> bool:
     return bool(stem.any() and (known != known[stem]).any())
 
 
-def _groupings(names: list[str], known: Ints) -> Iterator[Ints]:
+def _groupings(evidence: Evidence, known: Ints) -> Iterator[Ints]:
     """The ways in which a part of each name might be the sample's: its stem, its start or its end."""
+    names = evidence.names
     parts = [parts_of(name) for name in names]
     most = max(map(len, parts))
     if most < 2:
@@ -65,7 +120,8 @@ def _groupings(names: list[str], known: Ints) -> Iterator[Ints]:
     ways = [stems, stems_of(stems)] if stems != names else []
     for count in range(1, min(most, _MOST_PARTS)):
         ways += [[" ".join(each[:count]) for each in parts], [" ".join(each[count:]) for each in parts]]
-    yield from (stem for stem in map(_numbered, ways) if _is_news(stem, known))
+    groupings = (_numbered(way, evidence) for way in ways)
+    yield from (stem for stem in groupings if _is_news(stem, known))
 
 
 def _shares_values(evidence: Evidence, stem: Ints) -> bool:

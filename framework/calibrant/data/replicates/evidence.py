@@ -36,6 +36,7 @@ class Evidence:
         label: likewise for the class; all 0 without classes.
         others: the numeric columns that hold further laboratory values.
         is_numeric: whether there is a target with enough values for a tie to mean something.
+        scope: where ids are used again, a number for each row; only rows that share it can share a name.
     """
 
     data: Data
@@ -44,6 +45,7 @@ class Evidence:
     label: Ints
     others: list[Floats]
     is_numeric: bool
+    scope: Ints | None = None
 
     @classmethod
     def of(cls, data: Data, targets: Sequence[Data]) -> "Evidence":
@@ -117,6 +119,12 @@ class Evidence:
         known = differences[~np.isnan(differences)]
         return bool(known.size and np.sqrt(np.mean(known**2) / 2) < 0.4 * np.nanstd(self.level))
 
+    def are_batches(self, key: Ints, batch: Ints) -> bool:
+        """Whether the rows that share a key are just whole batches. Only a reference value can say more."""
+        if self.is_numeric or not batch.any() or len(self) <= USUAL_SCANS * len(np.unique(batch)):
+            return False
+        return len(np.unique(key)) <= 1.2 * len(np.unique(batch)) and np.mean(batch[key] == batch) > 0.9
+
     def refined_value(self, first: Ints, second: Ints) -> Ints:
         """`value`, with chance ties broken by the other columns that these pairs of scans agree in."""
         shared = [
@@ -159,14 +167,17 @@ def ties(columns: Sequence[Floats], n_rows: int) -> Ints:
 
 def shapes_of(x: Floats) -> Floats:
     """SNV of a smoothed first derivative, which repacking a sample changes least."""
-    complete = np.isfinite(x).all(axis=0)
-    x = x if complete.all() else x[:, complete]
+    is_finite = np.isfinite(x)
+    if not is_finite.all():  # a range that many spectra lack is left out, and a few damaged spectra are blank
+        complete = is_finite.mean(axis=0) >= min(0.9, is_finite.mean(axis=0).max())
+        x = np.where(is_finite[:, complete].all(axis=1, keepdims=True), x[:, complete], 0.0)
     if x.shape[1] >= 8:
         starts = np.arange(0, x.shape[1], -(-x.shape[1] // _SHAPE_POINTS))
         x = np.diff(np.add.reduceat(x, starts, axis=1) / np.diff(starts, append=x.shape[1]))
         x = x - x.mean(axis=1, keepdims=True)
         x /= np.abs(x).max(axis=1, keepdims=True).clip(1e-300)
         x /= np.linalg.norm(x, axis=1, keepdims=True).clip(1e-300)
+        return np.asarray(x - x.mean(axis=0))
     x = x - x.mean(axis=0)
     return np.asarray(x / (np.abs(x).max(initial=0) or 1))
 

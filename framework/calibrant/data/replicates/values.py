@@ -4,23 +4,24 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.base.columns import as_labels
 from calibrant.base.errors import CalibrantError, listing, warn
 from calibrant.data.data import Data
 from calibrant.data.laboratory import pooled_sd, too_far_apart
 
 
-def with_values_checked(data: Data, *, to_be_averaged: bool) -> Data:
-    """Name the scans whose values plainly disagree. Values that mostly differ a little are duplicates."""
-    if data.classes or data.n_samples == len(data):
+def with_values_checked(data: Data, measurement: Ints, *, to_be_averaged: bool) -> Data:
+    """Name the scans of one `measurement` whose values plainly disagree. Small differences are duplicates."""
+    if data.classes or len(np.unique(measurement)) == len(data):
         return data
     errors = {}
     for name, y in zip(data.targets, data.y.T, strict=True):
-        by_sample = pd.Series(y).groupby(data.specimen)
+        by_sample = pd.Series(y).groupby(measurement)
         spreads = by_sample.max() - by_sample.min()
         at_odds = spreads.index[too_far_apart(spreads.to_numpy(), by_sample.mean().to_numpy())]
         if len(at_odds):
-            rows = (np.flatnonzero((data.specimen == one) & ~np.isnan(y)) for one in at_odds[:3])
+            rows = (_one_for_each_value(y, measurement == one) for one in at_odds[:3])
             scans = (
                 listing(map("{} ({})".format, data.samples[each], as_labels(y[each])), 6) for each in rows
             )
@@ -29,6 +30,13 @@ def with_values_checked(data: Data, *, to_be_averaged: bool) -> Data:
             if to_be_averaged:
                 raise CalibrantError(f"replicates: {remark}. They cannot be averaged. {remedy}")
             warn(f"{remark}. {remedy}.")
-        elif 2 * (spreads > 0).sum() > (by_sample.count() > 1).sum() and (sd := pooled_sd(y, data.specimen)):
+        elif 2 * (spreads > 0).sum() > (by_sample.count() > 1).sum() and (sd := pooled_sd(y, measurement)):
             errors[name] = sd
     return attrs.evolve(data, laboratory_sd={**errors, **data.laboratory_sd})
+
+
+def _one_for_each_value(y: Floats, own: Mask) -> Ints:
+    """Of many scans, the first with each value, starting with the lowest and the highest."""
+    rows = np.flatnonzero(own & ~np.isnan(y))
+    distinct = rows[np.unique(y[rows], return_index=True)[1]]
+    return np.concatenate([np.sort(distinct[[0, -1]]), distinct[1:-1]])

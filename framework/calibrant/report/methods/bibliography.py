@@ -1,17 +1,10 @@
 """BibTeX entries: reading them, and wording them for a reference list."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from typing import Self
 
 import attrs
-
-
-def with_mark(bibtex: bytes, methods: bytes) -> bytes:
-    """After a first line by which a later run knows that nobody has edited either file."""
-    digest = hashlib.sha256(bibtex + methods).hexdigest()[:16]
-    return f"% Written by calibrant with methods.md ({digest})\n".encode() + bibtex
 
 
 @attrs.frozen

@@ -9,16 +9,18 @@ import numpy as np
 import calibrant
 from calibrant.base.errors import CalibrantError, collect_warnings
 from calibrant.base.registry import registry
-from calibrant.data.replicates.finding import Replicates
+from calibrant.data.samples.table import SampleTable
 from calibrant.fitting.candidates import choices_in
 from calibrant.fitting.chain import Chain
 from calibrant.fitting.choices import OneOf
+from calibrant.fitting.held_out import HeldOut
 from calibrant.model.evaluation import Evaluation
+from calibrant.recipes.choosing import suited_chains
 from calibrant.recipes.preparing import excluded_ids, measured
 from calibrant.recipes.recipe import Recipe
 from calibrant.recipes.splitting import split_rows
 from calibrant.report.findings import SampleSets
-from calibrant.report.methods.bibliography import Reference, with_mark
+from calibrant.report.methods.bibliography import Reference
 from calibrant.report.methods.writer import Writer, escaped
 from calibrant.report.numbers import metric, number
 from calibrant.steps.kinds import Estimator, Step, nested_steps
@@ -33,6 +35,11 @@ _ERRORS = {
     "rmsep": ("rmsep",),
     "r2p": ("r2p", "bias", "rpd"),
     **{key: (key,) for key in ("rmsep_random", "accuracy_cv", "accuracy", "accuracy_random")},
+    **{
+        f"{key}_{rule}": (f"{key}_{rule}",)
+        for rule in ("within_batches", "with_excluded", "without_choice")
+        for key in ("rmsecv", "accuracy_cv")
+    },
 }
 
 
@@ -43,7 +50,7 @@ class Methods:
     recipe: Recipe
     evaluations: Sequence[Evaluation]
     sets: SampleSets
-    replicates: Replicates
+    replicates: SampleTable
     versions: dict[str, str]
 
     def markdown(self, language: str) -> bytes:
@@ -63,7 +70,7 @@ class Methods:
             while key in entries:  # two packages chose the same key
                 key += "x"
             entries[key] = each.bibtex.replace(each.key, key, 1)
-        return with_mark(("\n\n".join(entries.values()) + "\n").encode(), self.markdown(language))
+        return ("\n\n".join(entries.values()) + "\n").encode()
 
     def _search_cv(self) -> Step | None:
         """The folds that compare candidates; None if the searches within an ensemble may differ in them."""
@@ -83,8 +90,11 @@ class Methods:
             by_model.setdefault(id(each.calibration.chain), []).append(each)
         opening = [*self._data(writer), *self._split(writer)]
         models = [list(self._model(writer, own)) for own in by_model.values()]
-        errors = [[said for each in own for said in _errors(writer, each)] for own in by_model.values()]
-        validation = [*self._candidates(writer), self._validation(writer)]
+        errors = [
+            [said for each in own for said in (*self._batches(writer, each), *_errors(writer, each))]
+            for own in by_model.values()
+        ]
+        validation = [*self._candidates(writer), self._validation(writer), *self._choice(writer)]
         close = [writer.say("ranges"), self._software(writer)]
         if len(models) == 1:
             paragraphs = [opening + models[0] + validation + errors[0] + close]
@@ -112,10 +122,10 @@ class Methods:
             yield writer.say("ungrouped")
         elif replicates.n_samples < len(replicates.specimen):
             yield writer.say(f"replicates_{self.recipe.replicates}")
-            if replicates.is_inferred:
+            if replicates.replicates.is_inferred:
                 yield writer.say("inferred")
-        if isinstance(replicates.group, str):
-            yield writer.say("groups", escaped(replicates.group), len(np.unique(replicates.groups)))
+        if column := replicates.replicates.column:
+            yield writer.say("groups", escaped(column), len(np.unique(replicates.replicates.groups)))
 
     def _sizes(self) -> dict[str, int]:
         specimen, sets = (
@@ -141,9 +151,12 @@ class Methods:
 
     def _model(self, writer: Writer, own: list[Evaluation]) -> Iterator[str]:
         calibration, targets = own[0].calibration, _named(writer, [each.name for each in own])
-        sizes = {"calibration": calibration.n_samples, "test": own[0].test.n_samples}
+        specimens = np.union1d(own[0].fitted.specimen, own[0].removed.specimen)
+        sizes = {"calibration": len(specimens), "test": own[0].test.n_samples}
         if sizes != self._sizes():
             yield writer.say("fewer", target=targets, **sizes)
+        if method := self.recipe.remove_outliers:
+            yield writer.say("removal", how=writer.say(method), count=len(own[0].removed))
         if calibration.classes:
             yield writer.say("classes", _named(writer, calibration.classes))
         yield writer.say("chain", targets=targets, chain=writer.chain(calibration.chain))
@@ -166,22 +179,38 @@ class Methods:
 
     def _validation(self, writer: Writer) -> str:
         first = self.evaluations[0]
-        n_folds = len(np.unique(first.cv.folds))
+        n_folds = len(np.unique(_own_folds(first).folds))
         if self.recipe.split and not self._validated_as_the_recipe_says(first):
             return writer.say("validation", writer.say("own_folds", n_folds))
         return writer.say("validation", writer.step(self.recipe.validate, {"n_splits": n_folds}))
 
     def _validated_as_the_recipe_says(self, evaluation: Evaluation) -> bool:
         """False if the split made the folds too, so that `validate` was never used."""
-        plan, recipe = evaluation.plan, self.recipe
+        plan, recipe, own = evaluation.plan, self.recipe, _own_folds(evaluation)
         assert plan
         try:
             with collect_warnings():
                 data = measured(plan.data, recipe.steps)
-                folds = split_rows(recipe.validate, data, evaluation.fitted.rows, recipe.seed)
+                folds = split_rows(
+                    recipe.validate,
+                    data,
+                    np.union1d(evaluation.fitted.rows, evaluation.removed.rows),
+                    recipe.seed,
+                )
         except CalibrantError:
             return False
-        return [each.test.tolist() for each in folds] == [each.test.tolist() for each in plan.folds]
+        return np.array_equal(np.concatenate([each.test for each in folds]), own.rows)
+
+    def _choice(self, writer: Writer) -> Iterator[str]:
+        if self.recipe.chosen_from:
+            yield writer.say("chosen", len(suited_chains(self.recipe.chosen_from, self.sets.datasets[0])))
+
+    def _batches(self, writer: Writer, evaluation: Evaluation) -> Iterator[str]:
+        check, batches = evaluation.batches, self.replicates.batches
+        if check and check.verdict in ("effect", "no effect", "confounded"):
+            name = writer.say("day") if batches.are_days else escaped(str(batches.column))
+            key = "batch_" + check.verdict.replace(" ", "_")
+            yield writer.say(key, target=escaped(evaluation.name), count=check.n_batches, name=name)
 
     def _software(self, writer: Writer) -> str:
         version = calibrant.__version__
@@ -211,11 +240,20 @@ class Methods:
         )
 
 
+def _own_folds(evaluation: Evaluation) -> HeldOut:
+    """The predictions of the recipe's own steps and folds, whichever the reported error comes from."""
+    if evaluation.batches and evaluation.batches.within:
+        return evaluation.batches.within
+    return evaluation.cv_without_choice or evaluation.cv
+
+
 def _errors(writer: Writer, evaluation: Evaluation) -> Iterator[str]:
     def printed(metrics: dict[str, Any], key: str) -> str:
         return metric(metrics, key).replace(" to ", writer.say("to"))
 
     metrics = evaluation.metrics
+    if evaluation.batches and evaluation.batches.verdict != "effect":
+        metrics |= {"rmsecv_within_batches": None, "accuracy_cv_within_batches": None}
     for sentence, keys in _ERRORS.items():
         values = {key: printed(metrics, key) for key in keys}
         if all(values.values()):

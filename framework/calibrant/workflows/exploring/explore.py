@@ -15,7 +15,8 @@ from calibrant.base.settings import coerce
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable, paths_of, read
-from calibrant.data.replicates.finding import Group, find_replicates
+from calibrant.data.samples.finding import table_of
+from calibrant.data.samples.table import Group
 from calibrant.data.targets import Names, data_of, target_names, with_targets
 from calibrant.fitting.candidates import needed_by
 from calibrant.fitting.chain import ChainLike
@@ -55,7 +56,7 @@ def explore(
         colourings = _colourings(columns, coerce(Names, by), scans.targets)
 
         rows, data = _complete(needed_by(scans, links))
-        replicates = find_replicates(data, [data] * bool(data.targets), coerce(Group, group))
+        replicates = table_of(given, [data], coerce(Group, group), rows=rows)
         data = replicates.label(data)
         if links:
             rows, data = _treatable(rows, data, links, seed)

@@ -13,7 +13,7 @@ from calibrant import kernels
 from calibrant.base.arrays import Floats, Ints
 from calibrant.base.errors import listing
 from calibrant.data.data import Data
-from calibrant.data.replicates.finding import Replicates
+from calibrant.data.samples.table import SampleTable
 from calibrant.model.provenance import file_hashes, versions
 from calibrant.plots.spectra import spectra_plot
 from calibrant.report.parts import Bullets, Part, Plots, Section, Table, Text
@@ -41,7 +41,7 @@ class Exploration:
     rows: Ints
     data: Data
     steps: Sequence[str]
-    replicates: Replicates
+    replicates: SampleTable
     columns: Sequence[Column]
     colourings: Sequence[Column]
     pca: "kernels.PCA | None"

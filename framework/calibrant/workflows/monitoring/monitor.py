@@ -10,7 +10,8 @@ from calibrant.base.files import PathLike
 from calibrant.base.settings import coerce
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable, paths_of
-from calibrant.data.replicates.finding import Group
+from calibrant.data.samples.finding import table_of
+from calibrant.data.samples.table import Group
 from calibrant.data.targets import data_of
 from calibrant.model.model import Model, load
 from calibrant.report.result import Result
@@ -25,7 +26,6 @@ from calibrant.workflows.monitoring.series import (
     residual_chart,
 )
 from calibrant.workflows.monitoring.stream import Stream, stream_of
-from calibrant.workflows.monitoring.times import times_of
 from calibrant.workflows.new_samples import measured_targets, read_routine, with_target
 
 FEWEST = 5  # samples
@@ -44,9 +44,9 @@ def monitor(
     """Watch routine samples for drift; `options` are those of `cb.read`.
 
     The result's `table` has a row for each sample in time order, with `sample`, `alarm` and `reason`.
-    `time` names a column of numbers or dates; without it, the times that the instrument recorded give the
-    order, or else the rows do. `check` is the id of a material that is measured again and again. Any
-    of the samples may have laboratory values. `group` is as in `cb.validate`.
+    The samples and their order are those of `sample_table`, and `time` is the reading option of that name.
+    `check` is the id of a material that is measured again and again. Any of the samples may have
+    reference values. `group` is as in `cb.validate`.
     """
     inputs = [*paths_of(spectra), *paths_of(options.get("references")), *paths_of(model)]
     model = model if isinstance(model, Model) else load(model)
@@ -56,18 +56,19 @@ def monitor(
             "make it with `calibrant run` or cb.run"
         )
     with collect_warnings() as warnings:
-        data = data_of(read_routine(spectra, model, options, resample=resample))
-        times, measured = times_of(data, time), measured_targets(data, model)
+        spectra = read_routine(spectra, model, options | ({"time": time} if time else {}), resample=resample)
+        data = data_of(spectra)
+        measured = measured_targets(data, model)
         labelled = {name: with_target(data, name, model[name].calibrations[0]) for name in measured}
-        check = None if check is None else str(check)
-        stream = stream_of(data, list(labelled.values()), times, check, coerce(Group, group))
+        table = table_of(spectra, list(labelled.values()), coerce(Group, group))
+        stream = stream_of(table, list(labelled.values()), None if check is None else str(check))
         sources = [Assessed.of(each, data, stream, resample=resample) for each in model.calibrations]
         _require_enough(sources, stream)
         charts = [each for each in _charts(model, sources, labelled, stream) if each.points.size]
         return MonitorReport(
             model=model,
             stream=stream,
-            time_column=times.column,
+            time_column=table.times.column,
             sources=sources,
             charts=charts,
             incidents=incidents_in(charts, stream),

@@ -69,7 +69,9 @@ class MonitorReport:
     def _extent(self) -> str:
         n_scans = len(self.stream.of_scan)
         scans = f" ({n_scans} scans)" if n_scans > len(self.stream) else ""
-        order = f"of the column {self.time_column!r}" if self.time_column else "of the rows"
+        order = "of the dates in their files' names" if any(self.stream.times) else "of the rows"
+        if self.time_column:
+            order = f"of the column {self.time_column!r}"
         return f"{len(self.stream)} samples{scans}, in the order {order}"
 
     def _stands(self, incident: Incident) -> bool:
@@ -148,7 +150,7 @@ class MonitorReport:
                 reason[standing], action[standing] = self._reason(incident), incident.action
         columns: dict[str, Any] = {"sample": stream.samples, "alarm": action != "", "reason": reason}
         columns |= {"action": action, "note": self._notes(), "n_scans": np.bincount(stream.of_scan)}
-        if self.time_column:
+        if any(stream.times):
             columns["time"] = stream.times
         for chart in self.charts:
             if "bias" in chart.evidence:

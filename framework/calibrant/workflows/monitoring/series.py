@@ -11,7 +11,8 @@ from calibrant.base.errors import warn
 from calibrant.data.data import Data
 from calibrant.model.calibration import Calibration, Columns
 from calibrant.model.domains import ALPHA, chi_square_limit, seen_by
-from calibrant.model.limits import Limits, fingerprints
+from calibrant.model.limits import Limits
+from calibrant.model.recognition import copies
 from calibrant.workflows.monitoring import charts
 from calibrant.workflows.monitoring.stream import Stream
 
@@ -47,7 +48,7 @@ class Assessed:
         assert limits
         columns = calibration.assess(data, resample=resample, in_words=False)[1]
         accepted = calibration.accept(data, resample=resample)
-        is_known = stream.means(np.isin(fingerprints(accepted.x), limits.fingerprints).astype(float)) > 0
+        is_known = stream.means(copies(calibration, data, resample=resample).astype(float)) > 0
         return cls(
             calibration=calibration,
             limits=limits,

@@ -1,24 +1,20 @@
-"""Scans as the points of a control chart: in time order, with a sample's replicates as one."""
+"""The sample table as the points of a control chart: one for each result, in time order."""
 
-import collections
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats, Ints, Mask, Texts
-from calibrant.base.errors import at, listing, unknown, warn
+from calibrant.base.errors import CalibrantError, at, listing, unknown, warn
 from calibrant.data.data import Data
-from calibrant.data.groups import Groups
-from calibrant.data.names import shorter_names
-from calibrant.data.replicates.averaging import sample_name
-from calibrant.data.replicates.finding import Group, find_replicates
-from calibrant.workflows.monitoring.times import Times
+from calibrant.data.groups import Groups, first_equal
+from calibrant.data.names import sample_name, shorter_names
+from calibrant.data.replicates.evidence import USUAL_SCANS, ties
+from calibrant.data.samples.results import measurements
+from calibrant.data.samples.table import SampleTable
 
-_SITTING = 2  # hours between the scans of one measurement, at most
-_NEAR = 3  # rows between them, as when two or three samples take turns
-_MOST_CHECK_SCANS = 5  # more in a row, with no time to tell, are a series of measurements
-_RECURS = 3  # times, for an id to be taken as one material that is measured again and again
+_RECURS = 3  # times, for a sample to be taken as one material that is measured again and again
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -52,34 +48,39 @@ class Stream:
         return f"{self.samples[point]} (no. {point + 1}{when})"
 
 
-def stream_of(
-    data: Data, labelled: Sequence[Data], times: Times, check: str | None, group: Group = None
-) -> Stream:
-    """`labelled` hold the same rows as `data`, each with a target."""
-    is_check = _scans_of(check, data)
-    specimen, others = np.full(len(data), -1), np.flatnonzero(~is_check)
-    if others.size:
-        found = find_replicates(data.rows(others), [each.rows(others) for each in labelled], group)
-        specimen[others] = found.specimen
-    of_scan = _points(specimen, times, is_check)
-    members = list(Groups.by(of_scan).members())
-    members.sort(key=lambda rows: int(of_scan[rows[0]]))
-    first = np.array([rows[0] for rows in members])
-    samples = np.array([sample_name(data.samples[rows]) for rows in members])
+def stream_of(table: SampleTable, labelled: Sequence[Data], check: str | None) -> Stream:
+    """`labelled` hold the table's rows, each with a target."""
+    times = table.times
+    if times.problem:
+        raise CalibrantError(f"time: {times.problem}; or give --time none to keep the order of the rows")
+    if (is_undated := np.isnan(times.values)).any() and not is_undated.all():
+        warn(
+            "These scans have no time, and stay behind the row above them: "
+            f"{listing(table.scans[is_undated], 5)}."
+        )
+    is_check = _scans_of(check, table)
+    key = np.where(is_check, len(is_check) + _check_measurements(table, is_check), table.results.of_row)
+    order = times.order
+    points = Groups.by(key[order])
+    first = order[points.first]
+    samples = np.array([sample_name(table.ids[order[rows]]) for rows in points.members()])
+    values = ties([each.y[first, 0] for each in labelled if not each.classes], len(first))
+    specimen = np.where(is_check, len(is_check), table.specimen)[first]
+    sitting = table.measurements_of(table.specimen)[first]
     return Stream(
-        of_scan=of_scan,
+        of_scan=points.of_row[np.argsort(order)],
         samples=samples,
         times=times.labels[first],
         is_check=is_check[first],
-        is_repeat=_repeats(samples, is_check[first]),
+        is_repeat=_repeats(samples, specimen, sitting, values, is_check[first]),
     )
 
 
-def _scans_of(check: str | None, data: Data) -> Mask:
+def _scans_of(check: str | None, table: SampleTable) -> Mask:
     """QC stands for QC_1 and QC_2 too."""
+    ids = table.ids.tolist()
     if check is None:
-        return np.zeros(len(data), dtype=bool)
-    ids = data.samples.tolist()
+        return np.zeros(len(ids), dtype=bool)
     is_check = np.array([check in (name, *shorter_names(name)) for name in ids])
     if not is_check.any():
         with at("check"):
@@ -87,42 +88,33 @@ def _scans_of(check: str | None, data: Data) -> Mask:
     return is_check
 
 
-def _points(specimen: Ints, times: Times, is_check: Mask) -> Ints:
-    """Scans of one sample are one point if they have one time, or follow each other in one sitting."""
-    order = np.argsort(times.values, kind="stable")
-    only_counts = not times.are_dates and len(np.unique(times.values)) == len(order)
-    run = np.cumsum(np.diff(is_check[order], prepend=False))
-    is_series = is_check[order] & (np.bincount(run)[run] > _MOST_CHECK_SCANS)
-    of_scan, count = np.empty(len(order), dtype=np.intp), 0
-    latest: dict[int, int] = {}  # for each sample, the place of its last scan
-    for place, row in enumerate(order):
-        before, latest[specimen[row]] = latest.get(specimen[row]), place
-        if before is not None:
-            wait = times.values[row] - times.values[order[before]]
-            is_near = place - before <= (1 if is_check[row] else _NEAR)
-            in_one_sitting = wait <= _SITTING if times.are_dates else only_counts and not is_series[place]
-            if wait == 0 or (is_near and in_one_sitting):
-                of_scan[row] = of_scan[order[before]]
-                continue
-        of_scan[row], count = count, count + 1
-    return of_scan
+def _check_measurements(table: SampleTable, is_check: Mask) -> Ints:
+    """A number for each measurement of the check sample. With no time, many scans in a row are a series."""
+    rows, order = np.arange(len(is_check)), table.times.order
+    run = np.cumsum(np.diff(is_check[order], prepend=False))[np.argsort(order)]
+    is_series = np.isnan(table.times.days) & (np.bincount(run)[run] >= USUAL_SCANS)
+    key = first_equal(np.where(is_check & ~is_series, -1, rows))
+    return measurements(key, table.times, table.scans, table.sources, is_check, is_series=True)
 
 
-def _repeats(samples: Texts, is_check: Mask) -> Mask:
-    """One material would add the same error to a chart again and again, so it counts once."""
-    counts = collections.Counter(samples[~is_check].tolist())
-    recurring = [name for name, count in counts.most_common() if count >= _RECURS]
-    if len(recurring) > max(len(counts) / 2, _RECURS):
+def _repeats(samples: Texts, specimen: Ints, sitting: Ints, values: Ints, is_check: Mask) -> Mask:
+    """One material would add the same error to a chart again and again, so it counts once.
+
+    So do results that may be replicates of one `sitting`. A silo that is sampled every day has new `values`.
+    """
+    points, specimen = np.arange(len(samples)), first_equal(specimen)
+    is_replicate = first_equal(sitting) != points
+    recurs = (np.bincount(specimen, ~is_replicate)[specimen] >= _RECURS) & ~is_check
+    n_known = np.bincount(specimen, values >= 0)[specimen]
+    n_values = np.bincount(specimen, (values >= 0) & (first_equal(specimen * len(points) + values) == points))
+    if 2 * recurs.sum() > np.sum(~is_check):  # then these are what the model is used on
+        recurs &= (n_known > 1) & (n_values[specimen] == 1) & (len(np.unique(specimen)) <= _RECURS)
+    else:
+        recurs &= (n_values[specimen] <= 1) | (2 * n_values[specimen] <= n_known)
+    if recurs.any():
+        names = list(dict.fromkeys(samples[recurs].tolist()))
         warn(
-            "Most ids recur, so each measurement counts as a new sample. If they are replicate scans, put "
-            "them in consecutive rows, or give them one time (--time)."
+            f"{listing(names, 5)} came up again and again, and counts only the first time. If it is a "
+            f'check sample, chart it with --check "{names[0]}".'
         )
-        recurring = []
-    elif recurring:
-        warn(
-            f"{listing(recurring, 5)} came up again and again, and counts only the first time. If it is a "
-            f'check sample, chart it with --check "{recurring[0]}".'
-        )
-    is_repeat = np.isin(samples, recurring) & ~is_check
-    is_repeat[np.unique(samples, return_index=True)[1]] = False
-    return is_repeat
+    return np.asarray((is_replicate | (recurs & (specimen != points))) & ~is_check)

@@ -1,23 +1,28 @@
-"""Which new scans are of one sample. No laboratory value can confirm it, so only the ids count."""
+"""The sample table of the scans that are predicted, whose files were read one by one."""
 
 import collections
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from calibrant.base.errors import CalibrantError, listing, warn
-from calibrant.data.names import is_counter, stems_of
+from calibrant.data.groups import first_equal
+from calibrant.data.names import GENERIC_NAME, stems_of
 from calibrant.data.quantity import UNKNOWN, quantity_in
-from calibrant.data.reading.ids import is_row_counter
+from calibrant.data.reading.combining import source_of, stacked_properties
+from calibrant.data.reading.source import Source
+from calibrant.data.replicates.evidence import MOST_SCANS
+from calibrant.data.samples.finding import table_of
+from calibrant.data.samples.table import SampleTable
+from calibrant.data.samples.times import with_time_column
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import data_of
+from calibrant.model.model import Model
 from calibrant.workflows.predicting.scans import Scan
+from calibrant.workflows.remembered_ids import confirmed_ids
 
-_MOST_SCANS = 10  # more names than this with one stem are a batch, such as wheat_1 to wheat_40
-
-# What instruments call a spectrum that nobody has named.
-_ANY = r"(?:sample|spectrum|spec|scan|meas(?:urement)?|row|col(?:umn)?|no|nr|untitled|unknown|样品|样本)"
-_RUNNING_NUMBER = re.compile(rf"{_ANY}?[\s_.#-]*(\d{{1,9}})", re.I)
+_FEW_SCANS = 12  # too few for their spectra to show that they are unrelated
 
 # The plainest first. None has a quote, so each can be pasted into a shell between single quotes.
 _PATTERNS = (
@@ -47,22 +52,56 @@ def ids_by(pattern: str, names: Sequence[str], scans: Sequence[Scan]) -> list[st
     return [found or name for name, found in zip(names, ids, strict=True)]
 
 
-def samples_of(scans: Sequence[Scan], given: str | None, remembered: str | None) -> list[str]:
-    """The sample of each scan, by the pattern that was `given`, or else the one that the model holds."""
-    ids = _names(scans)
+def table_of_scans(model: Model, scans: Sequence[Scan], given: Source) -> SampleTable:
+    """With the `id_pattern` that was given, or else the one that the model holds."""
+    spectra = with_time_column(_as_spectra(model, scans), given.time)
+    ids, pattern = spectra.samples.tolist(), given.id_pattern or model.provenance.id_pattern
     # The rows of a file without ids are told apart by a number, which no pattern may take for a scan's.
     named = [place for place, scan in enumerate(scans) if scan.name and not scan.is_numbered]
-    names, pattern = [ids[place] for place in named], given or remembered
+    names = [ids[place] for place in named]
     if pattern and any(_matches(pattern, names)):
-        for place, found in zip(named, ids_by(pattern, names, [scans[at] for at in named]), strict=True):
-            ids[place] = found
-    elif given:  # then it is meant for the names that have their file's or folder's in front
-        return ids_by(given, _with_running_numbers_apart(scans, ids), scans)
-    else:
-        if remembered and names:
-            warn(f"The model's id pattern, {remembered}, fits none of these names, so it was not used.")
-        _suggest_a_pattern(names)
-    return _with_running_numbers_apart(scans, ids)
+        found = np.array(ids_by(pattern, names, [scans[place] for place in named]))
+        if not given.id_pattern:
+            found = confirmed_ids(model, data_of(spectra).rows(np.array(named)), found)
+        for place, name in zip(named, found.tolist(), strict=True):
+            ids[place] = name
+        return table_of(spectra.with_samples(ids))
+    table = table_of(spectra)
+    if given.id_pattern:  # then it is meant for the names that have their file's or folder's in front
+        labels = table.labels[table.results.of_row].tolist()
+        return table_of(spectra.with_samples(ids_by(given.id_pattern, labels, scans)))
+    if pattern and names:
+        warn(f"The model's id pattern, {pattern}, fits none of these names, so it was not used.")
+    specimen, result = first_equal(table.specimen), table.results.of_row
+    in_doubt = np.isin(specimen, specimen[result != result[specimen]]) | (len(scans) <= _FEW_SCANS)
+    is_alone = (
+        table.results.sizes[result] == np.bincount(first_equal(spectra.samples))[first_equal(spectra.samples)]
+    )
+    _suggest_a_pattern([ids[place] for place in named if in_doubt[place] and is_alone[place]])
+    return table
+
+
+def _as_spectra(model: Model, scans: Sequence[Scan]) -> Spectra:
+    """On the model's axis, with their files' columns. A scan that cannot be used is blank."""
+    files = collections.Counter(scan.file for scan in scans)
+    # A file that cannot be used has one row, however many spectra it holds.
+    columns = [
+        (file.spectra.properties if file.spectra and len(file.spectra) == n else {}, n)
+        for file, n in files.items()
+    ]
+    blank = np.full(len(model.axis.values), np.nan)
+    x = np.array([blank if scan.problem or scan.x is None else scan.x for scan in scans])
+    spectra = Spectra.from_arrays(
+        x, model.axis.values, model.axis.unit, _names(scans), stacked_properties(columns)
+    )
+    only = scans[0].file.spectra
+    if len(files) > 1:
+        sources = {file: source_of(file.path, n) if file.path else "" for file, n in files.items()}
+        spectra.sources = np.array([sources[scan.file] for scan in scans])
+    elif only and len(only) == len(scans):
+        spectra.sources = only.sources
+        spectra.data.attrs |= {key: only.data.attrs[key] for key in ("time",) if key in only.data.attrs}
+    return spectra
 
 
 def _matches(pattern: str, names: Sequence[str]) -> list[str | None]:
@@ -79,7 +118,7 @@ def _names(scans: Sequence[Scan]) -> list[str]:
     names = []
     for place, scan in enumerate(scans, 1):
         count, file = titles[scan.name], scan.file
-        if file.name and _is_alone(scan) and (count > _MOST_SCANS or (count > 1 and _is_no_id(scan.name))):
+        if file.name and _is_alone(scan) and (count > MOST_SCANS or (count > 1 and _is_no_id(scan.name))):
             names.append(file.name)
         else:
             names.append(scan.name or f"no id (scan {place})")
@@ -88,36 +127,7 @@ def _names(scans: Sequence[Scan]) -> list[str]:
 
 def _is_no_id(title: str) -> bool:
     """Whether it is what a program writes into every file, such as `Spectrum 1` or `Absorbance`."""
-    return bool(re.fullmatch(rf"{_ANY}?[\s_.#-]*0*1?", title, re.I)) or quantity_in(title) != UNKNOWN
-
-
-def _with_running_numbers_apart(scans: Sequence[Scan], ids: Sequence[str]) -> list[str]:
-    """Where two files or folders each count 1, 2, 3, the ids get the file's or folder's name in front."""
-    batches: dict[Path, list[int]] = collections.defaultdict(list)
-    for place, scan in enumerate(scans):
-        if path := scan.file.path:
-            batches[(path.parent if _is_alone(scan) else path).absolute()].append(place)
-    uses = collections.Counter(one for places in batches.values() for one in {ids[at] for at in places})
-    stems = collections.Counter(batch.stem for batch in batches)
-    apart, renamed = list(ids), []
-    for batch, places in batches.items():
-        own = list(dict.fromkeys(ids[place] for place in places))
-        is_counted = scans[places[0]].is_numbered or _are_running_numbers(own)
-        if is_counted and any(uses[one] > 1 for one in own):
-            renamed.append(batch.stem if stems[batch.stem] == 1 else str(batch))
-            for place in places:
-                apart[place] = f"{renamed[-1]}_{ids[place]}"
-    if renamed:
-        warn(f"The ids in {listing(renamed, 5)} only count the scans, so equal ones were kept apart.")
-    return apart
-
-
-def _are_running_numbers(ids: Sequence[str]) -> bool:
-    """Most of them, as a check sample may stand in between."""
-    numbers = np.array([float(match[1]) for one in ids if (match := _RUNNING_NUMBER.fullmatch(one))])
-    if 2 * len(numbers) <= len(ids):
-        return False
-    return is_counter(numbers) or is_row_counter("id", np.sort(numbers))
+    return bool(re.fullmatch(rf"{GENERIC_NAME}?[\s_.#-]*0*1?", title, re.I)) or quantity_in(title) != UNKNOWN
 
 
 def _suggest_a_pattern(names: Sequence[str]) -> None:
@@ -129,12 +139,12 @@ def _suggest_a_pattern(names: Sequence[str]) -> None:
         ids = [found or name for name, found in zip(names, _matches(pattern, names), strict=True)]
         sizes = collections.Counter(ids)
         joins_strangers = len(set(zip(ids, stems, strict=True))) > len(sizes)
-        if len(sizes) < fewest and not joins_strangers and max(sizes.values()) <= _MOST_SCANS:
+        if len(sizes) < fewest and not joins_strangers and max(sizes.values()) <= MOST_SCANS:
             sample = sizes.most_common(1)[0][0]
             fellows = [name for name, one in zip(names, ids, strict=True) if one == sample]
             best, fewest = (pattern, fellows), len(sizes)
     if best:
         warn(
-            f"Only equal ids were averaged. If {listing(best[1], 3)} are scans of one sample, "
+            f"These names were not averaged. If {listing(best[1], 3)} are scans of one sample, "
             f'add --id-pattern "{best[0]}"'
         )

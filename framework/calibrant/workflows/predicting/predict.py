@@ -23,7 +23,7 @@ from calibrant.data.replicates.odd_scans import odd_scans
 from calibrant.data.spectra import Spectra
 from calibrant.model.calibration import COLUMNS
 from calibrant.model.model import Model, load
-from calibrant.workflows.predicting.ids import ids_by, samples_of
+from calibrant.workflows.predicting.ids import ids_by, table_of_scans
 from calibrant.workflows.predicting.scans import Scan, predict_scans, scans_for
 from calibrant.workflows.predicting.summary import summarise, targets_of
 
@@ -42,8 +42,8 @@ def predict(
     """The table of `calibrant predict`: a row for each scan and target, with every digit.
 
     With `summary` it has a row for each sample: `sample`, `n_scans`, each target with its `_lower` and
-    `_upper`, `status` and `reason`. Scans are averaged if their ids are equal, or by an `id_pattern` given
-    here or at calibration. The numbers are rounded to `table.attrs["decimals"]`.
+    `_upper`, `status` and `reason`. The scans of each `sample` of `sample_table` are averaged. An
+    `id_pattern` may be given here or at calibration. The numbers are rounded to `table.attrs["decimals"]`.
     `calibrant.io.results_workbook` makes a workbook of that table.
 
     `spectra` and the `options` are those of `read`, and a path may have wildcards. A file or a spectrum that
@@ -51,12 +51,12 @@ def predict(
     """
     model = model if isinstance(model, Model) else load(model)
     with collect_warnings() as remarks:  # so that each is given once, and not for every file
-        files, pattern = _read(spectra, options, progress)
+        files, given = _read(spectra, options, progress)
         if summary:  # a file that was named twice is still one scan
             files = list({file.path and file.path.resolve(): file for file in files}.values())
         scans = scans_for(model, files, resample=resample)
         predictions = predict_scans(model, scans)
-        table = (_by_sample if summary else _by_scan)(model, scans, predictions, pattern)
+        table = (_by_sample if summary else _by_scan)(model, scans, predictions, given)
     for remark in remarks:
         warn(remark)
     return table
@@ -64,26 +64,26 @@ def predict(
 
 def _read(
     spectra: Readable, options: dict[str, Any], progress: Callable[[int, int], None] | None
-) -> tuple[list[File], str | None]:
-    """The files, and any id pattern: that waits until the names in all files are known."""
+) -> tuple[list[File], Source]:
+    """The files, and the options. `id_pattern` and `time` wait until all files are read."""
     references = paths_of(options.pop("references", None))  # no value of theirs is needed
     is_in_memory = isinstance(spectra, Spectra | pd.DataFrame | xr.DataArray | xr.Dataset | np.ndarray)
     given = Source() if is_in_memory else coerce(Source, spectra)
     given = build(Source, {"path": given.path} | given.options | options, "option")
-    source = attrs.evolve(given, id_pattern=None)
+    source = attrs.evolve(given, id_pattern=None, time=None)
     if is_in_memory:
-        return [File(path=None, spectra=read(spectra, **source.options))], given.id_pattern
+        return [File(path=None, spectra=read(spectra, **source.options))], given
     if not source.paths:
         raise CalibrantError("there is nothing to predict; give a file or a folder of spectra")
-    return read_each(source, references, progress), given.id_pattern
+    return read_each(source, references, progress), given
 
 
 def _by_scan(
-    model: Model, scans: Sequence[Scan], predictions: xr.Dataset | None, pattern: str | None
+    model: Model, scans: Sequence[Scan], predictions: xr.Dataset | None, given: Source
 ) -> pd.DataFrame:
     names = [scan.name for scan in scans]
-    if pattern and predictions is not None:
-        names = ids_by(pattern, names, scans)
+    if given.id_pattern and predictions is not None:
+        names = ids_by(given.id_pattern, names, scans)
     n_targets = len(model.targets)
     rows, problems = (
         np.repeat([getattr(scan, key) for scan in scans], n_targets) for key in ("row", "problem")
@@ -115,7 +115,7 @@ def _flat(predictions: xr.Dataset) -> pd.DataFrame:
 
 
 def _by_sample(
-    model: Model, scans: Sequence[Scan], predictions: xr.Dataset | None, pattern: str | None
+    model: Model, scans: Sequence[Scan], predictions: xr.Dataset | None, given: Source
 ) -> pd.DataFrame:
     targets = targets_of(model)
     titles = [target.name + end for target in targets for end in _ENDS]
@@ -123,7 +123,8 @@ def _by_sample(
     ids = [scan.name for scan in scans]
     found = {}
     if predictions is not None:
-        ids = samples_of(scans, pattern, model.provenance.id_pattern)
+        samples = table_of_scans(model, scans, given)
+        ids = samples.labels[samples.results.of_row].tolist()
         found = {key: predictions[key].to_numpy() for key in ("predicted", "status", "reason")}
         blank = np.full(found["status"].shape, np.nan)
         found |= {key: np.asarray(predictions.get(key, blank)) for key in ("lower", "upper")}

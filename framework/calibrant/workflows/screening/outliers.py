@@ -12,8 +12,8 @@ from calibrant.base.arrays import Floats
 from calibrant.base.errors import CalibrantError, warn
 from calibrant.base.settings import Bounds, Count, Settings, build
 from calibrant.data.reading.files import Readable
-from calibrant.data.replicates.finding import Group
 from calibrant.data.replicates.odd_scans import odd_scans
+from calibrant.data.samples.table import Group
 from calibrant.fitting.fitted_chain import fit_in_sequence
 from calibrant.recipes.recipe import Seed
 from calibrant.steps.kinds import Preprocessor, Splitter, Step

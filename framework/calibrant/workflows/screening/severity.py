@@ -13,6 +13,8 @@ from calibrant.workflows.screening.checks import pca_distances
 _TAIL_OF_DISTANCES, _TAIL_OF_RESIDUALS = 15, 10
 _FINE_COMPONENTS = 10
 
+RESIDUAL_CHECKS = ("mean residual", "residual SD")
+
 
 def severities_of(found: dict[str, Any], pca: "kernels.PCA", data: Data, alpha: float) -> dict[str, Floats]:
     """For each check, every row's distance over its limit. The checks share `alpha` equally."""
@@ -26,8 +28,9 @@ def severities_of(found: dict[str, Any], pca: "kernels.PCA", data: Data, alpha: 
         severities[f"T2 or Q with {n_fine} components"] = np.maximum(*fine)
     if has_target:
         rounding = 1e-8 * np.nanstd(data.y)
-        severities["mean residual"] = _residuals_over_limit(found["mean_residual"], rounding, data, share)
-        severities["residual SD"] = _over_limit(found["residual_sd"], rounding, data, share)
+        of_mean, of_sd = RESIDUAL_CHECKS
+        severities[of_mean] = _residuals_over_limit(found["mean_residual"], rounding, data, share)
+        severities[of_sd] = _over_limit(found["residual_sd"], rounding, data, share)
     return {words: np.nan_to_num(each) for words, each in severities.items()}
 
 

@@ -7,34 +7,39 @@ from typing import Any
 import attrs
 import numpy as np
 
-from calibrant.base.errors import CalibrantError, at, collect_warnings, listing, warn
+from calibrant.base.errors import CalibrantError, collect_warnings, listing, warn
 from calibrant.base.files import PathLike
 from calibrant.base.progress import Progress
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable
-from calibrant.data.replicates.finding import Group
-from calibrant.data.targets import for_fitting, require_spread, rows_with_targets
-from calibrant.fitting.candidates import needed_by
+from calibrant.data.samples.batches import Batch
+from calibrant.data.samples.table import Group
+from calibrant.data.targets import rows_with_targets
+from calibrant.fitting.chain import Chain
+from calibrant.fitting.cross_validation import Plan
 from calibrant.fitting.held_out import HeldOut
 from calibrant.fitting.shared_fits import Fit, fit_all
 from calibrant.fitting.workers import Jobs, Workers
 from calibrant.model.provenance import data_hash
-from calibrant.recipes.preparing import Prepared, measured, prepare
-from calibrant.recipes.recipe import Recipe, recipe_file
-from calibrant.recipes.splitting import Division, divide, split_rows
-from calibrant.report.result import Result
-from calibrant.steps.fitted import Prediction
-from calibrant.steps.kinds import Split
-from calibrant.workflows.calibrate import resolve, with_split_of_files
-from calibrant.workflows.renewal import is_model
-from calibrant.workflows.tabulating.nested import (
+from calibrant.recipes.batch_validation import Screen
+from calibrant.recipes.choosing import (
     inner_losses,
     inner_splits,
     lowest,
     nested_predictions,
     parts_of,
 )
+from calibrant.recipes.preparing import Prepared, measured, prepare
+from calibrant.recipes.recipe import Recipe, recipe_file
+from calibrant.recipes.splitting import Division, divide
+from calibrant.report.result import Result
+from calibrant.steps.fitted import Prediction
+from calibrant.steps.kinds import Split
+from calibrant.workflows.calibrate import resolve, with_split_of_files
+from calibrant.workflows.planning import validation_folds, with_batches
+from calibrant.workflows.renewal import is_model
+from calibrant.workflows.screening.removal import screen_of
 from calibrant.workflows.tabulating.report import GridReport
 from calibrant.workflows.tabulating.rows import Row, cv_metrics, empty_rows, final_metrics
 
@@ -46,6 +51,7 @@ def grid(
     target: str | Sequence[str] | None = None,
     seed: int | None = None,
     group: Group = None,
+    batch: Batch = None,
     jobs: Jobs = 1,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -63,7 +69,7 @@ def grid(
     workers = Workers(jobs=jobs, scheduler=scheduler, progress=progress)
     files = [recipe_file(recipe).absolute()] if isinstance(recipe, str | Path) else []
     with collect_warnings() as warnings, one_thread():
-        recipe, spectra = resolve(recipe, data, options, target=target, seed=seed, group=group)
+        recipe, spectra = resolve(recipe, data, options, target=target, seed=seed, group=group, batch=batch)
         recipe = with_split_of_files(recipe, spectra)
         prepared = prepare(recipe, spectra)
         known = _of_one_target(prepared)
@@ -76,34 +82,29 @@ def grid(
             )
 
         division = divide(recipe, [known]).among(rows_with_targets(known))
-        calibration = division.calibration
-        final = Split(calibration, np.r_[calibration, division.test])
-        folds = _folds(recipe, known, division)
-        raw = measured(known, recipe.steps)
-        parts = parts_of(raw, calibration, folds, recipe.seed) if len(rows) > 1 else []
-        inner = inner_splits(parts, calibration)
-
-        chains, splits = [row.steps for row in rows], [final, *folds, *inner]
-        fits = fit_all(chains, known, splits, recipe.seed, recipe.target_transform, workers)
-        n_own = 1 + len(folds)
-        pool = _Pool(known, recipe)
-        rows = [pool.filled(row, splits[:n_own], own[:n_own]) for row, own in zip(rows, fits, strict=True)]
-
-        cv = {number: row.cv for number, row in enumerate(rows) if row.cv is not None}
-        if not cv:
-            raise CalibrantError(f"every candidate failed. {rows[0].label}: {rows[0].reason}")
-        best = lowest({number: each.losses.mean() for number, each in cv.items()})
-        losses = {number: inner_losses(parts, pool.singly(inner, fits[number][n_own:])) for number in cv}
-        nested, chosen = nested_predictions(parts, losses, cv) if len(cv) > 1 else (cv[best], [])
-        _remark_on(rows, best)
+        screen = screen_of(recipe, known)
+        plan = Plan(
+            chain=Chain(recipe.steps),
+            data=known,
+            folds=screen(validation_folds(recipe, known, division)),
+            seed=recipe.seed,
+            target_transform=recipe.target_transform,
+        )
+        table = _Table.of(rows, recipe, plan, division, workers, screen)
+        of_best = attrs.evolve(plan, chain=Chain(table.best.steps))
+        validation = with_batches(recipe, prepared, of_best, division.calibration, workers, screen)
+        if validation.plan is not of_best:  # there is a batch effect, so every row must be judged by batch
+            table = _Table.of(rows, recipe, validation.plan, division, workers, screen)
+        _remark_on(table.rows, table.best)
         return GridReport(
             recipe=recipe,
             data=known,
             division=division,
-            rows=rows,
-            best=rows[best],
-            nested=nested,
-            chosen=[rows[number] for number in chosen],
+            rows=table.rows,
+            best=table.best,
+            nested=table.nested,
+            chosen=table.chosen,
+            batches=validation.check,
             replicates=prepared.replicates,
             data_sha256=data_hash(prepared.scans),
             inputs=[*recipe.inputs, *files],
@@ -120,15 +121,41 @@ def _of_one_target(prepared: Prepared) -> Data:
     return prepared.datasets[0]
 
 
-def _folds(recipe: Recipe, data: Data, division: Division) -> Sequence[Split]:
-    """Those of a run. What would fail every candidate is refused before any starts."""
-    calibration = data.rows(division.calibration)
-    require_spread(calibration, 4, one_class_is_enough=recipe.one_class_is_enough)
-    for_fitting(calibration, recipe.target_transform)
-    needed_by(data, recipe.steps).rows(np.union1d(division.calibration, division.test)).require_finite()
-    with at("validate"):
-        raw = measured(data, recipe.steps)
-        return division.folds or split_rows(recipe.validate, raw, division.calibration, recipe.seed)
+@attrs.frozen(eq=False)
+class _Table:
+    """The rows with their metrics; and the `nested` predictions, by the rows `chosen` for each part."""
+
+    rows: list[Row]
+    best: Row
+    nested: HeldOut | None
+    chosen: list[Row]
+
+    @classmethod
+    def of(
+        cls, rows: list[Row], recipe: Recipe, plan: Plan, division: Division, workers: Workers, screen: Screen
+    ) -> "_Table":
+        calibration, data = division.calibration, plan.data
+        [kept] = screen([Split(calibration, division.test)])
+        own = [Split(kept.train, np.r_[kept.train, kept.test]), *plan.folds]
+        parts = (
+            parts_of(measured(data, recipe.steps), calibration, plan.folds, plan.seed)
+            if len(rows) > 1
+            else []
+        )
+        inner = screen(inner_splits(parts, calibration))
+        fits = fit_all(
+            [row.steps for row in rows], data, own + inner, plan.seed, plan.target_transform, workers
+        )
+        pool = _Pool(data, recipe)
+        rows = [pool.filled(row, own, each[: len(own)]) for row, each in zip(rows, fits, strict=True)]
+
+        cv = {number: row.cv for number, row in enumerate(rows) if row.cv is not None}
+        if not cv:
+            raise CalibrantError(f"every candidate failed. {rows[0].label}: {rows[0].reason}")
+        best = lowest({number: each.losses.mean() for number, each in cv.items()})
+        losses = {number: inner_losses(parts, inner, fits[number][len(own) :], plan) for number in cv}
+        nested, chosen = nested_predictions(parts, losses, cv) if len(cv) > 1 else (cv[best], [])
+        return cls(rows, rows[best], nested, [rows[number] for number in chosen])
 
 
 @attrs.frozen(eq=False)
@@ -146,10 +173,6 @@ class _Pool:
             prediction=Prediction.stacked([fit.prediction for fit in fits], self.data.y.shape[1]),
             target_transform=self.recipe.target_transform,
         )
-
-    def singly(self, splits: Sequence[Split], fits: Sequence[Fit | str]) -> list[HeldOut | None]:
-        pairs = zip(splits, fits, strict=True)
-        return [self.held_out([split], [fit]) if isinstance(fit, Fit) else None for split, fit in pairs]
 
     def filled(self, row: Row, splits: Sequence[Split], fits: Sequence[Fit | str]) -> Row:
         """A row with its metrics, from the final fit and then those of the validation folds."""
@@ -170,9 +193,9 @@ class _Pool:
         return attrs.evolve(row, metrics=metrics, cv=cv, warnings=done[0].warnings)
 
 
-def _remark_on(rows: Sequence[Row], best: int) -> None:
+def _remark_on(rows: Sequence[Row], best: Row) -> None:
     if failed := [row for row in rows if row.reason]:
         first = failed[0]
         warn(f"{len(failed)} of {len(rows)} candidates failed. The first was {first.label}: {first.reason}")
-    for remark in rows[best].warnings:
+    for remark in best.warnings:
         warn(f"In the best row, {remark}")

@@ -11,9 +11,9 @@ import numpy as np
 
 from calibrant.base.errors import listing
 from calibrant.data.data import Data
-from calibrant.data.replicates.finding import Replicates
+from calibrant.data.samples.table import SampleTable
 from calibrant.fitting.error_range import rounded
-from calibrant.fitting.held_out import HeldOut, paired
+from calibrant.fitting.held_out import BatchCheck, HeldOut, paired
 from calibrant.model.provenance import file_hashes, versions
 from calibrant.recipes.recipe import Recipe
 from calibrant.recipes.splitting import Division
@@ -21,6 +21,7 @@ from calibrant.report.numbers import metric
 from calibrant.report.parts import Bullets, Code, Heading, Part, Plots, Section, Table, Text
 from calibrant.report.result import Result
 from calibrant.report.summary import sizes_in_words
+from calibrant.report.validation_notes import batches_in_words
 from calibrant.steps.kinds import nested_steps
 from calibrant.workflows.tabulating.plots import heat_maps, leaders_plot
 from calibrant.workflows.tabulating.rows import Row, cv_metrics
@@ -59,7 +60,8 @@ class GridReport:
     best: Row
     nested: HeldOut | None
     chosen: Sequence[Row]
-    replicates: Replicates
+    batches: BatchCheck | None
+    replicates: SampleTable
     data_sha256: str
     inputs: list[Path]
     warnings: list[str]
@@ -103,10 +105,11 @@ class GridReport:
         return sizes_in_words((n_calibration, n_test), (len(calibration), len(test)))
 
     def _best_recipe(self) -> Recipe | None:
-        """None if it has a step of scikit-learn, which no file can hold."""
-        if any(step.why_unsavable for step in nested_steps(self.best.steps)):
+        """None if the table has a step of scikit-learn, which no file can hold."""
+        if any(step.why_unsavable for step in nested_steps(self.recipe.steps)):
             return None
-        return attrs.evolve(self.recipe, steps=self.best.steps)
+        chosen_from = self.recipe.steps if len(self.rows) > 1 else self.recipe.chosen_from
+        return attrs.evolve(self.recipe, steps=self.best.steps, chosen_from=chosen_from)
 
     def _conclusions(self) -> Iterator[str]:
         best, ranked, key = self.best, self._ranked(), ranking_metric(self.best)
@@ -122,6 +125,8 @@ class GridReport:
         if len(self.division.test):
             yield self._of_test_set()
         yield str(self.replicates)
+        if self.batches:
+            yield batches_in_words(self.batches, self.replicates)
 
     def _of_nested(self) -> str:
         if self.nested is None:
@@ -198,8 +203,8 @@ class GridReport:
             return
         yield Text(
             "best.yaml, beside this report, is the recipe of the best row. Run it for the model, its checks, "
-            "its figures and its methods paragraph. That run knows nothing of the choice made here, so its "
-            "errors are those of the row."
+            "its figures and its methods paragraph. It lists the other rows under `chosen_from`, so its "
+            "error allows for the choice."
         )
         yield Code(f"calibrant run best.yaml{'' if recipe.inputs else ' DATA'} --out best --figures pdf")
 

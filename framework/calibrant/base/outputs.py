@@ -1,0 +1,131 @@
+"""Replacing earlier outputs so that nothing is lost, by a manifest of what a command wrote.
+
+A file is replaced only if the manifest shows that it is an unchanged output of the same command. Any other
+file, and every model, is first copied into the folder `earlier`. Edited text is not even moved.
+"""
+
+import datetime
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import attrs
+
+from calibrant.base.errors import CalibrantError, listing, warn
+from calibrant.base.files import PathLike
+from calibrant.base.writing import PATIENCE, inputs_among, refuse_overwriting, reserved, write_files
+
+MANIFEST = ".calibrant-outputs.json"
+EARLIER = "earlier"
+
+_OWN_NAME = re.compile(r"([\w-]+/)?\w[\w.-]*")  # so that a damaged manifest can name no file elsewhere
+_LASTING = ("run", "grid")  # the kinds of result that only their like may replace
+_TEXTS = (".md", ".bib")  # a thesis may use these where they stand
+
+
+@attrs.frozen
+class Manifest:
+    """The `kind` of result in a folder, and the SHA-256 of each of its `files` when it was written."""
+
+    folder: Path
+    kind: str | None = None
+    files: Mapping[str, str] = attrs.Factory(dict)
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        """An empty one if the folder has none, or none that can be read."""
+        try:
+            saved = json.loads((folder / MANIFEST).read_bytes())
+            files = {name: digest for name, digest in saved["files"].items() if _OWN_NAME.fullmatch(name)}
+            return cls(folder, saved["kind"], files)
+        except (OSError, ValueError, TypeError, KeyError, AttributeError):
+            return cls(folder)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that are still there."""
+        return [self.folder / name for name in self.files if (self.folder / name).is_file()]
+
+    def is_unchanged(self, path: Path) -> bool:
+        return self.files.get(path.relative_to(self.folder).as_posix()) == _digest(path.read_bytes())
+
+    def require_room(self, kind: str, names: Iterable[str]) -> None:
+        """Refuse a result of this kind, with files of these names, if it would displace what must stay."""
+        holds_a_result = (self.folder / "result.json").is_file()
+        if holds_a_result and self.kind in _LASTING and self.kind != kind:
+            raise CalibrantError(
+                f"{self.folder} holds the report of a {self.kind}, which would be lost; choose another --out"
+            )
+        if holds_a_result and self.kind is None:  # without a manifest, nothing tells edited files from others
+            return
+        texts = [self.folder / name for name in names if name.endswith(_TEXTS)]
+        if edited := [path.name for path in texts if path.is_file() and not self.is_unchanged(path)]:
+            raise CalibrantError(
+                f"{listing(edited)} in {self.folder} is not as a run left it, and your text would be lost; "
+                "move it, or choose another --out"
+            )
+
+
+def write_outputs(
+    folder: Path,
+    kind: str,
+    contents: Mapping[str, bytes],
+    inputs: Iterable[PathLike],
+    *,
+    keep: Collection[str] = (),
+    is_addition: bool = False,
+) -> None:
+    """Write a result's files in place of those of the last one, or in addition to them.
+
+    The present files with the names in `keep` are kept even if they are unchanged outputs.
+    """
+    files, inputs = {folder / name: content for name, content in contents.items()}, list(inputs)
+    refuse_overwriting(files, inputs)
+    with reserved(folder / MANIFEST, patience=PATIENCE):
+        last = Manifest.of(folder)
+        last.require_room(kind, contents)
+        stale = [] if is_addition else [path for path in last.paths if path not in files]
+        stale = [path for path in stale if path not in inputs_among(stale, inputs)]
+        replaced = [
+            path for path, content in files.items() if path.is_file() and path.read_bytes() != content
+        ]
+        kept = [path for path in (*replaced, *stale) if last.kind != kind or not last.is_unchanged(path)]
+        kept += [folder / name for name in keep if (folder / name).is_file() and folder / name not in kept]
+        recorded = {
+            **(last.files if is_addition else {}),
+            **{name: _digest(each) for name, each in contents.items()},
+        }
+        manifest = json.dumps({"kind": kind, "files": recorded}, indent=1).encode()
+        with reserved(*stale):
+            _write_keeping(files | {folder / MANIFEST: manifest}, kept, folder)
+            for path in stale:
+                path.unlink()
+    for subfolder in {path.parent for path in stale} - {folder}:
+        with suppress(OSError):  # it holds other files
+            subfolder.rmdir()
+
+
+def write_keeping(contents: Mapping[Path, bytes]) -> None:
+    """Write files into one folder, and keep any different ones with their names, such as a model in use."""
+    with reserved(*contents, patience=PATIENCE):
+        kept = [path for path, content in contents.items() if path.is_file() and path.read_bytes() != content]
+        _write_keeping(contents, kept, next(iter(contents)).parent)
+
+
+def _write_keeping(contents: Mapping[Path, bytes], kept: Collection[Path], folder: Path) -> None:
+    """The copies are made in the same step as the new files, so the old name is never without a file."""
+    now = f"{datetime.datetime.now():%Y-%m-%d_%H%M%S}"
+    names = itertools.chain([now], (f"{now}-{number}" for number in itertools.count(2)))
+    earlier = next(path for name in names if not (path := folder / EARLIER / name).exists())
+    write_files({**contents, **{earlier / path.relative_to(folder): path.read_bytes() for path in kept}})
+    if kept:
+        warn(f"The earlier {listing(path.name for path in kept)} can now be found in {earlier}.")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

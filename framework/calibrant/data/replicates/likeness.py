@@ -1,0 +1,97 @@
+"""Whether the spectra confirm that rows with one name are scans of one sample."""
+
+import math
+from typing import Self
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints
+from calibrant.data.replicates.evidence import fellows, shapes_of
+
+# On public sets, the correlation is 0.5 to 0.98 for replicates, and up to 0.25 for neighbouring samples.
+_OF_REPLICATES = 0.4
+_NEGLIGIBLE = 0.15
+_SD_BY_CHANCE = 0.55  # of one comparison of unrelated spectra, which vary in few directions
+
+
+@attrs.frozen
+class Likeness:
+    """The correlation between the spectra in some pairs of rows: 1 for copies, and 0 if unrelated.
+
+    Each pair is compared with the next one: if the rows of a pair are one sample, then the first rows of the
+    two pairs differ as the second rows do. A drift, a change of day, and a class all cancel in that.
+    """
+
+    correlation: float
+    n_comparisons: int
+
+    @classmethod
+    def of(cls, shapes: Floats, first: Ints, second: Ints, key: Ints, *blocks: Ints) -> Self:
+        """`key` numbers the supposed samples. Pairs are compared within `blocks`, such as classes or days."""
+        by_key = np.lexsort((first, key[first]))
+        rank = np.empty(len(first), dtype=np.intp)  # of each pair among those of its sample
+        rank[by_key] = np.arange(len(first)) - np.searchsorted(key[first][by_key], key[first][by_key])
+        sides = [block[rows] for block in blocks for rows in (first, second)]
+        order = np.lexsort((first, rank, *sides))
+        first, second = first[order], second[order]
+        steps, others = np.diff(shapes[first], axis=0), np.diff(shapes[second], axis=0)
+        lengths = np.linalg.norm(steps, axis=1) * np.linalg.norm(others, axis=1)
+        usable = (np.diff(key[first]) != 0) & (lengths > 0)
+        cosines = np.einsum("ij,ij->i", steps[usable], others[usable]) / lengths[usable]
+        return cls(float(cosines.mean()) if cosines.size else 0.0, len(cosines))
+
+    @classmethod
+    def within(cls, shapes: Floats, key: Ints, *blocks: Ints) -> Self:
+        """Of the rows that share a `key`."""
+        return cls.of(shapes, *fellows(key), key, *blocks)
+
+    @property
+    def _standard_error(self) -> float:
+        return _SD_BY_CHANCE / math.sqrt(max(self.n_comparisons, 1))
+
+    @property
+    def is_close(self) -> bool:
+        """Beyond doubt as close as replicates are."""
+        return self.correlation >= max(_OF_REPLICATES, 3 * self._standard_error)
+
+    @property
+    def is_related(self) -> bool:
+        """Closer than chance makes them."""
+        return self.correlation >= max(2.5 * self._standard_error, _NEGLIGIBLE)
+
+    def is_unrelated(self, fewest: int = 8) -> bool:
+        """Not related, and not merely for lack of evidence: there are at least this many comparisons."""
+        return self.n_comparisons >= fewest and not self.is_related and self.correlation < _OF_REPLICATES
+
+
+def spread_within(shapes: Floats, key: Ints) -> Floats:
+    """For each row, the usual distance between the rows that share its key; 0 for a row that is alone.
+
+    It is the lower tercile of the steps from one row to the next, which one faulty scan can hardly raise.
+    """
+    first, second = fellows(key)
+    steps = np.linalg.norm(shapes[first] - shapes[second], axis=1)
+    order = np.lexsort((steps, key[first]))
+    keys, starts, counts = np.unique(key[first][order], return_index=True, return_counts=True)
+    spread = np.zeros(len(key))
+    spread[keys] = steps[order][starts + (counts - 1) // 3]
+    return np.asarray(spread[key])
+
+
+def spread_between(shapes: Floats, key: Ints) -> float:
+    """The usual distance from one sample to the next; NaN if there are too few to tell."""
+    firsts = np.sort(np.unique(key, return_index=True)[1])
+    if len(firsts) < 4:
+        return math.nan
+    return float(np.median(np.linalg.norm(np.diff(shapes[firsts], axis=0), axis=1)))
+
+
+def replicate_distance(x: Floats, key: Ints) -> float | None:
+    """The distance that tells this set's replicates from its samples; None if it has no replicates."""
+    shapes = shapes_of(x)
+    spreads, between = spread_within(shapes, key), spread_between(shapes, key)
+    if not spreads.any() or math.isnan(between):
+        return None
+    within = float(np.quantile(spreads[spreads > 0], 0.75))
+    return max(math.sqrt(within * between), within)

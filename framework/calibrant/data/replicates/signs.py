@@ -1,0 +1,64 @@
+"""Weighing the signs of replicates, beyond equal ids and identical spectra."""
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Ints
+from calibrant.data.groups import joined
+from calibrant.data.replicates.by_name import by_names, confirmed_names
+from calibrant.data.replicates.by_spectrum import (
+    by_blocks,
+    by_loose_clusters,
+    by_neighbours,
+    by_tight_clusters,
+)
+from calibrant.data.replicates.by_value import by_counts, by_nearest, by_runs
+from calibrant.data.replicates.evidence import Evidence, has_fellows
+
+# The most exact sign comes first. Each later one sees only what the earlier ones left apart.
+_SIGNS = (
+    (by_runs, "equal laboratory values in consecutive rows"),
+    (by_tight_clusters, "their nearly identical spectra"),
+    (by_counts, "laboratory values that repeat evenly"),
+    (by_nearest, "equal laboratory values and similar spectra"),
+    (by_blocks, "similar spectra in blocks of rows"),
+    (by_neighbours, "similar spectra in consecutive rows"),
+    (by_loose_clusters, "their similar spectra"),
+)
+
+
+@attrs.frozen(eq=False)
+class Inferred:
+    """The `specimen` of each row, the part of that which is `certain`, and the `signs` that were found."""
+
+    specimen: Ints
+    certain: Ints
+    signs: tuple[str, ...]
+
+
+def by_signs(evidence: Evidence, known: Ints, batch: Ints, source: Ints) -> Inferred:
+    """`known` joins the rows that are one sample already. `batch` and `source` number batches and files.
+
+    A sign is certain if a numeric target bears it out, or if names and spectra agree.
+    """
+    specimen, certain, signs = known, np.arange(len(known)), []
+
+    def is_new(found: Ints | None) -> bool:
+        """It joins further rows, but neither all of them nor just those of each batch."""
+        if found is None or (specimen == specimen[found]).all() or not joined(specimen, found).any():
+            return False
+        return not evidence.are_batches(found, batch)
+
+    named = by_names(evidence, known, batch)
+    if named is not None and is_new(named):
+        specimen, certain = joined(specimen, named), confirmed_names(evidence, named, source)
+        signs.append("their names")
+    for sign, words in _SIGNS:
+        if signs and not evidence.is_numeric and has_fellows(specimen).mean() > 0.5:
+            break  # what else the spectra show is batches
+        found = sign(evidence, specimen)
+        if found is not None and is_new(found):
+            specimen = joined(specimen, found)
+            certain = joined(certain, found) if evidence.is_numeric else certain
+            signs.append(words)
+    return Inferred(specimen, certain, tuple(signs))

@@ -1,0 +1,97 @@
+"""Whether rows with one id are one physical sample, or the id was just used again."""
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from calibrant.base.arrays import Ints, Mask
+from calibrant.data.groups import first_equal, joined, linked
+from calibrant.data.replicates.evidence import Evidence, chance_of_a_tie, fellows
+from calibrant.data.replicates.likeness import Likeness, spread_between, spread_within
+
+_SLIPS = 0.2  # the share of repeated ids that may have a mistyped class
+_SAME_MATERIAL = 0.2  # times the distance between samples
+_FEWEST_FOR_RESULTS = 4  # comparisons; it takes less to keep results apart than to let rows part
+
+
+@attrs.frozen(eq=False)
+class EqualIds:
+    """What the ids say. Each attribute has a number for each row, which some rows share.
+
+    Attributes:
+        specimen: the rows that may be one physical sample, and so stay together in validation.
+        certain: the rows that are not in doubt, and so may be averaged.
+        scope: if equal ids name different samples, the rows within which an id names just one.
+    """
+
+    specimen: Ints
+    certain: Ints
+    scope: Ints | None = None
+
+
+def weigh_equal_ids(by_id: Ints, evidence: Evidence, occasion: Ints) -> EqualIds:
+    """`by_id` is the first row with each row's id, and `occasion` numbers its file and day."""
+    if (by_id == np.arange(len(by_id))).all():
+        return EqualIds(by_id, by_id)
+    key = _within_classes(by_id, evidence.label)
+    scope = first_equal(evidence.label) if (key != by_id).any() else None
+    is_start = np.r_[True, (key[1:] != key[:-1]) | (occasion[1:] != occasion[:-1])]
+    run = first_equal(np.cumsum(is_start))  # consecutive rows with one id are one sample in any case
+    first, second = fellows(np.where(is_start, key, -1))
+    has_values = (evidence.value[first] >= 0) & (evidence.value[second] >= 0)
+    if not len(first) or _values_agree(evidence, first[has_values], second[has_values]):
+        return EqualIds(key, key, scope)
+
+    likeness = Likeness.of(evidence.shapes, first, second, key, occasion, evidence.label)
+    values_differ = evidence.is_numeric and has_values.sum() >= _FEWEST_FOR_RESULTS
+    if not (values_differ or likeness.is_unrelated(_FEWEST_FOR_RESULTS)):
+        return EqualIds(key, key, scope)
+    same = _is_one_material(evidence, key, is_start)[first]
+    apart = joined(run, linked(len(key), first[same], second[same]))
+    if likeness.is_unrelated(_FEWEST_FOR_RESULTS) if values_differ else likeness.is_unrelated():
+        return EqualIds(apart, apart, _scopes(key, run, occasion, evidence.label))
+    return EqualIds(key, apart, scope)
+
+
+def _scopes(key: Ints, run: Ints, occasion: Ints, label: Ints) -> Ints:
+    """Each file, day and class; and within those, the first use of each id, the second, and so on."""
+    rows = pd.DataFrame({"occasion": occasion, "label": label, "key": key, "run": run})
+    rows["use"] = rows.groupby(["occasion", "key"])["run"].rank(method="dense")
+    return first_equal(rows.groupby(["occasion", "label", "use"]).ngroup().to_numpy())
+
+
+def _within_classes(by_id: Ints, label: Ints) -> Ints:
+    """Where numbers start again in each class, an id names a sample only together with its class."""
+    first, second = fellows(np.where(label >= 0, by_id, -1))
+    n_mixed = len(np.unique(by_id[first[label[first] != label[second]]]))
+    if n_mixed < max(2, _SLIPS * len(np.unique(by_id[first]))):
+        return by_id
+    # A scan without a class has that of the last scan with its id.
+    label = label.copy()
+    for earlier, later in zip(*fellows(by_id), strict=True):
+        if label[later] < 0:
+            label[later] = label[earlier]
+    return first_equal(by_id * (len(by_id) + 1) + label + 1)
+
+
+def _values_agree(evidence: Evidence, first: Ints, second: Ints) -> bool:
+    """Whether these pairs of rows have one reference value, or two determinations of it."""
+    if not len(first):
+        return False
+    share = np.mean(evidence.value[first] == evidence.value[second])
+    if share > max(0.5, 2 * chance_of_a_tie(evidence.value)):
+        return True
+    return evidence.is_numeric and evidence.has_close_values(first, second)
+
+
+def _is_one_material(evidence: Evidence, key: Ints, is_start: Mask) -> Mask:
+    """For each row, whether its id is that of a check sample among ids that are used again for others."""
+    n_runs = np.bincount(key, is_start)[key]
+    starts = np.where(is_start, key, np.arange(len(key)))
+    spread = spread_within(evidence.shapes, starts)[key]
+    first, second = fellows(starts)
+    n_same_value = np.bincount(
+        key[first], (evidence.value[first] == evidence.value[second]) & (evidence.value[first] >= 0), len(key)
+    )[key]
+    is_near = spread < _SAME_MATERIAL * spread_between(evidence.shapes, key)
+    return np.asarray((n_runs >= 3) & (is_near | (n_same_value == n_runs - 1)))

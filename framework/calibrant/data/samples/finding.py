@@ -1,0 +1,240 @@
+"""Making the sample table of some spectra, once."""
+
+from collections.abc import Hashable, Sequence
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Ints, Texts
+from calibrant.base.columns import as_labels, find_column
+from calibrant.base.errors import at, collect_warnings, listing, warn
+from calibrant.base.threads import one_thread
+from calibrant.data.data import Data
+from calibrant.data.groups import first_equal, first_identical, first_with_label, joined
+from calibrant.data.replicates.evidence import MOST_SCANS, Evidence, fellows, has_fellows
+from calibrant.data.replicates.signs import by_signs
+from calibrant.data.samples.batches import Batch, batches_of
+from calibrant.data.samples.equal_ids import weigh_equal_ids
+from calibrant.data.samples.table import Group, Replicates, SampleTable
+from calibrant.data.samples.times import times_of
+from calibrant.data.samples.titles import names_samples
+from calibrant.data.spectra import Spectra
+from calibrant.data.targets import data_of, reference_values, target_names, with_targets
+
+_TABLES_KEPT = 8  # with one set of spectra, for different targets and options
+
+
+def table_of(
+    spectra: Spectra,
+    datasets: Sequence[Data] = (),
+    group: Group = None,
+    batch: Batch = None,
+    *,
+    rows: Ints | None = None,
+) -> SampleTable:
+    """The sample table, which is kept with the spectra for the next call.
+
+    The `datasets` hold the spectra, or those in `rows`, each with some of the targets. The first one's
+    wavelengths are those that count.
+    """
+    datasets = datasets or [data_of(spectra) if rows is None else data_of(spectra).rows(rows)]
+    key = (group, batch, None if rows is None else rows.tobytes(), *_state(spectra, datasets))
+    if key not in spectra.cache:
+        with collect_warnings() as remarks:
+            table = _made(spectra, datasets, group, batch, slice(None) if rows is None else rows)
+        if len(spectra.cache) >= _TABLES_KEPT:
+            spectra.cache.clear()
+        spectra.cache[key] = table, remarks
+    kept: tuple[SampleTable, list[str]] = spectra.cache[key]
+    for remark in kept[1]:
+        warn(remark)
+    return kept[0]
+
+
+def replicates_in(spectra: Spectra, targets: Sequence[str] = (), group: Group = None) -> SampleTable:
+    """The sample table as a run with these `targets` finds it. `to_frame` gives that of `cb.sample_table`."""
+    data = data_of(spectra)
+    names = target_names(data, tuple(targets))
+    return table_of(spectra, [with_targets(data, (name,), None) for name in names], group)
+
+
+def _state(spectra: Spectra, datasets: Sequence[Data]) -> tuple[Hashable, ...]:
+    """All that the table depends on, since `spectra.data` can be changed in place."""
+    data = datasets[0]
+    some_channels = data.x[:, :: max(1, data.x.shape[1] // 4)]
+    arrays = (some_channels, data.channel, data.samples, spectra.sources, *data.properties.values())
+    targets = tuple((each.targets, each.classes) for each in datasets)
+    return (
+        *(hash(each.tobytes()) for each in arrays),
+        *data.properties,
+        targets,
+        spectra.data.attrs.get("time"),
+    )
+
+
+def _made(
+    spectra: Spectra, datasets: Sequence[Data], group: Group, batch: Batch, rows: Ints | slice
+) -> SampleTable:
+    data, targets = datasets[0], [each for each in datasets if each.targets]
+    times, sources = times_of(spectra).rows(rows), spectra.sources[rows]
+    if group is False and batch is None:
+        batch = False  # every row may part from every other
+    batches = batches_of(data, times, batch, [name for each in targets for name in each.targets])
+    ids, written = data.samples, None
+    if group is False:
+        alone = np.arange(len(data))
+        replicates = Replicates(specimen=alone, certain=alone, groups=alone)
+    else:
+        occasion = first_equal(first_equal(sources) * len(data) + first_equal(np.nan_to_num(times.days)))
+        rows_of = _Rows(data, targets, occasion, first_equal(batches.labels), first_equal(sources))
+        column = group if isinstance(group, str) else _sample_column(data, targets)
+        with one_thread():
+            replicates = _replicates(rows_of, column, is_named=isinstance(group, str))
+    if replicates.column:
+        written = np.strings.strip(data.column(replicates.column))
+        if (replicates.groups == replicates.specimen).all():  # it names the samples themselves
+            ids = np.where(written == "", ids, written)
+    classes = np.full(len(data), "")
+    if data.classes:
+        classes = np.where(np.isnan(data.y[:, 0]), "", reference_values(data)[:, 0])
+    has_scan_names = "id_pattern" in spectra.data.attrs and "scan" in data.properties
+    return SampleTable(
+        scans=as_labels(data.properties["scan"]) if has_scan_names else data.samples,
+        ids=ids,
+        sources=sources,
+        classes=classes,
+        replicates=replicates,
+        times=times,
+        batches=batches,
+        group_labels=written,
+        group=group,
+    )
+
+
+def _sample_column(data: Data, targets: Sequence[Data]) -> str | None:
+    """A column whose title says that it names the samples, and in which they repeat."""
+    candidates = {}
+    for name in data.properties:
+        if not names_samples(name) or any(name in each.targets for each in targets):
+            continue
+        labels = np.strings.strip(data.column(name))
+        sizes = np.unique(labels[labels != ""], return_counts=True)[1]
+        # A column `Sample` with a few frequent values names kinds of sample, such as wheat and barley.
+        names_kinds = len(sizes) < 3 or (len(sizes) <= MOST_SCANS < np.median(sizes))
+        if sizes.size and sizes.max() > 1 and not names_kinds:
+            candidates[name] = len(sizes)
+    return min(candidates, key=candidates.__getitem__, default=None)
+
+
+@attrs.frozen(eq=False)
+class _Rows:
+    """Scans with their targets. `occasion` numbers each one's file and day together."""
+
+    data: Data
+    targets: Sequence[Data]
+    occasion: Ints
+    batch: Ints
+    source: Ints
+
+    def some(self, rows: Ints) -> "_Rows":
+        numbers = (first_equal(each[rows]) for each in (self.occasion, self.batch, self.source))
+        return _Rows(self.data.rows(rows), [each.rows(rows) for each in self.targets], *numbers)
+
+
+def _replicates(scans: _Rows, column: str | None, *, is_named: bool) -> Replicates:
+    """`column` names the samples, or groups of them; `is_named` if the user said so."""
+    data, rows = scans.data, np.arange(len(scans.data))
+    by_id, identical = first_with_label(data.samples), first_identical(data.x)
+    original = first_equal(identical * len(data) + by_id)
+    if (original != rows).any():  # a file that was given twice would drown every other sign
+        kept, place = np.unique(original, return_inverse=True)
+        once = _replicates(scans.some(kept), column, is_named=is_named)
+        numbers = {name: kept[getattr(once, name)[place]] for name in ("specimen", "certain", "groups")}
+        return attrs.evolve(once, **numbers, signs=once.signs or ("their ids",))
+
+    evidence = Evidence.of(data, scans.targets)
+    ids = weigh_equal_ids(by_id, evidence, scans.occasion)
+    if ids.scope is not None:
+        evidence = attrs.evolve(evidence, scope=ids.scope)
+    known = joined(ids.specimen, identical)
+    plain_signs = {"their ids": ids.specimen != rows, "identical spectra": known != ids.specimen}
+    found = Replicates(
+        specimen=known,
+        certain=ids.certain,
+        groups=known,
+        signs=tuple(words for words, joins in plain_signs.items() if joins.any()),
+        has_reused_ids=ids.scope is not None,
+    )
+    if column is None:
+        return _with_inferred(found, scans, evidence)
+    with at("group"):
+        column = find_column(column, ["sample", *data.properties])
+    labels = np.strings.strip(data.column(column))
+    by_column = certain = first_with_label(labels)
+    if not is_named:  # its values are ids like any others, and may have been used again
+        of_column = weigh_equal_ids(by_column, evidence, scans.occasion)
+        by_column, certain = of_column.specimen, of_column.certain
+        if len(np.unique(joined(known, by_column))) < len(np.unique(by_column)) / 2:
+            found = Replicates(specimen=identical, certain=rows, groups=identical)  # the ids number the scans
+        found = attrs.evolve(found, has_reused_ids=found.has_reused_ids or of_column.scope is not None)
+    found = attrs.evolve(found, column=column)
+    if _names_samples(by_column, evidence):
+        return _by_sample_column(found, scans, by_column, certain, labels)
+    return _in_groups(_with_inferred(found, scans, evidence), found.specimen, by_column, data.samples)
+
+
+def _with_inferred(found: Replicates, scans: _Rows, evidence: Evidence) -> Replicates:
+    """Ids that repeat throughout already name the samples, unless reference values say more."""
+    if not evidence.is_numeric and has_fellows(found.certain).mean() > 0.5:
+        return found
+    inferred = by_signs(evidence, found.specimen, scans.batch, scans.source)
+    is_stray = has_fellows(found.specimen).sum() < 0.1 * has_fellows(inferred.specimen).sum()
+    return attrs.evolve(
+        found,
+        specimen=inferred.specimen,
+        certain=joined(found.certain, inferred.certain),
+        groups=inferred.specimen,
+        signs=(*(() if is_stray else found.signs), *inferred.signs),  # a stray copy is not worth a mention
+        is_inferred=bool(inferred.signs),
+    )
+
+
+def _by_sample_column(
+    found: Replicates, scans: _Rows, by_column: Ints, certain: Ints, labels: Texts
+) -> Replicates:
+    if (found.specimen != found.specimen[by_column]).any():
+        found = attrs.evolve(found, signs=(f"the column {found.column!r}",))
+    specimen, blank = joined(found.specimen, by_column), np.flatnonzero(labels == "")
+    certain = certain.copy()
+    certain[blank] = blank[first_equal(found.certain[blank])]
+    if 1 < len(blank) < len(labels):  # as when a later file lacks the column: those rows have scans too
+        own = _replicates(scans.some(blank), None, is_named=False)
+        among_blank = np.arange(len(labels))
+        among_blank[blank], certain[blank] = blank[first_equal(own.specimen)], blank[first_equal(own.certain)]
+        specimen = joined(specimen, among_blank)
+        signs = tuple(dict.fromkeys([*found.signs, *own.signs]))
+        found = attrs.evolve(found, signs=signs, is_inferred=own.is_inferred)
+    return attrs.evolve(found, specimen=specimen, certain=certain, groups=specimen)
+
+
+def _in_groups(found: Replicates, known: Ints, by_column: Ints, samples: Texts) -> Replicates:
+    """Groups grow to hold whole samples, unless that would make them all one."""
+    groups = joined(found.specimen, by_column)
+    if by_column.any() and found.specimen.any() and not groups.any():
+        groups = joined(known, by_column)
+        warn(
+            f"Scans of one sample stand in several groups of {found.column!r}, and so on both sides of a "
+            f"split: {listing(samples[groups != groups[found.specimen]], 6)}. The error is not that on new "
+            "samples."
+        )
+    return attrs.evolve(found, groups=groups)
+
+
+def _names_samples(column: Ints, evidence: Evidence) -> bool:
+    """Scans of a sample have its reference value, or close ones. If the rows differ more, it is a group."""
+    first, second = fellows(np.where(evidence.target >= 0, column, -1))
+    mixed = np.unique(column[first[evidence.target[first] != evidence.target[second]]])
+    if len(mixed) <= 0.2 * len(np.unique(column[first])):
+        return True
+    is_small = np.bincount(column).max() <= MOST_SCANS
+    return bool(evidence.is_numeric and is_small and evidence.has_close_values(first, second))

@@ -1,0 +1,167 @@
+"""`SampleTable`: the one answer to which scans are one sample, of which batch, and when."""
+
+import functools
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from calibrant.base.arrays import Ints, Texts
+from calibrant.data.data import Data
+from calibrant.data.groups import Groups, first_equal
+from calibrant.data.names import sample_name
+from calibrant.data.samples.batches import Batches
+from calibrant.data.samples.results import measurements, running_numbers, told_apart
+from calibrant.data.samples.times import Times
+
+Group = str | bool | None
+"""A column whose equal values stay together; None to find the replicates; False to let all rows part."""
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Replicates:
+    """Which rows are scans of one physical sample. The arrays have a number for each row.
+
+    Attributes:
+        specimen: shared by the rows that may be one sample. They count as one observation.
+        certain: shared by those of them that are not in doubt, and so may make one result.
+        groups: shared by the rows that stay on one side of every split: one specimen, or several.
+        signs: what the scans were paired by, in words.
+        is_inferred: whether that was more than ids, identical spectra or a column.
+        has_reused_ids: whether equal ids were found to name different samples.
+        column: the column that names the samples or the groups, whether it was named or found.
+    """
+
+    specimen: Ints
+    certain: Ints
+    groups: Ints
+    signs: tuple[str, ...] = ()
+    is_inferred: bool = False
+    has_reused_ids: bool = False
+    column: str | None = None
+
+
+@attrs.frozen(kw_only=True, eq=False, slots=False)
+class SampleTable:
+    """The samples, groups, batches and times of a set of scans. Every workflow reads them here.
+
+    Attributes:
+        scans: each scan's own name.
+        ids: the id of its sample, from the column of samples if there is one.
+        sources: the file or folder that it came from; empty if there was only one.
+        classes: its class, if the target has classes; else empty.
+        group: the recipe's key of that name.
+    """
+
+    scans: Texts
+    ids: Texts
+    sources: Texts
+    classes: Texts
+    replicates: Replicates
+    times: Times
+    batches: Batches
+    group_labels: Texts | None = None
+    group: Group = None
+
+    @property
+    def specimen(self) -> Ints:
+        """A number for each scan, which those of one physical sample share."""
+        return self.replicates.specimen
+
+    @property
+    def n_samples(self) -> int:
+        """The number of independent observations."""
+        return len(np.unique(self.specimen))
+
+    def label(self, data: Data) -> Data:
+        """The same rows, knowing their specimens and groups."""
+        return attrs.evolve(data, specimen=self.specimen, groups=self.replicates.groups)
+
+    def measurements_of(self, key: Ints) -> Ints:
+        """Divide the rows that share a `key` by their days and files."""
+        if len(np.unique(key)) == len(key):
+            return first_equal(key)
+        return measurements(
+            key, self.times, self.scans, self.sources, running_numbers(self.ids, self.sources)
+        )
+
+    @functools.cached_property
+    def results(self) -> Groups:
+        """The scans that make each result."""
+        return Groups.by(self.measurements_of(self.replicates.certain))
+
+    @functools.cached_property
+    def names(self) -> Texts:
+        """The id of each of the `results`. Several may have the same."""
+        if len(self.results) == len(self.ids):
+            return self.ids
+        return np.array([sample_name(self.ids[rows]) for rows in self.results.members()])
+
+    @functools.cached_property
+    def labels(self) -> Texts:
+        """The same, with the day, the class or the file added to an id that several results have."""
+        first = self.results.first
+        details = [each[first] for each in (self.times.day_labels, self.classes, self.times.labels)]
+        return np.array(told_apart(self.names.tolist(), self.sources[first], details))
+
+    def to_frame(self) -> pd.DataFrame:
+        samples = self.labels[self.results.of_row]
+        frame = pd.DataFrame(
+            {
+                "scan": self.scans,
+                "sample": samples,
+                "group": self._group_labels(samples),
+                "batch": pd.Series(self.batches.labels, dtype=object).where(self.batches.labels != "", None),
+                "time": self.times.as_column(),
+            }
+        )
+        frame.attrs["evidence"] = self.evidence()
+        return frame
+
+    def _group_labels(self, samples: Texts) -> Texts:
+        """The value of the group's column; or the id that its scans share; or else its first sample."""
+        groups = Groups.by(self.replicates.groups)
+        written = self.ids if self.group_labels is None else self.group_labels
+        names = np.array([sample_name(written[rows]) for rows in groups.members()])
+        is_distinct = np.bincount(first_equal(names))[first_equal(names)] == 1
+        return np.where(is_distinct & (names != ""), names, samples[groups.first])[groups.of_row]
+
+    def evidence(self) -> dict[str, str]:
+        """For each column of the table, what it rests on."""
+        found, n_results = self.replicates, len(self.results)
+        sample = f"{n_results} results"
+        if n_results < len(self.ids):
+            sample += f", each of the scans that were paired by {' and by '.join(found.signs)}"
+        if n_results > len(np.unique(found.certain)):
+            sample += "; an id that was measured again on another day or occasion is another result"
+        if len(np.unique(found.certain)) > self.n_samples:
+            sample += "; scans that may be one sample, but are not confirmed as one, are not averaged"
+        return {"sample": sample, "group": str(self), "batch": str(self.batches), "time": str(self.times)}
+
+    def __str__(self) -> str:
+        found, n_scans = self.replicates, len(self.specimen)
+        if self.group is False:
+            return f"Each of the {n_scans} scans counts as a sample, as `group: false` asks."
+        remarks = ""
+        if found.has_reused_ids:
+            remarks += " Equal ids name different samples here, as their classes or spectra differ."
+        if (n_groups := len(np.unique(found.groups))) < self.n_samples:
+            remarks += f" The {n_groups} groups of {found.column!r} each stay together."
+        if n_scans == self.n_samples:
+            advice = "" if found.column else " If there are some, name their column with `group` (--group)."
+            return f"{n_scans} samples; no replicate scans were found.{remarks}{advice}"
+        return (
+            f"{n_scans} scans of {self.n_samples} samples, paired by {' and by '.join(found.signs)}. "
+            f"A sample's scans stay together in every split.{remarks} To override this, name a column with "
+            "`group` (--group), or turn it off with `group: false`."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "n_scans": len(self.specimen),
+            "n_samples": self.n_samples,
+            "n_groups": len(np.unique(self.replicates.groups)),
+            "paired_by": list(self.replicates.signs),
+            "summary": str(self),
+        }

@@ -1,0 +1,200 @@
+"""When each scan was made."""
+
+import re
+from pathlib import PurePath
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.base.arrays import Floats, Ints, Texts
+from calibrant.base.columns import as_labels, as_numbers, find_column
+from calibrant.base.dates import readings_of, span_of
+from calibrant.base.errors import CalibrantError, at, listing
+from calibrant.data.samples.titles import names_dates, names_times
+from calibrant.data.spectra import Spectra
+
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.I)
+_DATE_IN_A_NAME = re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
+_REMEDY = "Write the dates as 2025-01-31"
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Times:
+    """The time of each scan.
+
+    Attributes:
+        values: hours since 1970 for dates, or else the column's own numbers; NaN where it is not known.
+        labels: the times as they were written.
+        column: the column that holds them; None if there is none, or if they come from the names of files.
+        problem: why the scans cannot be put in order. Their days can be told apart even so.
+    """
+
+    values: Floats
+    labels: Texts
+    column: str | None = None
+    are_dates: bool = False
+    problem: str = ""
+
+    @classmethod
+    def unknown(cls, n_scans: int) -> "Times":
+        return cls(values=np.full(n_scans, np.nan), labels=np.full(n_scans, ""))
+
+    def rows(self, index: Any) -> "Times":
+        return attrs.evolve(self, values=self.values[index], labels=self.labels[index])
+
+    @property
+    def days(self) -> Floats:
+        """A number for each day; NaN if it is not known. Numbers that never repeat only count the scans."""
+        if self.are_dates:
+            return np.floor(self.values / 24)
+        only_counts = len(np.unique(self.values)) == len(self.values)
+        return np.full(len(self.values), np.nan) if only_counts else self.values
+
+    @property
+    def day_labels(self) -> Texts:
+        if not self.are_dates:
+            return as_labels(self.days)
+        if self.problem:
+            return np.array([label.partition(" ")[0] for label in self.labels.tolist()])
+        return np.where(np.isnan(self.values), "", np.datetime_as_string(self.as_column(), unit="D"))
+
+    @property
+    def order(self) -> Ints:
+        """The scans from the earliest to the latest. One without a time stays behind the row above it."""
+        return np.argsort(pd.Series(self.values).ffill().bfill().to_numpy(), kind="stable")
+
+    def as_column(self) -> NDArray[Any]:
+        """Dates, or numbers; NaT where there is no time."""
+        if not self.are_dates and not np.isnan(self.values).all():
+            return self.values
+        return np.asarray(pd.to_datetime(np.round(self.values * 3600), unit="s"), dtype="datetime64[s]")
+
+    def __str__(self) -> str:
+        if np.isnan(self.values).all():
+            return self.problem or "no column of dates or times; the rows keep their order"
+        origin = f"the column {self.column!r}" if self.column else "the dates in the names of the files"
+        return f"{origin}, but {self.problem}" if self.problem else origin
+
+
+def times_of(spectra: Spectra) -> Times:
+    """From the column that the reading option `time` named, one whose title says so, or the files' names."""
+    named = spectra.data.attrs.get("time")
+    columns = {"sample": spectra.samples, **spectra.properties}
+    if named and named in columns:
+        with at("time"):
+            return _from_named_column(named, columns, spectra.samples)
+    if named == "none":
+        return Times.unknown(len(spectra))
+    found = [_from_titled_column(name, columns, spectra) for name in spectra.properties if names_times(name)]
+    if usable := [times for times in found if times]:
+        # The scan's own time is the finest; a date of sampling or analysis is shared by more rows.
+        return max(usable, key=lambda times: (not times.problem, len(np.unique(times.values))))
+    return _from_file_names(spectra)
+
+
+def with_time_column(spectra: Spectra, name: str | None) -> Spectra:
+    """Apply the reading option `time`. A column that does not hold times is refused at once."""
+    if name is None:
+        return spectra
+    if name != "none" or name in spectra.properties:
+        with at("time"):
+            name = find_column(name, ["sample", *spectra.properties])
+    spectra.data.attrs["time"] = name
+    times_of(spectra)
+    return spectra
+
+
+def _from_named_column(name: str, columns: dict[str, NDArray[Any]], samples: Texts) -> Times:
+    labels = _with_clock(name, columns)
+    if (missing := labels == "").any():
+        raise CalibrantError(
+            f"the column {name!r} is empty for {listing(samples[missing], 5)}. Fill it in, or give "
+            "--time none to keep the order of the rows"
+        )
+    readings, numbers = readings_of(labels, is_titled_as_dates=names_dates(name)), as_numbers(labels)
+    if not np.isnan(readings[0]).any():
+        return _most_likely(readings, labels, name)
+    is_nearly_dates = names_dates(name) and np.isfinite(readings[0]).mean() > 0.5
+    if np.isfinite(numbers).all() and not is_nearly_dates:
+        return Times(values=numbers, labels=labels, column=name)
+    if all(_CLOCK.fullmatch(label) for label in labels.tolist()):
+        raise CalibrantError(
+            f"the column {name!r} has the time of day, but no date; name the column of dates"
+        )
+    raise CalibrantError(_why_unread(labels, readings[0], samples))
+
+
+def _from_titled_column(name: str, columns: dict[str, NDArray[Any]], spectra: Spectra) -> Times | None:
+    """None if it does not hold dates. A date may be written only in the first row of its day."""
+    written = pd.Series(np.strings.strip(as_labels(columns[name])), dtype=object)
+    is_written = (written != "").to_numpy()
+    filled = written.where(is_written).groupby(spectra.sources).ffill()
+    labels = _with_clock(name, columns | {name: as_labels(filled)})
+    readings = readings_of(labels, is_titled_as_dates=names_dates(name))
+    is_date = np.isfinite(readings[0])
+    if not is_written.any() or is_date[is_written].mean() < 0.5:
+        return None
+    times = _most_likely(readings, labels, name)
+    if not is_date[is_written].all():
+        return attrs.evolve(times, problem=_why_unread(labels, readings[0], spectra.samples))
+    return times
+
+
+def _with_clock(name: str, columns: dict[str, NDArray[Any]]) -> Texts:
+    """A column of dates, joined to any column with the time of day."""
+    dates = np.strings.strip(as_labels(columns[name]))
+    if np.strings.count(dates, ":").any() or not (names_dates(name) or names_times(name)):
+        return dates
+    for other, column in columns.items():
+        if other != name and column.dtype.kind == "U" and names_times(other):
+            clock = np.strings.strip(column)
+            if all(_CLOCK.fullmatch(label) for label in clock[dates != ""].tolist()):
+                return np.where(dates == "", "", dates + " " + clock)
+    return dates
+
+
+def _most_likely(readings: list[Floats], labels: Texts, column: str) -> Times:
+    """The reading with the shortest span. If others give another order, the rows' order must confirm it."""
+    best = min(readings, key=span_of)
+    times = Times(values=best, labels=labels, column=column, are_dates=True)
+    order = np.argsort(best, kind="stable")
+    rivals = [each for each in readings if (np.argsort(each, kind="stable") != order).any()]
+    if not rivals or (_is_sorted(best) and not any(map(_is_sorted, rivals))):
+        return times
+    example = str(labels[(np.abs(rivals[0] - best) > 0).argmax()])
+    problem = (
+        f"the date {example!r} is ambiguous: the day or the month may come first, and the order of the "
+        f"samples depends on it. {_REMEDY}"
+    )
+    return attrs.evolve(times, problem=problem)
+
+
+def _is_sorted(values: Floats) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _why_unread(labels: Texts, hours: Floats, samples: Texts) -> str:
+    row = int((np.isnan(hours) & (labels != "")).argmax())
+    if np.isfinite(readings_of(labels[row : row + 1])[0]).all():
+        example = str(labels[row])
+        return f"some dates have the day first and others the month first, such as {example!r}. {_REMEDY}"
+    return (
+        f"sample {str(samples[row])!r} has {str(labels[row])!r}, which is not a date. {_REMEDY}, or use "
+        "numbers throughout"
+    )
+
+
+def _from_file_names(spectra: Spectra) -> Times:
+    """Only if every file, or folder of single scans, has a date in its name."""
+    sources, place = np.unique(spectra.sources, return_inverse=True)
+    found = [_DATE_IN_A_NAME.search(PurePath(source).name) for source in sources.tolist()]
+    if len(sources) > 1 and all(found):
+        labels = np.array([f"{date[1]}-{date[3]}-{date[4]}" for date in found if date])
+        hours = readings_of(labels)[0]
+        if np.isfinite(hours).all():
+            return Times(values=hours[place], labels=labels[place], are_dates=True)
+    return Times.unknown(len(spectra))

@@ -1,0 +1,54 @@
+"""What the title of a column says that it holds: samples, times or batches."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
+_NUMBERED = {"id", "no", "nr", "number", "num", "name", "code", "label"}
+
+_SAMPLE = {"specimen", "sample", "subject", "individual", "animal", "patient", "probe", "muestra", "amostra"}
+_SAMPLE_IN_CHINESE = re.compile(r"(样品|样本|试样)(编号|号|名称|名)?")
+
+_DATE = {"date", "datetime", "timestamp", "datum", "fecha"}
+_TIME = {"time", "day", "zeit", "uhrzeit", "hora", "heure"}
+_OF_A_SCAN = {"scan", "scanned", "measurement", "measured", "acquisition", "acquired", "recorded", "created"}
+_OF_A_SAMPLE = {"sample", "sampling", "sampled", "analysis", "analysed", "analyzed", "test", "run"}
+_LINKING = {"of", "on", "at", "and", "stamp", "local", "utc", "dd", "mm", "yy", "yyyy", "hh", "ss"}
+_TIME_IN_CHINESE = re.compile(r"(扫描|测量|采集|检测|测试|分析|采样|取样)?(日期|时间|日期时间)")
+
+_BATCH = {"batch", "lot", "year", "season", "harvest", "campaign", "session", "day", "cube", "tray", "plate"}
+_OF_A_BATCH = {"crop", "production", "date", "of", *_NUMBERED, *_OF_A_SCAN, *_OF_A_SAMPLE}
+_BATCH_IN_CHINESE = re.compile(r"(生产|收获|样品)?(批次号?|批号|年份|年度|托盘号?)")
+
+
+def _words(title: str) -> set[str]:
+    return {word.lower() for word in _WORD.findall(title)}
+
+
+def names_samples(title: str) -> bool:
+    """As `specimen`, `sample_id` and `样品编号` do, but not `sample type`."""
+    words = _words(title)
+    return bool(
+        (words & _SAMPLE and words <= _SAMPLE | _NUMBERED) or _SAMPLE_IN_CHINESE.fullmatch(title.strip())
+    )
+
+
+def names_times(title: str) -> bool:
+    """As `Date` and `scan time` do, but not `expiry date` or `integration time`."""
+    words = _words(title)
+    is_known = words <= _DATE | _TIME | _OF_A_SCAN | _OF_A_SAMPLE | _LINKING
+    return bool(
+        (is_known and words & (_DATE | _TIME | _OF_A_SCAN)) or _TIME_IN_CHINESE.fullmatch(title.strip())
+    )
+
+
+def names_dates(title: str) -> bool:
+    """Whether even a bare number, such as 250131, is a date under this title."""
+    return bool(_words(title) & _DATE) or "日期" in title
+
+
+def names_batches(title: str) -> bool:
+    """As `lot` and `harvest year` do. A variety or a site will recur, and so is no batch."""
+    words = _words(title)
+    return bool(
+        (words & _BATCH and words <= _BATCH | _OF_A_BATCH) or _BATCH_IN_CHINESE.fullmatch(title.strip())
+    )

@@ -1,0 +1,164 @@
+"""Recognising a model's calibration samples among new spectra, so that no validation counts them."""
+
+import collections
+import re
+
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints, Mask, Texts
+from calibrant.data.data import Data
+from calibrant.data.groups import Groups
+from calibrant.data.names import stem_of
+from calibrant.data.replicates.evidence import MOST_SCANS, is_beyond_chance
+from calibrant.model.calibration import Calibration, check_digits
+from calibrant.model.domains import seen_by
+from calibrant.model.limits import fingerprints
+
+_BY_CHANCE = 3e-4  # the share of new spectra that may lie so near a calibration spectrum
+_NEAREST_COPY = 0.3  # times the distance from that spectrum to the next, at most
+_LONE_COPY = 0.1  # the same in a set that has few copies; real samples come as near as 0.15
+_LEADING = (6, 4, 3)  # components
+_FEWEST_COPIES = 5
+_AMONG_NEAREST = 3
+_LAST_NUMBER = re.compile(r"(\d{1,9})\D*$")
+
+
+def copies(calibration: Calibration, data: Data, *, resample: bool) -> Mask:
+    """The rows that are calibration spectra, perhaps rounded, and the other scans of their samples.
+
+    A near-copy is far nearer to a calibration spectrum, in its principal components, than any other one is.
+    """
+    limits = calibration.limits
+    if limits is None:
+        return np.zeros(len(data), dtype=bool)
+    accepted = calibration.accept(data, resample=resample)
+    same = np.isin(fingerprints(accepted.x), limits.fingerprints)
+    if scores := _scores(calibration, accepted):
+        known, new = scores
+        samples = Groups.by(data.specimen)
+        means = np.column_stack([samples.means(each) for each in new.T])  # for a model of mean spectra
+        same |= _is_near_copy(known, new)
+        if len(means) < len(new):
+            same |= _is_near_copy(known, means)[samples.of_row]
+    return np.isin(data.specimen, data.specimen[same])
+
+
+def calibration_samples(calibration: Calibration, data: Data, target: str, *, resample: bool) -> Mask:
+    """The rows that are `copies`, or new scans under a calibration sample's id. `data` has this one target.
+
+    Ids are often used again, so the reference values or the spectra must bear them out, over the whole set.
+    """
+    known, namesakes = copies(calibration, data, resample=resample), _namesakes(calibration, data.samples)
+    rows = np.array(list(namesakes), dtype=np.intp)
+    if known[rows].all():
+        return known
+    is_near, chance = _is_near_namesake(calibration, data, namesakes, resample=resample)
+    has_value = ~np.isnan(data.y[rows, 0])
+    agrees, by_chance = has_value.copy(), 1 / 3  # a model of format 1 or 2 cannot tell
+    if calibration.check_digits is not None:
+        theirs = calibration.check_digits[:, calibration.targets.index(target)]
+        ours = check_digits(data, calibration.classes)[:, 0]
+        agrees &= np.array([ours[row] in theirs[own] for row, own in namesakes.items()])
+        by_chance = float(np.mean([len(set(theirs[own].tolist())) for own in namesakes.values()])) / 3
+
+    def count(among: Mask) -> int:
+        return len(np.unique(data.specimen[rows[among]]))
+
+    def values_agree(among: Mask) -> bool:
+        """Even for new samples, a third of the check digits do, or more if several samples share an id."""
+        n_agreeing, n_known = count(agrees & among), count(has_value & among)
+        return n_agreeing > 0.8 * n_known and is_beyond_chance(n_agreeing, n_known, by_chance, rare=0.005)
+
+    everywhere, ids = np.ones(len(rows), dtype=bool), calibration.chain.samples
+    n_shared, n_near = count(everywhere), count(is_near)
+    are_related = 2 * n_near > n_shared and is_beyond_chance(n_near, n_shared, chance)
+    if calibration.classes or calibration.check_digits is None:
+        # Agreement says little here, so it decides only for a model that has no spectra to go by.
+        are_row_numbers = ids.tolist() == [str(row + 1) for row in range(len(ids))]
+        by_values = agrees & (calibration.limits is None and not are_row_numbers and values_agree(everywhere))
+    elif values_agree(everywhere):
+        by_values = agrees | is_near  # a value may have been corrected
+    else:
+        by_values = agrees & is_near & values_agree(is_near & ~known[rows])
+    start_again = _are_running_numbers(ids) and 2 * n_shared >= min(data.n_samples, calibration.n_samples)
+    by_ids = agrees & (not start_again and 2 * count(agrees) > count(has_value))
+    is_rescan = by_values | by_ids | (are_related & (is_near | (agrees & (count(known[rows]) < n_near / 2))))
+    return known | np.isin(data.specimen, data.specimen[rows[is_rescan]])
+
+
+def with_calibration_ids(calibration: Calibration, ids: Texts) -> Mask:
+    """The ids that a calibration sample has too, or that name a further scan of one: S12_3 after S12_1."""
+    return np.isin(np.arange(len(ids)), list(_namesakes(calibration, ids)))
+
+
+def _scores(calibration: Calibration, accepted: Data) -> tuple[Floats, Floats] | None:
+    """Those of the calibration rows and of these spectra, in SDs. None if the model keeps none."""
+    limits = calibration.limits
+    if limits is None or limits.scores is None or not limits.scores.size:
+        return None
+    domain, chain = limits.domains[0], calibration.chain
+    new = domain.scores(seen_by(chain, 0, chain.preprocess(accepted)).x)
+    return limits.scores / domain.sd, np.nan_to_num(new / domain.sd).clip(-1e100, 1e100)
+
+
+def _is_near_copy(known: Floats, new: Floats) -> Mask:
+    """Coarse rounding drowns the last components, so many copies are also looked for in the first few."""
+    from scipy.spatial import KDTree
+
+    found = np.zeros(len(new), dtype=bool)
+    for count in sorted(
+        {known.shape[1], *(each for each in _LEADING if each < known.shape[1])}, reverse=True
+    ):
+        tree = KDTree(np.unique(known[:, :count].round(9), axis=0))
+        distance, nearest = tree.query(new[:, :count])
+        to_next = np.nan_to_num(tree.query(tree.data, k=2)[0][nearest, 1], posinf=0)
+        # In d dimensions, a new spectrum is within a share t of the distance to the next by a chance of t**d.
+        is_near = distance < min(_BY_CHANCE ** (1 / count), _NEAREST_COPY) * to_next
+        if is_near.sum() >= max(_FEWEST_COPIES, len(new) / 4):  # their distances show the rounding
+            return np.asarray(found | is_near | (distance < 4 * np.median(distance[is_near])))
+        if count == known.shape[1]:
+            found = is_near & (distance < _LONE_COPY * to_next)
+    return found
+
+
+def _namesakes(calibration: Calibration, ids: Texts) -> dict[int, list[int]]:
+    """For each row that has the id of a calibration sample, the calibration rows of that sample."""
+    names = [name.strip().casefold() for name in calibration.chain.samples.tolist()]
+    stems = [stem_of(name) for name in names]
+    uses_stems = 2 * len(set(stems)) > calibration.n_samples  # sample_1 and sample_2 are no scans of "sample"
+    by_name, by_stem = collections.defaultdict(list), collections.defaultdict(list)
+    for row, (name, stem) in enumerate(zip(names, stems, strict=True)):
+        by_name[name].append(row)
+        by_stem[stem].append(row)
+    most = max(MOST_SCANS, 2 * len(names) / max(calibration.n_samples, 1))  # more share the id of a silo
+    found = {}
+    for row, name in enumerate(name.strip().casefold() for name in ids.tolist()):
+        own = by_name.get(name) or (by_stem.get(stem_of(name)) if uses_stems else None)
+        if name and own and len(own) <= most:
+            found[row] = own
+    return found
+
+
+def _is_near_namesake(
+    calibration: Calibration, data: Data, namesakes: dict[int, list[int]], *, resample: bool
+) -> tuple[Mask, float]:
+    """Whether each row has its namesake among its nearest calibration spectra, and the chance of that."""
+    from scipy.spatial import KDTree
+
+    scores = _scores(calibration, calibration.accept(data.rows(np.array(list(namesakes))), resample=resample))
+    if scores is None:
+        return np.zeros(len(namesakes), dtype=bool), 1.0
+    known, new = scores
+    nearest = KDTree(known).query(new, k=_AMONG_NEAREST)[1]
+    is_near = [
+        not set(own).isdisjoint(near) for own, near in zip(namesakes.values(), nearest.tolist(), strict=True)
+    ]
+    # In a set that is sorted by class, a namesake is of the same class anyway.
+    return np.array(is_near), _AMONG_NEAREST * max(len(calibration.classes), 1) / calibration.n_samples
+
+
+def _are_running_numbers(ids: Texts) -> bool:
+    """Whether they count from about 1, as S1, S2 and so on do. Such ids may start again in the next set."""
+    found = (_LAST_NUMBER.search(stem_of(name)) or _LAST_NUMBER.search(name) for name in ids.tolist())
+    numbers: Ints = np.array([int(each[1]) for each in found if each], dtype=np.intp)
+    return bool(2 * len(numbers) > len(ids) and numbers.min() <= len(ids))

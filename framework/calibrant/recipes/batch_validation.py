@@ -1,0 +1,173 @@
+"""Cross-validation with whole batches held out, and whether its error is clearly the larger one."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints, Mask
+from calibrant.data.data import Data
+from calibrant.data.groups import Groups
+from calibrant.data.samples.batches import FEWEST_BATCHES
+from calibrant.fitting.cross_validation import Outcome, Plan, carry_out
+from calibrant.fitting.held_out import BatchCheck, HeldOut
+from calibrant.fitting.workers import Workers
+from calibrant.steps.kinds import Split
+
+Screen = Callable[[Sequence[Split]], list[Split]]
+"""Takes any outliers out of the training rows of some folds."""
+
+_MOST_FOLDS = 10
+_MOST_STRAYS = 0.25  # the share of rows that may lie in another batch than most of their group does
+_LEAST_RATIO = 1.1  # of two RMSEs that differ enough to matter
+_LEAST_DIFFERENCE = 0.02  # the same for two shares of wrong labels
+_GROSS_RATIO = 2.0
+_Z = 2.0  # standard errors
+
+
+@attrs.frozen(eq=False)
+class Validated:
+    """The `plan` that the reported error comes from, its `outcome` if it has been run, and why it is that.
+
+    If its folds are whole batches, `unscreened` has them before any outliers were removed.
+    """
+
+    plan: Plan
+    outcome: Outcome | None = None
+    check: BatchCheck | None = None
+    unscreened: Sequence[Split] = ()
+
+
+def validated(plan: Plan, rows: Ints, batch: Ints, workers: Workers, screen: Screen = list) -> Validated:
+    """The plan as it is; or with whole batches held out, if that shows a batch effect.
+
+    `rows` are the calibration rows, and `batch` numbers the batch of every row of the plan's data.
+
+    Holding out a batch also shrinks the training set, and may take away a part of the target's range. So the
+    error must also exceed that of control folds, which do the same but mix the batches.
+    """
+    n_batches = len(np.unique(batch[rows]))
+    if n_batches < FEWEST_BATCHES:
+        return Validated(plan)
+    data, rng = plan.data, np.random.default_rng([plan.seed, 3])
+    groups = Groups.by(data.groups[rows])
+    of_group = _usual_batches(groups, batch[rows])
+    own_batch = of_group[groups.of_row]
+    if np.mean(own_batch != batch[rows]) > _MOST_STRAYS or len(np.unique(of_group)) < FEWEST_BATCHES:
+        return Validated(plan, check=BatchCheck(verdict="crossed", n_batches=n_batches))
+    if len(np.unique(of_group)) == len(groups):  # every fold holds out whole batches already
+        return Validated(plan)
+
+    held_out = Groups.by(own_batch).dealt(_MOST_FOLDS, rng)
+    is_comparable = _occurs_in_other_batches(data.rows(rows), held_out)
+    if is_comparable.mean() < 0.5:
+        return Validated(plan, check=BatchCheck(verdict="confounded", n_batches=n_batches))
+
+    def folds_of(parts: Sequence[Mask], *, are_batches: bool) -> list[Split]:
+        folds = []
+        for part in parts:
+            # A sample that was also scanned in a held-out batch must not show that batch to the model.
+            train = ~part & ~(np.isin(batch[rows], own_batch[part]) & are_batches)
+            folds.append(Split(rows[train], rows[part & is_comparable if data.classes else part]))
+        if data.classes:  # no model can name a class that it has not seen, so those rows get random folds
+            folds += [
+                Split(rows[~part], rows[part & ~is_comparable]) for part in groups.dealt(_MOST_FOLDS, rng)
+            ]
+        return [fold for fold in folds if fold.test.size]
+
+    folds = folds_of(held_out, are_batches=True)
+    by_batch = _knowing_batches(attrs.evolve(plan, folds=screen(folds), place="batch fold"), rows, own_batch)
+    within, between = carry_out([plan, by_batch], workers, tolerate_failures=True)
+    if within.failure:
+        raise within.failure
+    if between.failure:
+        return Validated(plan, within, BatchCheck(verdict="failed", n_batches=n_batches))
+
+    def control(window: int) -> HeldOut:
+        parts = _mixed(held_out, groups, data.y[rows], window, rng, by_class=bool(data.classes))
+        mixed = attrs.evolve(plan, folds=screen(folds_of(parts, are_batches=False)), scans=None)
+        return carry_out([mixed], workers, tolerate_failures=True)[0].held_out
+
+    def exceeds(other: HeldOut, ratio: float = _LEAST_RATIO) -> bool:
+        return _is_clearly_larger(between.held_out, other, rows[is_comparable], ratio)
+
+    has_effect = exceeds(within.held_out) and (
+        exceeds(control(window=2 * len(held_out)))
+        # If each batch has a level of its own, those controls hardly mix the batches. A model that misses
+        # the levels in between so grossly has learned the batches, and not the target.
+        or (not data.classes and exceeds(control(window=len(groups)), _GROSS_RATIO))
+    )
+    verdict: Literal["effect", "no effect"] = "effect" if has_effect else "no effect"
+    check = BatchCheck(verdict=verdict, n_batches=n_batches, within=within.held_out, between=between.held_out)
+    return Validated(by_batch, between, check, folds) if has_effect else Validated(plan, within, check)
+
+
+def _usual_batches(groups: Groups, batch: Ints) -> Ints:
+    """For each group, the batch that has most of its rows."""
+    pairs, counts = np.unique(np.column_stack([groups.of_row, batch]), axis=0, return_counts=True)
+    pairs = pairs[np.lexsort((-counts, pairs[:, 0]))]
+    return np.asarray(pairs[np.unique(pairs[:, 0], return_index=True)[1], 1])
+
+
+def _occurs_in_other_batches(data: Data, held_out: Sequence[Mask]) -> Mask:
+    """Whether each row's class is among its training rows, or its reference value within their range."""
+    occurs = np.zeros(len(data), dtype=bool)
+    for part in held_out:
+        ours, theirs = data.y[part], data.y[~part]
+        if data.classes:
+            occurs[part] = ours @ theirs.any(axis=0) > 0
+        else:
+            occurs[part] = ((theirs.min(axis=0) <= ours) & (ours <= theirs.max(axis=0))).all(axis=1)
+    return occurs
+
+
+def _mixed(
+    held_out: Sequence[Mask],
+    groups: Groups,
+    y: Floats,
+    window: int,
+    rng: np.random.Generator,
+    *,
+    by_class: bool,
+) -> list[Mask]:
+    """The same folds, after groups of one class, or within a `window` of reference values, changed places."""
+    fold = np.argmax(held_out, axis=0)[groups.first]
+    if by_class:
+        stratum = y[groups.first].argmax(axis=1)
+    else:
+        stratum = groups.means(y[:, 0]).argsort(kind="stable").argsort() // window
+    mixed = np.empty_like(fold)
+    mixed[np.lexsort((rng.random(len(fold)), stratum))] = fold[np.argsort(stratum, kind="stable")]
+    return [mixed[groups.of_row] == number for number in range(len(held_out))]
+
+
+def _knowing_batches(plan: Plan, rows: Ints, own_batch: Ints) -> Plan:
+    """With data that says so, for the ranges and the limits that are drawn from its predictions."""
+    batch = np.full(len(plan.data), -1)
+    batch[rows] = own_batch
+    scans = plan.scans and (attrs.evolve(plan.scans[0], batch=batch[plan.scans[1]]), plan.scans[1])
+    return attrs.evolve(plan, data=attrs.evolve(plan.data, batch=batch), scans=scans)
+
+
+def _is_clearly_larger(ours: HeldOut, theirs: HeldOut, rows: Ints, ratio: float) -> bool:
+    """On these rows, for any target: by enough to matter, and by more than the samples' scatter explains."""
+    rows = np.intersect1d(rows, np.intersect1d(ours.rows, theirs.rows))
+    groups = Groups.by(ours.data.groups[rows])
+    for target in ours.data.targets if len(groups) > 2 else ():
+        larger, smaller = (
+            groups.means(_loss_by_row(each.for_target(target), rows)) for each in (ours, theirs)
+        )
+        if ours.data.classes:
+            matters, excess = larger.mean() > smaller.mean() + _LEAST_DIFFERENCE, larger - smaller
+        else:  # absolute errors, so that a few large ones do not hide a shift of all
+            matters, excess = larger.mean() > ratio**2 * smaller.mean(), np.sqrt(larger) - np.sqrt(smaller)
+        if matters and excess.mean() > _Z * excess.std(ddof=1) / math.sqrt(len(excess)):
+            return True
+    return False
+
+
+def _loss_by_row(held_out: HeldOut, rows: Ints) -> Floats:
+    sums, counts = (np.bincount(held_out.rows, weights)[rows] for weights in (held_out.losses, None))
+    return np.asarray(sums / counts)

@@ -1,0 +1,138 @@
+"""The error of choosing the best row: a nested cross-validation that needs only ten more fits of each.
+
+The calibration rows are dealt into five parts. For each part, a candidate is chosen by a cross-validation
+among the other four, and the part's rows take that candidate's predictions from the validation folds. So no
+row has a say in the choice or in the fit that predicts it. One fit without two parts serves the choice for
+both, hence ten fits and not twenty.
+
+Choosing by the other validation folds would cost nothing, but their models have all learned from the fold in
+question, and some of the optimism would stay.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Floats, Ints
+from calibrant.base.errors import CalibrantError, collect_warnings
+from calibrant.data.data import Data
+from calibrant.data.samples.batches import FEWEST_BATCHES
+from calibrant.fitting.candidates import candidates
+from calibrant.fitting.chain import Chain
+from calibrant.fitting.choices import Steps
+from calibrant.fitting.cross_validation import Plan
+from calibrant.fitting.held_out import HeldOut
+from calibrant.fitting.shared_fits import Fit, fit_all
+from calibrant.fitting.workers import Workers
+from calibrant.recipes.batch_validation import Screen
+from calibrant.recipes.preparing import measured
+from calibrant.recipes.splitting import split_rows
+from calibrant.steps.fitted import Prediction
+from calibrant.steps.kinds import Estimator, Link, Split, Splitter
+
+N_PARTS = 5
+
+
+def parts_of(data: Data, calibration: Ints, folds: Sequence[Split], seed: int) -> list[Ints]:
+    """Made of whole validation folds where those suit. There are none if the samples are too few."""
+    held_out = np.sort(np.concatenate([fold.test for fold in folds]))
+    fewest = N_PARTS if data.batch is None else FEWEST_BATCHES
+    if len(folds) < fewest or not np.array_equal(held_out, calibration):
+        splitter = Splitter.from_plain({"kfold": {"n_splits": N_PARTS}})
+        try:
+            with collect_warnings():
+                folds = split_rows(splitter, data, calibration, seed)
+        except CalibrantError:
+            return []
+    count = min(len(folds), N_PARTS)
+    parts = [np.concatenate([fold.test for fold in folds[first::count]]) for first in range(count)]
+    return parts if count > 2 else []
+
+
+def inner_splits(parts: Sequence[Ints], calibration: Ints) -> list[Split]:
+    """One for each pair of parts, which it holds out."""
+    pairs = (np.concatenate(pair) for pair in itertools.combinations(parts, 2))
+    return [Split(np.setdiff1d(calibration, rows), rows) for rows in pairs]
+
+
+def inner_losses(
+    parts: Sequence[Ints], inner: Sequence[Split], fits: Sequence[Fit | str], plan: Plan
+) -> Floats:
+    """For each part, one candidate's loss on all the others, by the fits that saw nothing of that part.
+
+    `fits` has its fit on each of the `inner` splits of the plan's data, or why that failed.
+    """
+    losses = np.zeros(len(parts))
+    for pair, split, fit in zip(itertools.combinations(range(len(parts)), 2), inner, fits, strict=True):
+        if isinstance(fit, str):
+            losses[list(pair)] = np.inf
+            continue
+        held_out = HeldOut.of(plan.data, split.test, fit.prediction, plan.target_transform)
+        for part in pair:
+            losses[part] += held_out.losses[~np.isin(held_out.rows, parts[part])].sum()
+    return losses
+
+
+def lowest(losses: Mapping[int, float]) -> int:
+    """The candidate with the least loss; of those that only rounding sets apart, the one written first."""
+    return min(losses, key=lambda number: (float(f"{losses[number]:.9e}"), number))
+
+
+def winners(losses: Mapping[int, Floats], n_parts: int) -> list[int]:
+    """The candidate that is chosen without each part; none if every one failed for some part."""
+    chosen = [lowest({number: each[part] for number, each in losses.items()}) for part in range(n_parts)]
+    return [] if any(np.isinf(losses[number][part]) for part, number in enumerate(chosen)) else chosen
+
+
+def suited_chains(steps: Sequence[Link], data: Data) -> list[Steps]:
+    """The candidates whose model suits the target."""
+    task = "classification" if data.classes else "regression"
+    chains = (each.steps for each in candidates(steps))
+    return [each for each in chains if not isinstance(each[-1], Estimator) or task in each[-1].tasks]
+
+
+def plan_of_choosing(
+    steps: Sequence[Link], plan: Plan, calibration: Ints, workers: Workers, screen: Screen
+) -> Plan:
+    """The plan's folds, each with the candidate among these `steps` that was chosen without its rows."""
+    chains, data = suited_chains(steps, plan.data), plan.data
+    if len(data.targets) > 1:
+        raise CalibrantError("a choice is for one target at a time; leave `joint` off")
+    parts = parts_of(measured(data, steps), calibration, plan.folds, plan.seed)
+    inner = screen(inner_splits(parts, calibration))
+    fits = fit_all(chains, data, inner, plan.seed, plan.target_transform, workers)
+    losses = {number: inner_losses(parts, inner, own, plan) for number, own in enumerate(fits)}
+    chosen = winners(losses, len(parts)) if losses else []
+    if not chosen:
+        raise CalibrantError(
+            "the error of this choice cannot be estimated, as the samples are too few or every candidate "
+            "fails. Write the candidates under `steps` instead"
+        )
+    pieces = [
+        (Split(fold.train, fold.test[np.isin(fold.test, part)]), Chain(chains[number]))
+        for fold in plan.folds
+        for part, number in zip(parts, chosen, strict=True)
+        if np.isin(fold.test, part).any()
+    ]
+    folds, of_folds = zip(*pieces, strict=True)
+    return attrs.evolve(plan, folds=folds, chains=of_folds)
+
+
+def nested_predictions(
+    parts: Sequence[Ints], losses: Mapping[int, Floats], cv: Mapping[int, HeldOut]
+) -> tuple[HeldOut | None, list[int]]:
+    """The predictions of each part by the candidate that was chosen without it, and those candidates."""
+    if not (chosen := winners(losses, len(parts))):
+        return None, []
+    pieces = [
+        cv[number].part(np.isin(cv[number].rows, rows)) for number, rows in zip(chosen, parts, strict=True)
+    ]
+    pooled = attrs.evolve(
+        pieces[0],
+        rows=np.concatenate([piece.rows for piece in pieces]),
+        folds=np.concatenate([piece.folds for piece in pieces]),
+        prediction=Prediction.stacked([piece.prediction for piece in pieces], pieces[0].data.y.shape[1]),
+    )
+    return pooled, chosen
