@@ -36,7 +36,8 @@ nav:
       - The command line: command-line.md
   - Get your data in:
       - Reading files: reading.md
-      - Laboratory values and replicates: samples.md
+      - Reference values: reference-values.md
+      - Samples, batches and time: samples.md
       - Looking at the data: exploring.md
       - Hyperspectral images: images.md
   - Make a model:

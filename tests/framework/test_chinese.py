@@ -65,6 +65,13 @@ def replicated(seed=0):
     return spectra_of(rescanned(x, 3), np.repeat(y, 3), samples=samples)
 
 
+def in_batches(effect):
+    (x, y), lot = mixtures(60, 30), np.arange(60) % 4
+    x = x + 0.1 * effect * noise(4, 30)[0][lot]
+    x[5, 10:14] += 3
+    return spectra_of(x, y + effect * lot, samples=[f"S0-{each}" for each in range(60)], L1=lot)
+
+
 def untidy():
     x, y = mixtures(80, 30)
     y = (y - 2) ** 2
@@ -89,6 +96,7 @@ def model(step):
     return run([step], numbers() if step in ("pls", "lssvm") else classes()).model
 
 
+DAYS = np.array(["2025-03-03", "2025-03-04", "2025-03-05"])
 ASKED = [{"permutation": {"n_permutations": 19}}, "learning_curve"]
 SEARCH = [{"one_of": ["snv", {"savgol": {"deriv": 1}}, None]}]
 GRID = [{"one_of": ["snv", None]}, {"one_of": ["vip", None]}]
@@ -101,6 +109,16 @@ REPORTS = {
     "targets": lambda: run(["pls"], numbers(z=noise(40)[1]), target=["y", "z"], split="kennard_stone"),
     "replicates": lambda: run(["pls"], replicated(), split="kennard_stone"),
     "means": lambda: run(["pls"], replicated(), replicates="mean"),
+    "batch effect": lambda: run(
+        ["pls"], in_batches(3), batch="L1", split="random", exclude="S0-1", remove_outliers="t2_q"
+    ),
+    "no batch effect": lambda: run(["pls"], in_batches(0), batch="L1"),
+    "batches of classes": lambda: run(
+        ["plsda"], classes().with_properties({"date": DAYS[np.arange(45) % 3]})
+    ),
+    "confounded": lambda: run(["pls"], numbers(L1=mixtures(40, 30)[1].argsort().argsort() // 14), batch="L1"),
+    "chosen": lambda: run(["snv", "pls"], numbers(), chosen_from=[*SEARCH, "pls"]),
+    "few samples": lambda: cb.validate(model("pls"), numbers(4, 1), accept="sep<=9"),
     "search": lambda: run([*SEARCH, "pls"], numbers()),
     "auto": lambda: cb.run("auto", spectra_of(*mixtures(12, 130)), target="y"),
     "classes": lambda: run(["vip", "plsda"], classes(), split="kennard_stone", diagnostics=ASKED),

@@ -67,6 +67,8 @@ def test_arbitrary_classes_that_go_with_the_tray():
     assert ours["accuracy_cv"] < 0.8 < 0.95 < ours["accuracy_cv_within_batches"]
     assert ours["accuracy_cv_high"] - ours["accuracy_cv_low"] > 0.35  # eight trays say little
     assert result.to_dict()["replicates"]["n_samples"] == 96
+    tested = cb.run(result.recipe, spectra, diagnostics=[{"permutation": {"n_permutations": 39}}])
+    assert tested.to_dict()["targets"]["y"]["permutation"]["pvalue"] > 0.05
 
 
 def test_an_arbitrary_level_for_each_tray():

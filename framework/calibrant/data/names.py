@@ -53,13 +53,23 @@ def stems_of(names: Sequence[str]) -> list[str]:
     return [name if name in marked else stem for name, stem in zip(names, stems, strict=True)]
 
 
-def sample_name(scans: Texts) -> str:
-    """What the names of a sample's scans have in common: S12 for S12_1 and S12_2. Else the first of them."""
-    names = list(dict.fromkeys(scans.tolist()))
+def shared_name(scans: Texts) -> str:
+    """What these names have in common, if anything: S12 for S12_1 and S12b, or for S12_Back and S12_Top."""
+    names: list[str] = list(dict.fromkeys(scans.tolist()))
     if len(names) == 1:
-        return str(names[0])
-    first, *others = ([name, *shorter_names(name)] for name in names)
-    return str(next((name for name in first if all(name in each for each in others)), first[0]))
+        return names[0]
+    first, *others = ([name, *shorter_names(name), *starts_of(name)] for name in names)
+    return next((name for name in first if all(name in each for each in others)), "")
+
+
+def sample_name(scans: Texts) -> str:
+    """What the names of a sample's scans have in common, or else the first of them."""
+    return shared_name(scans) or str(scans[0])
+
+
+def starts_of(name: str) -> list[str]:
+    """The name up to each of its separators, the longest first."""
+    return [name[: separator.start()] for separator in re.finditer(r"[\s_-]", name[:_LONGEST_NAME])][::-1]
 
 
 def parts_of(name: str) -> list[str]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.base.axis import Axis
 from calibrant.data.data import Data
+from calibrant.fitting.chain import Chain
 from calibrant.fitting.class_metrics import class_metrics
 from calibrant.fitting.cross_validation import Plan, carry_out
 from calibrant.fitting.error_range import rmse_metrics
@@ -94,6 +95,7 @@ class Evaluation:
         removed: the final model's predictions for the calibration rows that `remove_outliers` took out.
         excluded: the same for the samples under `exclude`.
         cv_without_choice: `cv` of the recipe's own steps, if those were chosen from several.
+        chosen_from: the search that they were chosen from.
         batches: what came of holding out whole batches, if there are any.
         bands: the wavelengths that were selected.
         fold_winners: the candidate that won the search in each validation fold.
@@ -113,6 +115,7 @@ class Evaluation:
     removed: HeldOut = _none_made()
     excluded: HeldOut = _none_made()
     cv_without_choice: HeldOut = _none_made()
+    chosen_from: Chain | None = None
     batches: BatchCheck | None = None
     bands: Bands | None = None
     fold_winners: list[str] = attrs.Factory(list)

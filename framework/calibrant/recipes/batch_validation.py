@@ -24,7 +24,7 @@ _MOST_STRAYS = 0.25  # the share of rows that may lie in another batch than most
 _LEAST_RATIO = 1.1  # of two RMSEs that differ enough to matter
 _LEAST_DIFFERENCE = 0.02  # the same for two shares of wrong labels
 _GROSS_RATIO = 2.0
-_Z = 2.0  # standard errors
+_Z = 2.5  # standard errors; at 2, one set in thirty without a batch effect seems to have one
 
 
 @attrs.frozen(eq=False)
@@ -94,7 +94,8 @@ def validated(plan: Plan, rows: Ints, batch: Ints, workers: Workers, screen: Scr
         return _is_clearly_larger(between.held_out, other, rows[is_comparable], ratio)
 
     has_effect = exceeds(within.held_out) and (
-        exceeds(control(window=2 * len(held_out)))
+        # The rows of a fold share the luck of its one model, so a few large folds need several controls.
+        all(exceeds(control(window=2 * len(held_out))) for _ in range(_MOST_FOLDS // len(held_out)))
         # If each batch has a level of its own, those controls hardly mix the batches. A model that misses
         # the levels in between so grossly has learned the batches, and not the target.
         or (not data.classes and exceeds(control(window=len(groups)), _GROSS_RATIO))

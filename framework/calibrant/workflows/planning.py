@@ -64,6 +64,7 @@ class Fits:
     validation: Validated
     plans: dict[str, Plan]
     removed: Ints
+    chosen_from: Chain | None
 
     @classmethod
     def of(
@@ -108,7 +109,7 @@ class Fits:
             )
             if test.size:
                 plans["baseline_test"] = plan(chain=baseline, folds=[kept], place="baseline, split")
-        return cls(validation, plans, removed)
+        return cls(validation, plans, removed, Chain(recipe.chosen_from) if recipe.chosen_from else None)
 
     def evaluations(
         self, outcomes: dict[str, Outcome], excluded: Data | None, workers: Workers
@@ -148,6 +149,7 @@ class Fits:
                 calibration=calibration,
                 bands=Bands.of(calibration, own.kept),
                 fold_winners=own.winners,
+                chosen_from=self.chosen_from,
                 batches=check and check.for_target(name),
                 plan=plan,
                 workers=workers,

@@ -13,7 +13,7 @@ from calibrant.io import sorted_out, with_wildcards_expanded
 from calibrant_plugins.app import workspace
 
 _FEW = 10  # up to so many files are named one by one in a recipe
-_ON_THE_WHOLE = ("id_pattern", "missing", "join", "encoding", "decimal")  # options that bear on the joining
+_ON_THE_WHOLE = ("id_pattern", "missing", "join", "encoding", "decimal", "time")  # these wait for all files
 _one_reading = threading.Lock()  # so that a second tab waits for the first, and then finds it done
 _progress = (0, 0)
 

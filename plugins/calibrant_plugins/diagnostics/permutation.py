@@ -39,7 +39,10 @@ class Permutation(cb.Diagnostic):
             yield "No permutation test was made: with one class there is nothing to shuffle."
             return
         # The calibration rows: no test row takes part, and none that lacks a value.
-        plan = attrs.evolve(evaluation.plan, data=evaluation.plan.data.rows(evaluation.fitted.rows))
+        data = evaluation.plan.data.rows(np.union1d(evaluation.fitted.rows, evaluation.removed.rows))
+        if data.batch is not None:  # a model that has only learned the batches must not pass
+            data = attrs.evolve(data, groups=data.batch)
+        plan = attrs.evolve(evaluation.plan, data=data, chain=evaluation.chosen_from or evaluation.plan.chain)
         rng, by_chance = np.random.default_rng([plan.seed, 1]), []
         with cb.collect_warnings():
             observed = _error(*evaluation.refit([self._plan_for(plan, plan.data.y)]))

@@ -12,7 +12,7 @@ import numpy as np
 from calibrant.base.arrays import Texts
 from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import CalibrantError, guessed, unknown
-from calibrant.data.names import is_counter, shorter_names, stem_of
+from calibrant.data.names import is_counter, shorter_names, starts_of, stem_of
 from calibrant.data.reading.titles import names_an_axis
 
 _SAMPLE = r"samples?|specimen|probe|[eé]chantillon|muestra|amostra|campione|样品|样本|试样|file|文件"
@@ -179,15 +179,10 @@ def ids_of_scans(scans: Texts, ids: Texts) -> Texts:
         for name in scans.tolist()
     ]
     if known.isdisjoint(found):  # perhaps every name starts with its id, as Cotton_C01_Back_05 does
-        starts = [next((start for start in _starts_of(name) if start in samples), name) for name in found]
+        starts = [next((start for start in starts_of(name) if start in samples), name) for name in found]
         if len(samples.intersection(starts)) >= max(3, len(samples) / 2):
             found = starts
     return np.array(found, dtype=str)
-
-
-def _starts_of(name: str) -> list[str]:
-    """Up to each of its separators, the longest first."""
-    return [name[: separator.start()] for separator in re.finditer(r"[\s_-]", name[:200])][::-1]
 
 
 def names_of_files(paths: Sequence[PurePath]) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from calibrant.base.arrays import Ints
-from calibrant.data.groups import first_equal
-from calibrant.data.names import parts_of, stems_of
+from calibrant.data.groups import Groups, first_equal
+from calibrant.data.names import parts_of, shared_name, stems_of
 from calibrant.data.replicates.evidence import (
     MOST_SCANS,
     USUAL_SCANS,
@@ -46,8 +46,7 @@ def confirmed_names(evidence: Evidence, stem: Ints, source: Ints) -> Ints:
         return stem
     if source.any() and (stem == source).all():  # the rows of files without ids
         return alone
-    stems = stems_of(evidence.names)
-    finest = first_equal(stem * len(stem) + _numbered(stems, evidence))
+    finest = first_equal(stem * len(stem) + _numbered(stems_of(evidence.names), evidence))
     # Both the scans of one place on a sample must be alike, and those of its different places.
     between_places = fellows(np.where(finest == alone, stem, -1))
     if not Likeness.of(evidence.shapes, *between_places, stem, evidence.label).is_close:
@@ -55,7 +54,11 @@ def confirmed_names(evidence: Evidence, stem: Ints, source: Ints) -> Ints:
     if not Likeness.within(evidence.shapes, stem, evidence.label).is_close:
         return alone
     # wheat_1 and wheat_2 are two samples of one material, and 20250301_1 and _2 are two of one day.
-    is_no_id = np.array([not re.search(r"\d", each) or bool(_DATE.search(each)) for each in stems])
+    samples, names = Groups.by(stem), np.array(evidence.names)
+    shared = [shared_name(names[rows]) for rows in samples.members()]
+    is_no_id = np.array([not re.search(r"\d", each) or bool(_DATE.search(each)) for each in shared])[
+        samples.of_row
+    ]
     is_scattered = spread_within(evidence.shapes, stem) > spread_between(evidence.shapes, stem) / 2
     is_large = np.bincount(stem)[stem] > _usual_size(stem)
     return np.where(is_no_id | (is_large & is_scattered), alone, stem)

@@ -60,9 +60,13 @@ class Likeness:
         """Closer than chance makes them."""
         return self.correlation >= max(2.5 * self._standard_error, _NEGLIGIBLE)
 
+    def is_too_weak(self, fewest: int) -> bool:
+        """Less close than replicates are, in at least this many comparisons."""
+        return self.n_comparisons >= fewest and self.correlation < _OF_REPLICATES
+
     def is_unrelated(self, fewest: int = 8) -> bool:
-        """Not related, and not merely for lack of evidence: there are at least this many comparisons."""
-        return self.n_comparisons >= fewest and not self.is_related and self.correlation < _OF_REPLICATES
+        """Not even related, and not merely for lack of evidence."""
+        return self.is_too_weak(fewest) and not self.is_related
 
 
 def spread_within(shapes: Floats, key: Ints) -> Floats:

@@ -7,7 +7,7 @@ import pandas as pd
 from calibrant.base.arrays import Ints, Mask
 from calibrant.data.groups import first_equal, joined, linked
 from calibrant.data.replicates.evidence import Evidence, chance_of_a_tie, fellows
-from calibrant.data.replicates.likeness import Likeness, spread_between, spread_within
+from calibrant.data.replicates.likeness import Likeness, spread_between
 
 _SLIPS = 0.2  # the share of repeated ids that may have a mistyped class
 _SAME_MATERIAL = 0.2  # times the distance between samples
@@ -44,7 +44,7 @@ def weigh_equal_ids(by_id: Ints, evidence: Evidence, occasion: Ints) -> EqualIds
 
     likeness = Likeness.of(evidence.shapes, first, second, key, occasion, evidence.label)
     values_differ = evidence.is_numeric and has_values.sum() >= _FEWEST_FOR_RESULTS
-    if not (values_differ or likeness.is_unrelated(_FEWEST_FOR_RESULTS)):
+    if not (values_differ or likeness.is_too_weak(_FEWEST_FOR_RESULTS)):
         return EqualIds(key, key, scope)
     same = _is_one_material(evidence, key, is_start)[first]
     apart = joined(run, linked(len(key), first[same], second[same]))
@@ -86,12 +86,11 @@ def _values_agree(evidence: Evidence, first: Ints, second: Ints) -> bool:
 
 def _is_one_material(evidence: Evidence, key: Ints, is_start: Mask) -> Mask:
     """For each row, whether its id is that of a check sample among ids that are used again for others."""
-    n_runs = np.bincount(key, is_start)[key]
-    starts = np.where(is_start, key, np.arange(len(key)))
-    spread = spread_within(evidence.shapes, starts)[key]
-    first, second = fellows(starts)
-    n_same_value = np.bincount(
-        key[first], (evidence.value[first] == evidence.value[second]) & (evidence.value[first] >= 0), len(key)
-    )[key]
-    is_near = spread < _SAME_MATERIAL * spread_between(evidence.shapes, key)
-    return np.asarray((n_runs >= 3) & (is_near | (n_same_value == n_runs - 1)))
+    first, second = fellows(np.where(is_start, key, -1))
+    steps = np.linalg.norm(evidence.shapes[first] - evidence.shapes[second], axis=1)
+    is_near = steps < _SAME_MATERIAL * spread_between(evidence.shapes, key)
+    has_same_value = (evidence.value[first] == evidence.value[second]) & (evidence.value[first] >= 0)
+    n_steps, n_alike = (
+        np.bincount(key[first], each, len(key))[key] for each in (None, is_near | has_same_value)
+    )
+    return np.asarray((n_steps >= 2) & (n_alike > 0.8 * n_steps))
