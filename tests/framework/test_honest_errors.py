@@ -93,7 +93,11 @@ def test_one_class_each_day_cannot_be_told_from_the_day():
     kind = np.digitize(Y, [9.5, 12.5])
     spectra = spectra_of(X, np.array(list("abc"))[kind], date=[f"2025-03-1{each}" for each in kind])
     result = cb.run({"steps": ["lda"], "target": "y"}, spectra)
-    assert result.to_dict()["targets"]["y"]["batches"] == {"n_batches": 3, "verdict": "confounded"}
+    assert result.to_dict()["targets"]["y"]["batches"] == {
+        "n_batches": 3,
+        "column": None,
+        "verdict": "confounded",
+    }
     assert result.targets["y"].metrics["accuracy_cv"] > 0.85
 
 
@@ -193,3 +197,11 @@ def test_a_later_step_of_a_pipeline_never_takes_columns_for_wavelengths(step):
     assert list(pipeline.fit_transform(frame)) == list(frame)[5:21]
     with pytest.raises(ValueError, match="names wavelengths"):
         pipeline.fit_transform(X)
+
+
+def test_another_column_or_empty_cells_do_not_hide_a_batch_effect():
+    y = Y + np.random.default_rng(1).normal(0, 1, 8)[TRAY]
+    lot = np.where(np.arange(96) % 12 == 5, np.nan, TRAY)
+    result = cb.run(PLS, spectra_of(ON_TRAYS, y, lot=lot, plate=np.arange(96) % 3))
+    assert result.targets["y"].metrics["rmsecv"] == pytest.approx(rms(held_out_errors(ON_TRAYS, y, TRAY)))
+    assert result.to_dict()["targets"]["y"]["batches"]["column"] == "lot"

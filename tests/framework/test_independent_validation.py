@@ -113,3 +113,18 @@ def test_a_class_that_the_set_lacks_is_untested():
         cb.validate(model, high.isel(sample=slice(6)), accept="accuracy>=0.9").summary["verdict"]
         == "not accepted"
     )
+
+
+def test_a_model_that_was_only_fitted_knows_its_spectra_too():
+    model = cb.fit("pls", spectra_of(X[:40], Y[:40]), "y")
+    assert left_out(model, X[20:80].round(4), Y[20:80], numbered(60, "N")) == numbered(20, "N")
+
+
+def test_a_laboratory_number_is_known_in_another_spelling():
+    x, ids = X[:50] + 0.5 * (X[70:] - X.mean(axis=0)), [f"LAB-0{240101 + row}.spc" for row in range(50)]
+    assert left_out(model_of(LABORATORY_NUMBERS), x, Y[:50], ids) == ids[:40]
+
+
+def test_two_samples_are_too_few_however_often_they_are_scanned(model):
+    spectra = spectra_of(rescanned(X[40:42], 12), Y[40:42].repeat(12), samples=numbered(24, "N"))
+    assert cb.validate(model, spectra, accept="sep<=9").summary["verdict"] == "not accepted"

@@ -292,3 +292,63 @@ def test_a_warning_of_differing_values_shows_each_value():
     score = np.column_stack([np.arange(12) + 100.5, np.arange(12) + 200.5]).repeat(9)
     spectra = spectra_of(rescanned(X[:12], 18), score, samples=np.repeat(numbered(12), 18))
     assert "S1 (100.5), S1 (200.5)" in " ".join(cb.run("pls", spectra, target="y").warnings)
+
+
+def test_the_samples_of_one_animal_stay_together_but_keep_their_results():
+    spectra = spectra_of(NEW_X, samples=numbered(60, "L"), subject=[f"cow{row // 3}" for row in ROWS])
+    assert found(spectra) == (partition(ROWS), partition(ROWS // 3))
+    assert cb.sample_table(spectra)["sample"].tolist() == numbered(60, "L")
+
+
+def test_a_dash_names_no_sample():
+    sample = np.where(ROWS < 54, ROWS // 3, ROWS)
+    names = np.where(ROWS < 54, [f"M{one}" for one in sample], "-")
+    assert found(spectra_of(rescanned(X[sample], 1), specimen=names)) == (partition(sample),) * 2
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"time": pd.date_range("2025-03-03", periods=60, freq="h").astype(str)},
+        {"Date": DAYS.astype(str)},
+        {"Lot": ROWS},
+    ],
+    ids=["hours", "days", "lots"],
+)
+def test_one_sampling_point_is_many_samples(column, model):
+    spectra = spectra_of(NEW_X, NEW_Y, samples=["Line 1"] * 60, **column)
+    assert len(cb.predict(model, spectra, summary=True)) == len(cb.monitor(model, spectra).table) == 60
+    assert cb.validate(model, spectra, accept="rmsep<=0.3").summary["verdict"] == "accepted"
+    assert cb.run("pls", spectra, target="y").to_dict()["replicates"]["n_groups"] == 60
+
+
+@pytest.mark.parametrize(
+    "name", ["1{}.03.2025.csv", "2025年3月1{}日.csv", "NIR_25031{}.csv", "2025-03-1{}/scans.csv"]
+)
+def test_dates_in_the_names_of_files(name, tmp_path):
+    paths = [tmp_path / name.format(day) for day in (3, 4)]
+    for path in paths:
+        spectra_of(rescanned(X[:2], 1, seed=len(path.name)), samples=["Silo A", "Silo B"]).to_csv(path)
+    table = cb.sample_table(paths)
+    assert table["sample"].tolist() == [f"Silo {silo} (2025-03-1{day})" for day in (3, 4) for silo in "AB"]
+
+
+def test_other_forms_of_time_give_the_order_or_are_refused(model):
+    days = DAYS[::-1]
+    for columns in (
+        {"Year": days.year, "Month": days.month, "Day": days.day},
+        {"Timestamp": (days - pd.Timestamp("1970-01-01")).total_seconds()},
+        {"Date": [f"{day.year}年{day.month}月{day.day}日 08时30分" for day in days]},
+        {"Date": days.strftime("%d/%m/%Y 08:30:00 (GMT+1)")},
+        {"Time": [f"09:{59 - row:02}" for row in ROWS]},
+    ):
+        assert (
+            cb.monitor(model, spectra_of(NEW_X, samples=numbered(60), **columns)).table["sample"][0] == "S60"
+        )
+    later, earlier = (
+        spectra_of(NEW_X[rows], samples=np.array(numbered(60))[rows], **{title: DAYS[rows].astype(str)})
+        for rows, title in ((slice(30, 60), "Date"), (slice(30), "Timestamp"))
+    )
+    assert cb.monitor(model, cb.concat([later, earlier])).table["sample"].tolist() == numbered(60)
+    with pytest.raises(cb.CalibrantError, match="not a date"):
+        cb.monitor(model, spectra_of(NEW_X, Date=days.strftime("week %W/%w of %Y, 08h30")))

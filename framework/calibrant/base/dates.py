@@ -13,7 +13,8 @@ _THREE_NUMBERS = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\
 _CHINESE = re.compile(r"(\d+)年(\d+)月(\d+)日")
 _CHINESE_HALF_DAY = re.compile(r"([上下])午\s*([\d:]+)")
 _WITHOUT_SEPARATORS = re.compile(r"(\d{5,8})(?:[T _-]?(\d\d):?(\d\d):?(\d\d)?)?")
-_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|[+-]\d\d:?\d\d)$")
+_CHINESE_CLOCK = re.compile(r"(\d+)[时点](\d+)分(?:(\d+)秒)?")
+_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|[+-]\d\d:?\d\d|\(?(GMT|UTC)([+-][\d:]+)?\)?)$")
 # pandas would make up what a bare number, a month or an hour leaves unsaid.
 _WHOLE_DATE = r"\d{4}\D\d\d?\D\d|\d\W*[^\W\d]{3}.*\d|[^\W\d]{3}\W*\d+\D+\d\d"
 
@@ -40,6 +41,10 @@ def readings_of(labels: Texts, *, is_titled_as_dates: bool = False) -> list[Floa
         days = as_numbers(distinct)
         is_serial = (_EXCEL_DAYS[0] <= days) & (days <= _EXCEL_DAYS[1])
         readings.append(np.where(is_serial, np.round((days - _EXCEL_DAYS[0]) * 86_400) / 3600, np.nan))
+        for per_hour in (3600, 3_600_000):  # seconds or milliseconds since 1970, from 2001 to 2036
+            readings.append(
+                np.where((days / per_hour > 275_000) & (days / per_hour < 580_000), days / per_hour, np.nan)
+            )
     most = max(np.isfinite(each).sum() for each in readings)
     readings = [each for each in readings if np.isfinite(each).sum() == most]
     if most > 1:  # a day that is taken for the year spreads the dates over decades
@@ -54,6 +59,7 @@ def span_of(hours: Floats) -> float:
 
 def _tidied(label: str) -> str:
     label = _CHINESE.sub(r"\1-\2-\3 ", label)
+    label = _CHINESE_CLOCK.sub(lambda found: ":".join(filter(None, found.groups())), label)
     label = _CHINESE_HALF_DAY.sub(lambda found: f"{found[2]} {'AM' if found[1] == '上' else 'PM'}", label)
     return _OFFSET.sub("", label).strip()
 

@@ -15,7 +15,7 @@ from calibrant.base.errors import listing, warn
 
 _CODE = re.compile(r"-10*|10{5,}|-?9+(\.9+)?|-?99+8|-?(777|888)[78]*|-?3276[78]|65535|-?[\d.]+e\+[3-9]\d")
 _WILD = 8  # times the usual difference between two determinations
-_PLACEHOLDERS = {"-", "--", "---", "\u2013", "\u2014", "?", "/", "."}
+PLACEHOLDERS = {"-", "--", "---", "\u2013", "\u2014", "?", "/", "."}
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1[ _]?)+")
 
 
@@ -98,14 +98,14 @@ def tidy_classes(name: str, labels: Texts, known: Sequence[str] = ()) -> Texts:
     theirs |= {
         key.removesuffix("%"): label for key, label in theirs.items() if key.removesuffix("%") not in theirs
     }
-    real = [key for key in spellings if key and key not in _PLACEHOLDERS]
+    real = [key for key in spellings if key and key not in PLACEHOLDERS]
     # A dash means "not known", unless it is the answer no beside a yes.
     dash_is_class = len(real) < 2 or any(re.fullmatch(r"[+±/-]+|\d\+", key) for key in real)
     if len(real) == 1 and len({label.strip() for label in spellings[real[0]]}) > 1 and not known:
         return np.strings.strip(labels)  # R and r are the two classes
     meant: dict[str, str] = {}
     for key, written in spellings.items():
-        if key in _PLACEHOLDERS and key not in theirs and not (key in "-\u2013" and dash_is_class):
+        if key in PLACEHOLDERS and key not in theirs and not (key in "-\u2013" and dash_is_class):
             warn(f"{name}: {written[0]!r} was taken to mean that the class is not known.")
             meant |= dict.fromkeys(written, "")
             continue

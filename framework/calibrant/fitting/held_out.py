@@ -163,12 +163,14 @@ class BatchCheck:
     Attributes:
         verdict: with an `effect`, the reported error is that `between` the batches. Nothing was compared if
             batch and target are `confounded`, the samples `crossed` the batches, or a fit `failed`.
+        column: that of the batches; None if they are days.
         within: the predictions of folds that ignore the batches.
         between: those of folds of whole batches.
     """
 
     verdict: Literal["effect", "no effect", "confounded", "crossed", "failed"]
     n_batches: int
+    column: str | None
     within: HeldOut | None = None
     between: HeldOut | None = None
 

@@ -79,6 +79,7 @@ class Calibration:
         n_samples: the calibration samples, with replicate scans as one.
         ranges: the lowest and the highest reference value (2, target); None for classes.
         check_digits: those of each calibration row's reference values; None in formats 1 and 2.
+        sketches: a few sums over each calibration spectrum, by which a model without `limits` knows it again.
         metrics: its errors, and `limits` its interval and outlier limits, if it was validated.
         transfers: they lead to other instruments, one after another; the last is the one in use.
     """
@@ -94,6 +95,7 @@ class Calibration:
     n_samples: int
     ranges: Floats | None
     check_digits: Ints | None = None
+    sketches: Floats | None = None
     metrics: Metrics = attrs.Factory(dict)
     limits: Limits | None = None
     transfers: tuple[FittedTransfer, ...] = ()
@@ -114,6 +116,7 @@ class Calibration:
             n_samples=data.n_samples,
             ranges=None if data.classes else np.array([data.y.min(axis=0), data.y.max(axis=0)]),
             check_digits=check_digits(data, data.classes),
+            sketches=sketches(data.x if needed.all() else data.x[:, needed]) if data.targets else None,
         )
 
     @property
@@ -236,6 +239,16 @@ def check_digits(data: Data, classes: Sequence[str]) -> Ints:
     with np.errstate(divide="ignore", invalid="ignore"):
         digits = np.nan_to_num(sizes / 10 ** (np.floor(np.log10(sizes)) - 2), posinf=0)
     return np.asarray(np.floor(digits + 0.500001), dtype=np.intp) % 3
+
+
+def sketches(x: Floats) -> Floats:
+    """Six sums over each spectrum, with irregular weights. No spectrum can be rebuilt from them."""
+    return np.asarray(x @ _sketch_weights(x.shape[1]))
+
+
+@functools.lru_cache(8)
+def _sketch_weights(n_channels: int) -> Floats:
+    return np.asarray(np.cos(np.arange(n_channels)[:, None] ** 2 * np.sqrt([2, 3, 5, 7, 11, 13])))
 
 
 def _carried(sd: Floats | None, values: Floats, function: Callable[[Floats], Floats]) -> Floats | None:

@@ -292,7 +292,11 @@ class Evaluation:
             "limits": self.limits,
             "search": self.search,
             "batches": self.batches
-            and {"n_batches": self.batches.n_batches, "verdict": self.batches.verdict},
+            and {
+                "n_batches": self.batches.n_batches,
+                "column": self.batches.column,
+                "verdict": self.batches.verdict,
+            },
             "removed": self.removed.samples.tolist(),
         }
         if self.data.classes:

@@ -60,6 +60,7 @@ def _written(calibration: Calibration) -> dict[str, Any]:
         "target_transform": calibration.target_transform,
         "n_samples": calibration.n_samples,
         "check_digits": calibration.check_digits,
+        "sketches": calibration.sketches,
         "input": {
             "wavelength": calibration.axis.values,
             "unit": calibration.axis.unit,
@@ -101,6 +102,7 @@ def _read(saved: dict[str, Any]) -> Calibration:
         target_transform=coerce(TargetTransform | None, saved["target_transform"]),
         n_samples=coerce(int, saved["n_samples"]),
         check_digits=coerce(Ints | None, saved["check_digits"]),
+        sketches=coerce(Floats | None, saved["sketches"]),
         axis=_axis(saved["input"]),
         channel=coerce(Ints, saved["input"]["channel"]),
         quantity=build(Quantity, saved["input"]["quantity"], "key"),

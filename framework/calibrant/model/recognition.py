@@ -10,7 +10,8 @@ from calibrant.data.data import Data
 from calibrant.data.groups import Groups
 from calibrant.data.names import stem_of
 from calibrant.data.replicates.evidence import MOST_SCANS, is_beyond_chance
-from calibrant.model.calibration import Calibration, check_digits
+from calibrant.kernels.pca import PCA
+from calibrant.model.calibration import Calibration, check_digits, sketches
 from calibrant.model.domains import seen_by
 from calibrant.model.limits import fingerprints
 
@@ -28,11 +29,10 @@ def copies(calibration: Calibration, data: Data, *, resample: bool) -> Mask:
 
     A near-copy is far nearer to a calibration spectrum, in its principal components, than any other one is.
     """
-    limits = calibration.limits
-    if limits is None:
-        return np.zeros(len(data), dtype=bool)
-    accepted = calibration.accept(data, resample=resample)
-    same = np.isin(fingerprints(accepted.x), limits.fingerprints)
+    accepted, limits = calibration.accept(data, resample=resample), calibration.limits
+    same = (
+        np.isin(fingerprints(accepted.x), limits.fingerprints) if limits else np.zeros(len(data), dtype=bool)
+    )
     if scores := _scores(calibration, accepted):
         known, new = scores
         samples = Groups.by(data.specimen)
@@ -93,7 +93,12 @@ def with_calibration_ids(calibration: Calibration, ids: Texts) -> Mask:
 
 def _scores(calibration: Calibration, accepted: Data) -> tuple[Floats, Floats] | None:
     """Those of the calibration rows and of these spectra, in SDs. None if the model keeps none."""
-    limits = calibration.limits
+    limits, known = calibration.limits, calibration.sketches
+    if known is not None and len(known) > 2:
+        pca = PCA.of(known, min(known.shape[1], max(len(known) // 5, 1)))
+        weights = pca.loadings / pca.lengths
+        new = np.nan_to_num((sketches(accepted.x) - pca.mean) @ weights).clip(-1e100, 1e100)
+        return ((known - pca.mean) @ weights, new) if weights.size else None
     if limits is None or limits.scores is None or not limits.scores.size:
         return None
     domain, chain = limits.domains[0], calibration.chain
@@ -130,13 +135,25 @@ def _namesakes(calibration: Calibration, ids: Texts) -> dict[int, list[int]]:
     for row, (name, stem) in enumerate(zip(names, stems, strict=True)):
         by_name[name].append(row)
         by_stem[stem].append(row)
+    # A laboratory's number is known in any spelling: W2401, LAB-W2401.spc, 02401.
+    by_number = collections.defaultdict(list)
+    for row, name in enumerate(names if not _are_running_numbers(calibration.chain.samples) else ()):
+        by_number[_long_number(name)].append(row)
+    by_number.pop(None, None)
     most = max(MOST_SCANS, 2 * len(names) / max(calibration.n_samples, 1))  # more share the id of a silo
     found = {}
     for row, name in enumerate(name.strip().casefold() for name in ids.tolist()):
         own = by_name.get(name) or (by_stem.get(stem_of(name)) if uses_stems else None)
+        own = own or by_number.get(_long_number(name))
         if name and own and len(own) <= most:
             found[row] = own
     return found
+
+
+def _long_number(name: str) -> int | None:
+    """Only if it is the name's one number, as a date or a lot is followed by another."""
+    numbers = re.findall(r"\d{1,18}", name)
+    return int(numbers[0]) if len(numbers) == 1 and int(numbers[0]) >= 1000 else None
 
 
 def _is_near_namesake(

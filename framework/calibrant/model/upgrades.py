@@ -13,7 +13,8 @@ def from_format_2(manifest: Saved) -> Saved:
     calibrations = manifest["calibrations"]
     return manifest | {
         "calibrations": [
-            old | {"chain": steps_from_format_2(old["chain"]), "check_digits": None} for old in calibrations
+            old | {"chain": steps_from_format_2(old["chain"]), "check_digits": None, "sketches": None}
+            for old in calibrations
         ]
     }
 

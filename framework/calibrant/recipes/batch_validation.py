@@ -1,8 +1,8 @@
 """Cross-validation with whole batches held out, and whether its error is clearly the larger one."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 import attrs
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.data.data import Data
 from calibrant.data.groups import Groups
-from calibrant.data.samples.batches import FEWEST_BATCHES
+from calibrant.data.samples.batches import FEWEST_BATCHES, Batches
 from calibrant.fitting.cross_validation import Outcome, Plan, carry_out
 from calibrant.fitting.held_out import BatchCheck, HeldOut
 from calibrant.fitting.workers import Workers
@@ -40,30 +40,39 @@ class Validated:
     unscreened: Sequence[Split] = ()
 
 
-def validated(plan: Plan, rows: Ints, batch: Ints, workers: Workers, screen: Screen = list) -> Validated:
+def validated(
+    plan: Plan,
+    rows: Ints,
+    batch: Ints,
+    batches: Batches,
+    workers: Workers,
+    screen: Screen,
+    within: Outcome | None,
+) -> Validated:
     """The plan as it is; or with whole batches held out, if that shows a batch effect.
 
-    `rows` are the calibration rows, and `batch` numbers the batch of every row of the plan's data.
+    `rows` are the calibration rows, and `batch` numbers the `batches` for every row of the plan's data.
+    `within` is the plan's outcome, if it has been run already.
 
     Holding out a batch also shrinks the training set, and may take away a part of the target's range. So the
     error must also exceed that of control folds, which do the same but mix the batches.
     """
-    n_batches = len(np.unique(batch[rows]))
-    if n_batches < FEWEST_BATCHES:
-        return Validated(plan)
+    check = functools.partial(
+        BatchCheck, n_batches=len(np.unique(batch[rows])), column=None if batches.are_days else batches.column
+    )
     data, rng = plan.data, np.random.default_rng([plan.seed, 3])
     groups = Groups.by(data.groups[rows])
     of_group = _usual_batches(groups, batch[rows])
     own_batch = of_group[groups.of_row]
     if np.mean(own_batch != batch[rows]) > _MOST_STRAYS or len(np.unique(of_group)) < FEWEST_BATCHES:
-        return Validated(plan, check=BatchCheck(verdict="crossed", n_batches=n_batches))
+        return Validated(plan, check=check(verdict="crossed"))
     if len(np.unique(of_group)) == len(groups):  # every fold holds out whole batches already
         return Validated(plan)
 
     held_out = Groups.by(own_batch).dealt(_MOST_FOLDS, rng)
     is_comparable = _occurs_in_other_batches(data.rows(rows), held_out)
     if is_comparable.mean() < 0.5:
-        return Validated(plan, check=BatchCheck(verdict="confounded", n_batches=n_batches))
+        return Validated(plan, check=check(verdict="confounded"))
 
     def folds_of(parts: Sequence[Mask], *, are_batches: bool) -> list[Split]:
         folds = []
@@ -79,11 +88,12 @@ def validated(plan: Plan, rows: Ints, batch: Ints, workers: Workers, screen: Scr
 
     folds = folds_of(held_out, are_batches=True)
     by_batch = _knowing_batches(attrs.evolve(plan, folds=screen(folds), place="batch fold"), rows, own_batch)
-    within, between = carry_out([plan, by_batch], workers, tolerate_failures=True)
+    between, *others = carry_out([by_batch] if within else [by_batch, plan], workers, tolerate_failures=True)
+    within = within or others[0]
     if within.failure:
         raise within.failure
     if between.failure:
-        return Validated(plan, within, BatchCheck(verdict="failed", n_batches=n_batches))
+        return Validated(plan, within, check(verdict="failed"))
 
     def control(window: int) -> HeldOut:
         parts = _mixed(held_out, groups, data.y[rows], window, rng, by_class=bool(data.classes))
@@ -100,9 +110,16 @@ def validated(plan: Plan, rows: Ints, batch: Ints, workers: Workers, screen: Scr
         # the levels in between so grossly has learned the batches, and not the target.
         or (not data.classes and exceeds(control(window=len(groups)), _GROSS_RATIO))
     )
-    verdict: Literal["effect", "no effect"] = "effect" if has_effect else "no effect"
-    check = BatchCheck(verdict=verdict, n_batches=n_batches, within=within.held_out, between=between.held_out)
-    return Validated(by_batch, between, check, folds) if has_effect else Validated(plan, within, check)
+    if has_effect:
+        return Validated(
+            by_batch,
+            between,
+            check(verdict="effect", within=within.held_out, between=between.held_out),
+            folds,
+        )
+    return Validated(
+        plan, within, check(verdict="no effect", within=within.held_out, between=between.held_out)
+    )
 
 
 def _usual_batches(groups: Groups, batch: Ints) -> Ints:

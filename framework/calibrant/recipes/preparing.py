@@ -14,7 +14,7 @@ from calibrant.data.groups import first_equal
 from calibrant.data.names import shorter_names
 from calibrant.data.replicates.averaging import averaged
 from calibrant.data.replicates.values import with_values_checked
-from calibrant.data.samples.batches import Batch
+from calibrant.data.samples.batches import Batch, Batches
 from calibrant.data.samples.finding import table_of
 from calibrant.data.samples.table import Group, SampleTable
 from calibrant.data.spectra import Spectra
@@ -47,11 +47,10 @@ class Prepared:
     def is_averaged(self) -> bool:
         return self.scans is not self.datasets
 
-    @property
-    def batch(self) -> Ints:
+    def batch_of_rows(self, batches: Batches) -> Ints:
         """A number for each row of the `datasets`, which those of one batch share."""
         first_scans = np.unique(self.row_of_scan, return_index=True)[1]
-        return first_equal(self.replicates.batches.labels[first_scans])
+        return first_equal(batches.labels[first_scans])
 
     def scans_of(self, rows: Ints) -> Ints:
         return np.flatnonzero(np.isin(self.row_of_scan, rows))

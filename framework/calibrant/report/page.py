@@ -103,7 +103,7 @@ class RunReport:
         notes = [
             f"{each.name}: {note}" if len(self.evaluations) > 1 else note
             for each in self.evaluations
-            for note in validation_notes(each, self.replicates)
+            for note in validation_notes(each)
         ]
         found = [words for each in (self.of_samples, *self.of_targets.values()) for words in each.headlines]
         return [*notes, *found]

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 
 from calibrant.base.errors import listing
-from calibrant.data.samples.table import SampleTable
 from calibrant.fitting.error_range import rounded
 from calibrant.fitting.held_out import BatchCheck, HeldOut
 from calibrant.model.evaluation import Evaluation
 from calibrant.report.numbers import metric
 
 
-def validation_notes(evaluation: Evaluation, table: SampleTable) -> Iterator[str]:
+def validation_notes(evaluation: Evaluation) -> Iterator[str]:
     if check := evaluation.batches:
-        yield batches_in_words(check, table)
+        yield batches_in_words(check)
         if check.verdict == "effect" and len(evaluation.test):
             yield "The test set ignores the batches, so its error may be too low for a new batch."
     name = "accuracy_cv" if evaluation.data.classes else "rmsecv"
@@ -31,9 +30,9 @@ def validation_notes(evaluation: Evaluation, table: SampleTable) -> Iterator[str
         yield f"With the excluded samples, the model has {error}. Expect that if such samples recur."
 
 
-def batches_in_words(check: BatchCheck, table: SampleTable) -> str:
-    batches = f"{check.n_batches} batches of {table.batches.column!r}"
-    if table.batches.are_days:
+def batches_in_words(check: BatchCheck) -> str:
+    batches = f"{check.n_batches} batches of {check.column!r}"
+    if check.column is None:
         batches = f"{check.n_batches} days"
     if check.within is None or check.between is None:
         reason = {

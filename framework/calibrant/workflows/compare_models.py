@@ -146,7 +146,7 @@ def _seen_by_any(
     seen = np.zeros(len(data), dtype=bool)
     for name, calibration in calibrations.items():
         seen |= calibration_samples(calibration, data, targets[name], resample=resample)
-        if calibration.limits is None:
+        if calibration.limits is None and calibration.sketches is None:
             warn(
                 f"{name} was made by cb.fit, and knows its calibration samples only by their ids. Any that "
                 "are here under another id, or under none, flatter it."

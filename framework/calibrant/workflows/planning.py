@@ -10,6 +10,7 @@ from calibrant.base.arrays import Ints
 from calibrant.base.errors import at, warn
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data
+from calibrant.data.samples.batches import FEWEST_BATCHES
 from calibrant.data.targets import for_fitting, require_spread
 from calibrant.fitting.candidates import candidates, needed_by, rewritten
 from calibrant.fitting.chain import Chain
@@ -51,10 +52,17 @@ def with_batches(
     """The plan, or one that holds out whole batches. Folds that the user wrote down stay as they are."""
     if recipe.validate.as_written:
         return Validated(plan)
-    found = validated(plan, rows, prepared.batch, workers, screen)
-    if isinstance(recipe.batch, str) and len(np.unique(prepared.batch[rows])) < 3:
-        warn(f"batch: {recipe.batch!r} has fewer than 3 values here, which is too few to hold one out.")
-    return found
+    found: list[Validated] = []
+    for batches in prepared.replicates.possible_batches:
+        batch = prepared.batch_of_rows(batches)
+        if len(np.unique(batch[rows])) >= FEWEST_BATCHES:
+            within = next((each.outcome for each in found if each.plan is plan and each.outcome), None)
+            found.append(validated(plan, rows, batch, batches, workers, screen, within))
+        elif isinstance(recipe.batch, str):
+            warn(f"batch: {recipe.batch!r} has fewer than 3 values here, which is too few to hold one out.")
+        if found and found[-1].plan is not plan:  # a finer division would leave the effect of this one in
+            return found[-1]
+    return max(found, key=lambda each: each.outcome is not None, default=Validated(plan))
 
 
 @attrs.frozen(eq=False)
@@ -125,7 +133,7 @@ class Fits:
         with one_thread():
             calibration = Calibration.of(final.chain, data.rows(rows), plan.target_transform)
             limits = find_limits(final.chain, plan, cv.of_scans, rows)
-            calibration = attrs.evolve(calibration, limits=limits)
+            calibration = attrs.evolve(calibration, limits=limits, sketches=None)
             _, assessed = calibration.assess(data.rows(final.held_out.rows))
         n_used = len(final.held_out) - len(self.removed)
         predictions = {purpose: outcome.held_out for purpose, outcome in outcomes.items()} | {

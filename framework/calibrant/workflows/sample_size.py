@@ -21,8 +21,8 @@ def values_to_hold(metric: str, test: HeldOut) -> list[float] | None:
 
     None if no value could show it, as the samples are too few or the metric has no range.
     """
-    if test.n_samples < FEWEST:
-        return None
+    if test.n_samples < FEWEST or (not test.data.classes and len(np.unique(test.reference)) < FEWEST):
+        return None  # so few distinct values are a few samples, however often they were scanned
     if metric.startswith(_OF_CLASSES):
         return _of_classes(metric, test)
     if test.n_samples >= ENOUGH or metric.endswith(("_low", "_high")) or metric == "n_samples":

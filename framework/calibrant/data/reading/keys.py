@@ -43,7 +43,8 @@ def distinct_keys(
     if len(table.results) == len(np.unique(table.names)):
         return samples, ids
     labels = table.labels[table.results.of_row]
-    samples = np.where(np.isin(labels, ids) & ~np.isin(samples, ids), labels, samples)
+    if np.isin(labels[labels != samples], ids).any():
+        samples = np.where(np.isin(samples, ids), samples, labels)
     if table.replicates.has_reused_ids:
         _refuse_ambiguous(
             samples, ids, table.specimen, labels, np.strings.add(table.sources, table.times.day_labels)

@@ -4,11 +4,13 @@ from collections.abc import Collection
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from calibrant.base.arrays import Texts
-from calibrant.base.columns import find_column
+from calibrant.base.columns import as_labels, find_column
 from calibrant.base.errors import at
 from calibrant.data.data import Data
+from calibrant.data.groups import first_equal
 from calibrant.data.samples.times import Times
 from calibrant.data.samples.titles import names_batches
 
@@ -36,28 +38,42 @@ class Batches:
         return f"the {len(self)} days" if self.are_days else f"the {len(self)} values of {self.column!r}"
 
 
-def batches_of(data: Data, times: Times, batch: Batch, targets: Collection[str]) -> Batches:
-    """From the column that was named. Otherwise from the coarsest that can be held out, or from the days."""
+def batches_of(
+    data: Data, times: Times, sources: Texts, batch: Batch, targets: Collection[str]
+) -> list[Batches]:
+    """From the column that was named; or else from each whose title says so, and the days. Never empty.
+
+    Those that can be held out come first, from the coarsest to the finest.
+    """
     days = Batches(times.day_labels, times.column, are_days=True)
     if isinstance(batch, str):
         with at("batch"):
             name = find_column(batch, data.properties)
-        return days if name == times.column and times.are_dates else _from_column(data, name)
-    candidates = [
-        _from_column(data, name)
-        for name in data.properties
-        if names_batches(name) and name not in targets and name != times.column
+        return [days if name == times.column and times.are_dates else _from_column(data, name, sources)]
+    found = [
+        _from_column(data, name, sources) for name in _batch_columns(data, targets) if name != times.column
     ]
     if times.column not in targets:
-        candidates.append(days)
-    candidates = [each for each in candidates if 1 < len(each) <= len(data) / 2]
-    if batch is False or not candidates:
-        return Batches(np.full(len(data), ""))
-    return min(candidates, key=lambda each: (len(each) < FEWEST_BATCHES, len(each)))
+        found.append(days)
+    found = [each for each in found if batch is not False and 1 < len(each) <= len(data) / 2]
+    found.sort(key=lambda each: (len(each) < FEWEST_BATCHES, len(each)))
+    distinct = {first_equal(each.labels).tobytes(): each for each in reversed(found)}
+    return [each for each in found if each in distinct.values()] or [Batches(np.full(len(data), ""))]
 
 
-def _from_column(data: Data, name: str) -> Batches:
-    """`L1` and `l1 ` are one batch, spelled as it first was."""
-    labels = np.strings.strip(data.column(name))
+def lots_of(data: Data, targets: Collection[str]) -> Texts:
+    """What the columns of batches say of each scan, even if no two scans have the same."""
+    columns = [np.strings.strip(data.column(name)).tolist() for name in _batch_columns(data, targets)]
+    return np.array([" ".join(each).strip() for each in zip(*columns, strict=True)] or np.full(len(data), ""))
+
+
+def _batch_columns(data: Data, targets: Collection[str]) -> list[str]:
+    return [name for name in data.properties if names_batches(name) and name not in targets]
+
+
+def _from_column(data: Data, name: str, sources: Texts) -> Batches:
+    """`L1` and `l1 ` are one batch, spelled as it first was. An empty cell is as the one above it."""
+    written = pd.Series(np.strings.strip(data.column(name)), dtype=object)
+    labels = as_labels(written.where(written != "").groupby(sources).ffill())
     _, first, place = np.unique(np.strings.lower(labels), return_index=True, return_inverse=True)
     return Batches(labels[first][place], name)

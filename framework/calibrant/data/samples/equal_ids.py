@@ -11,7 +11,8 @@ from calibrant.data.replicates.likeness import Likeness, spread_between
 
 _SLIPS = 0.2  # the share of repeated ids that may have a mistyped class
 _SAME_MATERIAL = 0.2  # times the distance between samples
-_FEWEST_FOR_RESULTS = 4  # comparisons; it takes less to keep results apart than to let rows part
+_FEWEST_VALUES = 4  # pairs of reference values, to tell whether they agree
+_FEWEST_FOR_RESULTS = 2  # comparisons; it takes less to keep results apart than to let rows part
 
 
 @attrs.frozen(eq=False)
@@ -19,38 +20,48 @@ class EqualIds:
     """What the ids say. Each attribute has a number for each row, which some rows share.
 
     Attributes:
-        specimen: the rows that may be one physical sample, and so stay together in validation.
-        certain: the rows that are not in doubt, and so may be averaged.
+        groups: the rows that stay together in validation.
+        specimen: those of them that count as one observation.
+        certain: those of them that are not in doubt, and so may be averaged.
         scope: if equal ids name different samples, the rows within which an id names just one.
     """
 
+    groups: Ints
     specimen: Ints
     certain: Ints
     scope: Ints | None = None
 
 
-def weigh_equal_ids(by_id: Ints, evidence: Evidence, occasion: Ints) -> EqualIds:
-    """`by_id` is the first row with each row's id, and `occasion` numbers its file and day."""
+def weigh_equal_ids(by_id: Ints, evidence: Evidence, occasion: Ints, sitting: Ints) -> EqualIds:
+    """`by_id` is the first row with each row's id. `occasion` numbers its file, day and lot.
+
+    `sitting` changes from one row to the next where there was a pause between their scans.
+    """
     if (by_id == np.arange(len(by_id))).all():
-        return EqualIds(by_id, by_id)
+        return EqualIds(by_id, by_id, by_id)
     key = _within_classes(by_id, evidence.label)
     scope = first_equal(evidence.label) if (key != by_id).any() else None
-    is_start = np.r_[True, (key[1:] != key[:-1]) | (occasion[1:] != occasion[:-1])]
+    is_start = np.r_[True, np.diff([key, occasion, sitting]).any(axis=0)]
     run = first_equal(np.cumsum(is_start))  # consecutive rows with one id are one sample in any case
     first, second = fellows(np.where(is_start, key, -1))
     has_values = (evidence.value[first] >= 0) & (evidence.value[second] >= 0)
-    if not len(first) or _values_agree(evidence, first[has_values], second[has_values]):
-        return EqualIds(key, key, scope)
+    values_tell = has_values.sum() >= min(_FEWEST_VALUES, len(first) / 2)
+    if not len(first) or (values_tell and _values_agree(evidence, first[has_values], second[has_values])):
+        return EqualIds(key, key, key, scope)
 
     likeness = Likeness.of(evidence.shapes, first, second, key, occasion, evidence.label)
-    values_differ = evidence.is_numeric and has_values.sum() >= _FEWEST_FOR_RESULTS
+    values_differ = evidence.is_numeric and has_values.sum() >= _FEWEST_VALUES
     if not (values_differ or likeness.is_too_weak(_FEWEST_FOR_RESULTS)):
-        return EqualIds(key, key, scope)
+        return EqualIds(key, key, key, scope)
     same = _is_one_material(evidence, key, is_start)[first]
     apart = joined(run, linked(len(key), first[same], second[same]))
-    if likeness.is_unrelated(_FEWEST_FOR_RESULTS) if values_differ else likeness.is_unrelated():
-        return EqualIds(apart, apart, _scopes(key, run, occasion, evidence.label))
-    return EqualIds(key, apart, scope)
+    if values_differ:  # if the spectra cannot be compared, all rows have one id: that of a sampling point
+        is_reused = likeness.is_unrelated(_FEWEST_VALUES) or not likeness.n_comparisons
+    else:
+        is_reused = likeness.is_unrelated()
+    if is_reused:
+        return EqualIds(apart, apart, apart, _scopes(key, run, occasion, evidence.label))
+    return EqualIds(key, apart if values_differ else key, apart, scope)
 
 
 def _scopes(key: Ints, run: Ints, occasion: Ints, label: Ints) -> Ints:

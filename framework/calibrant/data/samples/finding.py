@@ -11,9 +11,11 @@ from calibrant.base.errors import at, collect_warnings, listing, warn
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data
 from calibrant.data.groups import first_equal, first_identical, first_with_label, joined
+from calibrant.data.laboratory import PLACEHOLDERS
 from calibrant.data.replicates.evidence import MOST_SCANS, Evidence, fellows, has_fellows
+from calibrant.data.replicates.likeness import Likeness
 from calibrant.data.replicates.signs import by_signs
-from calibrant.data.samples.batches import Batch, batches_of
+from calibrant.data.samples.batches import Batch, batches_of, lots_of
 from calibrant.data.samples.equal_ids import weigh_equal_ids
 from calibrant.data.samples.table import Group, Replicates, SampleTable
 from calibrant.data.samples.times import times_of
@@ -79,21 +81,30 @@ def _made(
     times, sources = times_of(spectra).rows(rows), spectra.sources[rows]
     if group is False and batch is None:
         batch = False  # every row may part from every other
-    batches = batches_of(data, times, batch, [name for each in targets for name in each.targets])
+    names = [name for each in targets for name in each.targets]
+    batches, lots = batches_of(data, times, sources, batch, names), lots_of(data, names)
     ids, written = data.samples, None
     if group is False:
         alone = np.arange(len(data))
         replicates = Replicates(specimen=alone, certain=alone, groups=alone)
     else:
-        occasion = first_equal(first_equal(sources) * len(data) + first_equal(np.nan_to_num(times.days)))
-        rows_of = _Rows(data, targets, occasion, first_equal(batches.labels), first_equal(sources))
+        occasion = first_equal(np.strings.add(np.strings.add(sources, times.day_labels), lots))
+        rows_of = _Rows(
+            data, targets, occasion, times.sittings, first_equal(batches[0].labels), first_equal(sources)
+        )
         column = group if isinstance(group, str) else _sample_column(data, targets)
         with one_thread():
             replicates = _replicates(rows_of, column, is_named=isinstance(group, str))
     if replicates.column:
-        written = np.strings.strip(data.column(replicates.column))
-        if (replicates.groups == replicates.specimen).all():  # it names the samples themselves
-            ids = np.where(written == "", ids, written)
+        written = _labels_in(data, replicates.column)
+        # It names a result, unless it holds several that have ids of their own.
+        is_whole = (
+            np.bincount(first_equal(written), replicates.certain == np.arange(len(data)))[
+                first_equal(written)
+            ]
+            == 1
+        )
+        ids = np.where((written != "") & (is_whole | has_fellows(replicates.certain)), written, ids)
     classes = np.full(len(data), "")
     if data.classes:
         classes = np.where(np.isnan(data.y[:, 0]), "", reference_values(data)[:, 0])
@@ -105,10 +116,20 @@ def _made(
         classes=classes,
         replicates=replicates,
         times=times,
-        batches=batches,
+        lots=lots,
+        possible_batches=batches,
         group_labels=written,
         group=group,
     )
+
+
+def _labels_in(data: Data, column: str) -> Texts:
+    return _without_placeholders(np.strings.strip(data.column(column)))
+
+
+def _without_placeholders(labels: Texts) -> Texts:
+    """A dash or the like names no sample."""
+    return np.where(np.isin(labels, [*PLACEHOLDERS, "none", "None", "unknown", "Unknown", "无"]), "", labels)
 
 
 def _sample_column(data: Data, targets: Sequence[Data]) -> str | None:
@@ -117,34 +138,37 @@ def _sample_column(data: Data, targets: Sequence[Data]) -> str | None:
     for name in data.properties:
         if not names_samples(name) or any(name in each.targets for each in targets):
             continue
-        labels = np.strings.strip(data.column(name))
-        sizes = np.unique(labels[labels != ""], return_counts=True)[1]
-        # A column `Sample` with a few frequent values names kinds of sample, such as wheat and barley.
-        names_kinds = len(sizes) < 3 or (len(sizes) <= MOST_SCANS < np.median(sizes))
-        if sizes.size and sizes.max() > 1 and not names_kinds:
+        labels = _labels_in(data, name)
+        values, sizes = np.unique(labels[labels != ""], return_counts=True)
+        if len(values) < 3 or sizes.max() == 1:
+            continue
+        # A column `Sample` with a few words, or a few frequent values, names kinds such as wheat and barley.
+        are_words = all(len(each) > 1 and not any(map(str.isdigit, each)) for each in values.tolist())
+        if len(values) > MOST_SCANS or not (are_words or np.median(sizes) > MOST_SCANS):
             candidates[name] = len(sizes)
     return min(candidates, key=candidates.__getitem__, default=None)
 
 
 @attrs.frozen(eq=False)
 class _Rows:
-    """Scans with their targets. `occasion` numbers each one's file and day together."""
+    """Scans with their targets. `occasion` numbers each one's file, day and lot together."""
 
     data: Data
     targets: Sequence[Data]
     occasion: Ints
+    sitting: Ints
     batch: Ints
     source: Ints
 
     def some(self, rows: Ints) -> "_Rows":
-        numbers = (first_equal(each[rows]) for each in (self.occasion, self.batch, self.source))
+        numbers = (first_equal(each[rows]) for each in (self.occasion, self.sitting, self.batch, self.source))
         return _Rows(self.data.rows(rows), [each.rows(rows) for each in self.targets], *numbers)
 
 
 def _replicates(scans: _Rows, column: str | None, *, is_named: bool) -> Replicates:
     """`column` names the samples, or groups of them; `is_named` if the user said so."""
     data, rows = scans.data, np.arange(len(scans.data))
-    by_id, identical = first_with_label(data.samples), first_identical(data.x)
+    by_id, identical = first_with_label(_without_placeholders(data.samples)), first_identical(data.x)
     original = first_equal(identical * len(data) + by_id)
     if (original != rows).any():  # a file that was given twice would drown every other sign
         kept, place = np.unique(original, return_inverse=True)
@@ -153,7 +177,7 @@ def _replicates(scans: _Rows, column: str | None, *, is_named: bool) -> Replicat
         return attrs.evolve(once, **numbers, signs=once.signs or ("their ids",))
 
     evidence = Evidence.of(data, scans.targets)
-    ids = weigh_equal_ids(by_id, evidence, scans.occasion)
+    ids = weigh_equal_ids(by_id, evidence, scans.occasion, scans.sitting)
     if ids.scope is not None:
         evidence = attrs.evolve(evidence, scope=ids.scope)
     known = joined(ids.specimen, identical)
@@ -161,7 +185,7 @@ def _replicates(scans: _Rows, column: str | None, *, is_named: bool) -> Replicat
     found = Replicates(
         specimen=known,
         certain=ids.certain,
-        groups=known,
+        groups=joined(known, ids.groups),
         signs=tuple(words for words, joins in plain_signs.items() if joins.any()),
         has_reused_ids=ids.scope is not None,
     )
@@ -169,13 +193,18 @@ def _replicates(scans: _Rows, column: str | None, *, is_named: bool) -> Replicat
         return _with_inferred(found, scans, evidence)
     with at("group"):
         column = find_column(column, ["sample", *data.properties])
-    labels = np.strings.strip(data.column(column))
+    labels = _labels_in(data, column)
     by_column = certain = first_with_label(labels)
     if not is_named:  # its values are ids like any others, and may have been used again
-        of_column = weigh_equal_ids(by_column, evidence, scans.occasion)
-        by_column, certain = of_column.specimen, of_column.certain
-        if len(np.unique(joined(known, by_column))) < len(np.unique(by_column)) / 2:
+        of_column = weigh_equal_ids(by_column, evidence, scans.occasion, scans.sitting)
+        by_column, certain = of_column.groups, of_column.certain
+        if len(np.unique(joined(found.groups, by_column))) < len(np.unique(by_column)) / 2:
             found = Replicates(specimen=identical, certain=rows, groups=identical)  # the ids number the scans
+        if (
+            evidence.tells_apart(*fellows(certain))
+            or Likeness.within(evidence.shapes, certain).is_unrelated()
+        ):
+            certain = first_equal(certain * len(rows) + found.certain)  # such as the samples of one animal
         found = attrs.evolve(found, has_reused_ids=found.has_reused_ids or of_column.scope is not None)
     found = attrs.evolve(found, column=column)
     if _names_samples(by_column, evidence):
@@ -193,7 +222,7 @@ def _with_inferred(found: Replicates, scans: _Rows, evidence: Evidence) -> Repli
         found,
         specimen=inferred.specimen,
         certain=joined(found.certain, inferred.certain),
-        groups=inferred.specimen,
+        groups=joined(inferred.specimen, found.groups),
         signs=(*(() if is_stray else found.signs), *inferred.signs),  # a stray copy is not worth a mention
         is_inferred=bool(inferred.signs),
     )
@@ -214,12 +243,12 @@ def _by_sample_column(
         specimen = joined(specimen, among_blank)
         signs = tuple(dict.fromkeys([*found.signs, *own.signs]))
         found = attrs.evolve(found, signs=signs, is_inferred=own.is_inferred)
-    return attrs.evolve(found, specimen=specimen, certain=certain, groups=specimen)
+    return attrs.evolve(found, specimen=specimen, certain=certain, groups=joined(specimen, found.groups))
 
 
 def _in_groups(found: Replicates, known: Ints, by_column: Ints, samples: Texts) -> Replicates:
     """Groups grow to hold whole samples, unless that would make them all one."""
-    groups = joined(found.specimen, by_column)
+    groups = joined(found.groups, by_column)
     if by_column.any() and found.specimen.any() and not groups.any():
         groups = joined(known, by_column)
         warn(

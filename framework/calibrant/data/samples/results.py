@@ -15,6 +15,7 @@ from calibrant.data.samples.times import Times
 
 _SITTING = 2  # hours between the scans of one measurement, at most
 _PAST_MIDNIGHT = 0.25  # hours; a measurement that runs on into the next day is still one
+_BETWEEN_SCANS = 0.05  # hours from one replicate scan to the next, on a process line
 _TAKING_TURNS = 3  # rows between the scans of one measurement, as when three samples take turns
 _SERIES = 3  # separate measurements, for an id to be one that is measured again and again
 _RUNNING_NUMBER = re.compile(rf"{GENERIC_NAME}?[\s_.#-]*(\d{{1,9}})", re.I)
@@ -53,6 +54,16 @@ def measurements(
     is_passes = not times.are_dates and 2 * recurs.sum() > max(len(np.unique(key)), 2 * _SERIES)
     is_new |= is_break & (is_series | (recurs[key[first]] & (not is_passes)))
     is_new |= is_interrupted & (n_interruptions[key[first]] >= MOST_SCANS)
+    result = linked(len(key), first[~is_new], second[~is_new])
+    if times.are_dates:  # no measurement takes hours, so this is a line that is sampled again and again
+        lasts = np.bincount(result[first], np.where(is_new, 0, np.nan_to_num(wait)), len(key))
+        is_line = (lasts > _SITTING) & (np.bincount(result, minlength=len(key)) >= _SERIES)
+        is_new |= (
+            is_line[result[first]]
+            & (wait > _BETWEEN_SCANS)
+            & (scans[first] == scans[second])
+            & ~in_other_file
+        )
     return linked(len(key), first[~is_new], second[~is_new])
 
 

@@ -51,6 +51,9 @@ class SampleTable:
         ids: the id of its sample, from the column of samples if there is one.
         sources: the file or folder that it came from; empty if there was only one.
         classes: its class, if the target has classes; else empty.
+        lots: its lot, tray or the like, from all columns of batches.
+        possible_batches: each way in which the scans fall into batches, the coarsest first.
+        group_labels: the values of the column of samples or groups.
         group: the recipe's key of that name.
     """
 
@@ -60,7 +63,8 @@ class SampleTable:
     classes: Texts
     replicates: Replicates
     times: Times
-    batches: Batches
+    lots: Texts
+    possible_batches: list[Batches]
     group_labels: Texts | None = None
     group: Group = None
 
@@ -68,6 +72,10 @@ class SampleTable:
     def specimen(self) -> Ints:
         """A number for each scan, which those of one physical sample share."""
         return self.replicates.specimen
+
+    @property
+    def batches(self) -> Batches:
+        return self.possible_batches[0]
 
     @property
     def n_samples(self) -> int:
@@ -82,6 +90,8 @@ class SampleTable:
         """Divide the rows that share a `key` by their days and files."""
         if len(np.unique(key)) == len(key):
             return first_equal(key)
+        if (self.lots != "").all():  # cup 1 of another tray is another result
+            key = first_equal(key * len(key) + first_equal(self.lots))
         return measurements(
             key, self.times, self.scans, self.sources, running_numbers(self.ids, self.sources)
         )
@@ -102,7 +112,9 @@ class SampleTable:
     def labels(self) -> Texts:
         """The same, with the day, the class or the file added to an id that several results have."""
         first = self.results.first
-        details = [each[first] for each in (self.times.day_labels, self.classes, self.times.labels)]
+        details = [
+            each[first] for each in (self.times.day_labels, self.classes, self.lots, self.times.labels)
+        ]
         return np.array(told_apart(self.names.tolist(), self.sources[first], details))
 
     def to_frame(self) -> pd.DataFrame:
@@ -137,7 +149,12 @@ class SampleTable:
             sample += "; an id that was measured again on another day or occasion is another result"
         if len(np.unique(found.certain)) > self.n_samples:
             sample += "; scans that may be one sample, but are not confirmed as one, are not averaged"
-        return {"sample": sample, "group": str(self), "batch": str(self.batches), "time": str(self.times)}
+        return {
+            "sample": sample,
+            "group": str(self),
+            "batch": "; also ".join(map(str, self.possible_batches)),
+            "time": str(self.times),
+        }
 
     def __str__(self) -> str:
         found, n_scans = self.replicates, len(self.specimen)
@@ -147,7 +164,7 @@ class SampleTable:
         if found.has_reused_ids:
             remarks += " Equal ids name different samples here, as their classes or spectra differ."
         if (n_groups := len(np.unique(found.groups))) < self.n_samples:
-            remarks += f" The {n_groups} groups of {found.column!r} each stay together."
+            remarks += f" The {n_groups} groups of {found.column or 'sample'!r} each stay together."
         if n_scans == self.n_samples:
             advice = "" if found.column else " If there are some, name their column with `group` (--group)."
             return f"{n_scans} samples; no replicate scans were found.{remarks}{advice}"

@@ -17,7 +17,9 @@ from calibrant.data.samples.titles import names_dates, names_times
 from calibrant.data.spectra import Spectra
 
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.I)
-_DATE_IN_A_NAME = re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
+_DATE_IN_A_NAME = re.compile(r"(?<!\d)(\d{1,4}([-_.])\d\d?\2\d{1,4}|\d{4}年\d\d?月\d\d?日|\d{8}|\d{6})(?!\d)")
+_PAUSE = 0.25  # hours
+_PARTS_OF_A_DATE = (("year", "month", "day"), ("年", "月", "日"))
 _REMEDY = "Write the dates as 2025-01-31"
 
 
@@ -55,11 +57,18 @@ class Times:
 
     @property
     def day_labels(self) -> Texts:
+        if np.isnan(self.values).all():
+            return np.full(len(self.values), "")
         if not self.are_dates:
             return as_labels(self.days)
         if self.problem:
             return np.array([label.partition(" ")[0] for label in self.labels.tolist()])
         return np.where(np.isnan(self.values), "", np.datetime_as_string(self.as_column(), unit="D"))
+
+    @property
+    def sittings(self) -> Ints:
+        """A number that changes from one row to the next where there was a pause between their scans."""
+        return np.cumsum(self.are_dates & (np.abs(np.diff(self.values, prepend=np.nan)) > _PAUSE))
 
     @property
     def order(self) -> Ints:
@@ -88,11 +97,33 @@ def times_of(spectra: Spectra) -> Times:
             return _from_named_column(named, columns, spectra.samples)
     if named == "none":
         return Times.unknown(len(spectra))
-    found = [_from_titled_column(name, columns, spectra) for name in spectra.properties if names_times(name)]
-    if usable := [times for times in found if times]:
-        # The scan's own time is the finest; a date of sampling or analysis is shared by more rows.
-        return max(usable, key=lambda times: (not times.problem, len(np.unique(times.values))))
-    return _from_file_names(spectra)
+    columns |= _date_from_its_parts(columns)
+    found = [_from_titled_column(name, columns, spectra) for name in columns if names_times(name)]
+    # The scan's own time is the finest; a date of sampling or analysis is shared by more rows.
+    ranked = sorted(
+        filter(None, found),
+        key=lambda times: (not times.are_dates, bool(times.problem), -len(np.unique(times.values))),
+    )
+    if not ranked:
+        return _from_file_names(spectra)
+    best = ranked[0]
+    for other in (each for each in ranked[1:] if each.are_dates == best.are_dates and not each.problem):
+        lacks = np.isnan(best.values)  # as where two files title their dates differently
+        values, labels = (
+            np.where(lacks, other.values, best.values),
+            np.where(lacks, other.labels, best.labels),
+        )
+        best = attrs.evolve(best, values=values, labels=labels)
+    return best
+
+
+def _date_from_its_parts(columns: dict[str, NDArray[Any]]) -> dict[str, Texts]:
+    by_title = {name.strip().casefold(): values for name, values in columns.items()}
+    for titles in _PARTS_OF_A_DATE:
+        if all(title in by_title for title in titles) and "date" not in by_title:
+            parts = zip(*(as_labels(by_title[title]).tolist() for title in titles), strict=True)
+            return {"date": np.array(["-".join(each) if all(each) else "" for each in parts])}
+    return {}
 
 
 def with_time_column(spectra: Spectra, name: str | None) -> Spectra:
@@ -128,19 +159,39 @@ def _from_named_column(name: str, columns: dict[str, NDArray[Any]], samples: Tex
 
 
 def _from_titled_column(name: str, columns: dict[str, NDArray[Any]], spectra: Spectra) -> Times | None:
-    """None if it does not hold dates. A date may be written only in the first row of its day."""
+    """None if it holds something else. A date may be written only in the first row of its day."""
     written = pd.Series(np.strings.strip(as_labels(columns[name])), dtype=object)
     is_written = (written != "").to_numpy()
     filled = written.where(is_written).groupby(spectra.sources).ffill()
     labels = _with_clock(name, columns | {name: as_labels(filled)})
     readings = readings_of(labels, is_titled_as_dates=names_dates(name))
     is_date = np.isfinite(readings[0])
-    if not is_written.any() or is_date[is_written].mean() < 0.5:
+    if not is_written.any():
         return None
+    if is_date[is_written].mean() < 0.5:
+        return _without_dates(name, labels, spectra.samples)
     times = _most_likely(readings, labels, name)
     if not is_date[is_written].all():
         return attrs.evolve(times, problem=_why_unread(labels, readings[0], spectra.samples))
     return times
+
+
+def _without_dates(name: str, labels: Texts, samples: Texts) -> Times | None:
+    """Times that cannot be read must not pass for no times at all, or the rows' order would stand unasked."""
+    written, unknown = labels[labels != ""].tolist(), Times.unknown(len(labels))
+    if all(_CLOCK.fullmatch(label) for label in written):
+        hours = readings_of(np.strings.add("1970-01-01 ", labels))[0]
+        if _is_sorted(hours) and len(written) == len(labels):  # so they are of one day
+            return Times(values=hours + np.arange(len(hours)) * 1e-9, labels=labels, column=name)
+        return None
+    if names_dates(name) and np.isfinite(as_numbers(labels)).all():
+        return Times(values=as_numbers(labels), labels=labels, column=name)
+    if (
+        np.mean([sum(map(str.isdigit, label)) >= 6 for label in written]) > 0.5
+        and np.isnan(as_numbers(labels)).all()
+    ):
+        return attrs.evolve(unknown, column=name, problem=_why_unread(labels, unknown.values, samples))
+    return None
 
 
 def _with_clock(name: str, columns: dict[str, NDArray[Any]]) -> Texts:
@@ -156,7 +207,7 @@ def _with_clock(name: str, columns: dict[str, NDArray[Any]]) -> Texts:
     return dates
 
 
-def _most_likely(readings: list[Floats], labels: Texts, column: str) -> Times:
+def _most_likely(readings: list[Floats], labels: Texts, column: str | None) -> Times:
     """The reading with the shortest span. If others give another order, the rows' order must confirm it."""
     best = min(readings, key=span_of)
     times = Times(values=best, labels=labels, column=column, are_dates=True)
@@ -189,12 +240,13 @@ def _why_unread(labels: Texts, hours: Floats, samples: Texts) -> str:
 
 
 def _from_file_names(spectra: Spectra) -> Times:
-    """Only if every file, or folder of single scans, has a date in its name."""
+    """Only if every file, or every folder of them, has a date in its name."""
     sources, place = np.unique(spectra.sources, return_inverse=True)
-    found = [_DATE_IN_A_NAME.search(PurePath(source).name) for source in sources.tolist()]
-    if len(sources) > 1 and all(found):
-        labels = np.array([f"{date[1]}-{date[3]}-{date[4]}" for date in found if date])
-        hours = readings_of(labels)[0]
-        if np.isfinite(hours).all():
-            return Times(values=hours[place], labels=labels[place], are_dates=True)
+    paths = [PurePath(source) for source in sources.tolist()] if len(sources) > 1 else []
+    for names in ([path.name for path in paths], [path.parent.name for path in paths]):
+        found = [date[0].replace("_", "-") for name in names if (date := _DATE_IN_A_NAME.search(name))]
+        if len(found) == len(names) and len(set(found)) > 1:
+            readings = readings_of(np.array(found), is_titled_as_dates=True)
+            if np.isfinite(readings[0]).all():
+                return _most_likely([each[place] for each in readings], np.array(found)[place], None)
     return Times.unknown(len(spectra))

@@ -206,9 +206,9 @@ class Methods:
             yield writer.say("chosen", len(suited_chains(self.recipe.chosen_from, self.sets.datasets[0])))
 
     def _batches(self, writer: Writer, evaluation: Evaluation) -> Iterator[str]:
-        check, batches = evaluation.batches, self.replicates.batches
+        check = evaluation.batches
         if check and check.verdict in ("effect", "no effect", "confounded"):
-            name = writer.say("day") if batches.are_days else escaped(str(batches.column))
+            name = escaped(check.column) if check.column else writer.say("day")
             key = "batch_" + check.verdict.replace(" ", "_")
             yield writer.say(key, target=escaped(evaluation.name), count=check.n_batches, name=name)
 

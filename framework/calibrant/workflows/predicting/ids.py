@@ -74,9 +74,8 @@ def table_of_scans(model: Model, scans: Sequence[Scan], given: Source) -> Sample
         warn(f"The model's id pattern, {pattern}, fits none of these names, so it was not used.")
     specimen, result = first_equal(table.specimen), table.results.of_row
     in_doubt = np.isin(specimen, specimen[result != result[specimen]]) | (len(scans) <= _FEW_SCANS)
-    is_alone = (
-        table.results.sizes[result] == np.bincount(first_equal(spectra.samples))[first_equal(spectra.samples)]
-    )
+    first = first_equal(spectra.samples)
+    is_alone = (table.results.sizes[result] == 1) & (np.bincount(first)[first] == 1)
     _suggest_a_pattern([ids[place] for place in named if in_doubt[place] and is_alone[place]])
     return table
 

@@ -126,7 +126,7 @@ class GridReport:
             yield self._of_test_set()
         yield str(self.replicates)
         if self.batches:
-            yield batches_in_words(self.batches, self.replicates)
+            yield batches_in_words(self.batches)
 
     def _of_nested(self) -> str:
         if self.nested is None:
