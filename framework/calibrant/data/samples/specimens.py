@@ -1,0 +1,165 @@
+"""Which rows are one physical sample: by a column, by their ids, and by the other signs of replicates."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from calibrant.base.arrays import Ints, Texts
+from calibrant.base.columns import find_column
+from calibrant.base.errors import at, listing, warn
+from calibrant.data.data import Data
+from calibrant.data.groups import first_equal, first_identical, first_with_label, joined
+from calibrant.data.laboratory import PLACEHOLDERS
+from calibrant.data.replicates.evidence import MOST_SCANS, Evidence, fellows, has_fellows
+from calibrant.data.replicates.likeness import Likeness
+from calibrant.data.replicates.signs import by_signs
+from calibrant.data.samples.equal_ids import weigh_equal_ids
+from calibrant.data.samples.table import Replicates
+from calibrant.data.samples.titles import names_samples
+
+
+def labels_in(data: Data, column: str) -> Texts:
+    return _without_placeholders(np.strings.strip(data.column(column)))
+
+
+def _without_placeholders(labels: Texts) -> Texts:
+    """A dash or the like names no sample."""
+    return np.where(np.isin(labels, [*PLACEHOLDERS, "none", "None", "unknown", "Unknown", "无"]), "", labels)
+
+
+def sample_column(data: Data, targets: Sequence[Data]) -> str | None:
+    """A column whose title says that it names the samples, and in which they repeat."""
+    candidates = {}
+    for name in data.properties:
+        if not names_samples(name) or any(name in each.targets for each in targets):
+            continue
+        labels = labels_in(data, name)
+        values, sizes = np.unique(labels[labels != ""], return_counts=True)
+        if len(values) < 3 or sizes.max() == 1:
+            continue
+        # A column `Sample` with a few words, or a few frequent values, names kinds such as wheat and barley.
+        are_words = all(len(each) > 1 and not any(map(str.isdigit, each)) for each in values.tolist())
+        if len(values) > MOST_SCANS or not (are_words or np.median(sizes) > MOST_SCANS):
+            candidates[name] = len(sizes)
+    return min(candidates, key=candidates.__getitem__, default=None)
+
+
+@attrs.frozen(eq=False)
+class Scans:
+    """Scans with their targets. `occasion` numbers each one's file, day and lot together."""
+
+    data: Data
+    targets: Sequence[Data]
+    occasion: Ints
+    sitting: Ints
+    batch: Ints
+    source: Ints
+
+    def some(self, rows: Ints) -> "Scans":
+        numbers = (first_equal(each[rows]) for each in (self.occasion, self.sitting, self.batch, self.source))
+        return Scans(self.data.rows(rows), [each.rows(rows) for each in self.targets], *numbers)
+
+
+def find_replicates(scans: Scans, column: str | None, *, is_named: bool) -> Replicates:
+    """`column` names the samples, or groups of them; `is_named` if the user said so."""
+    data, rows = scans.data, np.arange(len(scans.data))
+    by_id, identical = first_with_label(_without_placeholders(data.samples)), first_identical(data.x)
+    original = first_equal(identical * len(data) + by_id)
+    if (original != rows).any():  # a file that was given twice would drown every other sign
+        kept, place = np.unique(original, return_inverse=True)
+        once = find_replicates(scans.some(kept), column, is_named=is_named)
+        numbers = {name: kept[getattr(once, name)[place]] for name in ("specimen", "certain", "groups")}
+        return attrs.evolve(once, **numbers, signs=once.signs or ("their ids",))
+
+    evidence = Evidence.of(data, scans.targets)
+    ids = weigh_equal_ids(by_id, evidence, scans.occasion, scans.sitting)
+    if ids.scope is not None:
+        evidence = attrs.evolve(evidence, scope=ids.scope)
+    known = joined(ids.specimen, identical)
+    plain_signs = {"their ids": ids.specimen != rows, "identical spectra": known != ids.specimen}
+    found = Replicates(
+        specimen=known,
+        certain=ids.certain,
+        groups=joined(known, ids.groups),
+        signs=tuple(words for words, joins in plain_signs.items() if joins.any()),
+        has_reused_ids=ids.scope is not None,
+    )
+    if column is None:
+        return _with_inferred(found, scans, evidence)
+    with at("group"):
+        column = find_column(column, ["sample", *data.properties])
+    labels = labels_in(data, column)
+    by_column = certain = first_with_label(labels)
+    if not is_named:  # its values are ids like any others, and may have been used again
+        of_column = weigh_equal_ids(by_column, evidence, scans.occasion, scans.sitting)
+        by_column, certain = of_column.groups, of_column.certain
+        if len(np.unique(joined(found.groups, by_column))) < len(np.unique(by_column)) / 2:
+            found = Replicates(specimen=identical, certain=rows, groups=identical)  # the ids number the scans
+        if (
+            evidence.tells_apart(*fellows(certain))
+            or Likeness.within(evidence.shapes, certain).is_unrelated()
+        ):
+            certain = first_equal(certain * len(rows) + found.certain)  # such as the samples of one animal
+        found = attrs.evolve(found, has_reused_ids=found.has_reused_ids or of_column.scope is not None)
+    found = attrs.evolve(found, column=column)
+    if _names_samples(by_column, evidence):
+        return _by_sample_column(found, scans, by_column, certain, labels)
+    return _in_groups(_with_inferred(found, scans, evidence), found.specimen, by_column, data.samples)
+
+
+def _with_inferred(found: Replicates, scans: Scans, evidence: Evidence) -> Replicates:
+    """Ids that repeat throughout already name the samples, unless reference values say more."""
+    if not evidence.is_numeric and has_fellows(found.certain).mean() > 0.5:
+        return found
+    inferred = by_signs(evidence, found.specimen, scans.batch, scans.source)
+    is_stray = has_fellows(found.specimen).sum() < 0.1 * has_fellows(inferred.specimen).sum()
+    return attrs.evolve(
+        found,
+        specimen=inferred.specimen,
+        certain=joined(found.certain, inferred.certain),
+        groups=joined(inferred.specimen, found.groups),
+        signs=(*(() if is_stray else found.signs), *inferred.signs),  # a stray copy is not worth a mention
+        is_inferred=bool(inferred.signs),
+    )
+
+
+def _by_sample_column(
+    found: Replicates, scans: Scans, by_column: Ints, certain: Ints, labels: Texts
+) -> Replicates:
+    if (found.specimen != found.specimen[by_column]).any():
+        found = attrs.evolve(found, signs=(f"the column {found.column!r}",))
+    specimen, blank = joined(found.specimen, by_column), np.flatnonzero(labels == "")
+    certain = certain.copy()
+    certain[blank] = blank[first_equal(found.certain[blank])]
+    if 1 < len(blank) < len(labels):  # as when a later file lacks the column: those rows have scans too
+        own = find_replicates(scans.some(blank), None, is_named=False)
+        among_blank = np.arange(len(labels))
+        among_blank[blank], certain[blank] = blank[first_equal(own.specimen)], blank[first_equal(own.certain)]
+        specimen = joined(specimen, among_blank)
+        signs = tuple(dict.fromkeys([*found.signs, *own.signs]))
+        found = attrs.evolve(found, signs=signs, is_inferred=own.is_inferred)
+    return attrs.evolve(found, specimen=specimen, certain=certain, groups=joined(specimen, found.groups))
+
+
+def _in_groups(found: Replicates, known: Ints, by_column: Ints, samples: Texts) -> Replicates:
+    """Groups grow to hold whole samples, unless that would make them all one."""
+    groups = joined(found.groups, by_column)
+    if by_column.any() and found.specimen.any() and not groups.any():
+        groups = joined(known, by_column)
+        warn(
+            f"Scans of one sample stand in several groups of {found.column!r}, and so on both sides of a "
+            f"split: {listing(samples[groups != groups[found.specimen]], 6)}. The error is not that on new "
+            "samples."
+        )
+    return attrs.evolve(found, groups=groups)
+
+
+def _names_samples(column: Ints, evidence: Evidence) -> bool:
+    """Scans of a sample have its reference value, or close ones. If the rows differ more, it is a group."""
+    first, second = fellows(np.where(evidence.target >= 0, column, -1))
+    mixed = np.unique(column[first[evidence.target[first] != evidence.target[second]]])
+    if len(mixed) <= 0.2 * len(np.unique(column[first])):
+        return True
+    is_small = np.bincount(column).max() <= MOST_SCANS
+    return bool(evidence.is_numeric and is_small and evidence.has_close_values(first, second))
