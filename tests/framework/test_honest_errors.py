@@ -143,6 +143,7 @@ def test_no_error_is_given_for_spectra_whose_treatment_saw_the_target(step, tmp_
         lambda: cb.run("pls", tmp_path / "treated.csv", target="y"),
         lambda: cb.run("pls", again, target="z"),
         lambda: cb.grid("pls", again, target="y"),
+        lambda: cb.cross_predict("pls", cb.as_data(again, "y")),
         lambda: cb.compare(["pls", "spxy-pls"], again, "y"),
         lambda: cb.validate(cb.fit("pls", again, "y"), tmp_path / "treated.csv"),
     ):

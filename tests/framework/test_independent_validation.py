@@ -128,3 +128,8 @@ def test_a_laboratory_number_is_known_in_another_spelling():
 def test_two_samples_are_too_few_however_often_they_are_scanned(model):
     spectra = spectra_of(rescanned(X[40:42], 12), Y[40:42].repeat(12), samples=numbered(24, "N"))
     assert cb.validate(model, spectra, accept="sep<=9").summary["verdict"] == "not accepted"
+
+
+def test_rounded_spectra_of_an_adjustment_are_left_out(model):
+    adjusted = cb.adjust(model, spectra_of(X[40:52], Y[40:52] + 1, samples=numbered(12, "A")))
+    assert left_out(adjusted, X[40:80].round(4), Y[40:80] + 1, numbered(40, "N")) == numbered(12, "N")

@@ -18,6 +18,7 @@ Task = Literal["regression", "classification"]
 Names = str | tuple[str, ...] | None
 
 MAX_CLASSES = 100
+LEARNED_FROM = "learned_from"  # the column by which treated spectra say that their treatment saw a target
 
 # Forward, back, and the values allowed. Clipping keeps a wild logarithm finite and a negative root at 0.
 _TRANSFORMS: dict[str, tuple[Any, Any, str]] = {
@@ -118,6 +119,17 @@ def rows_with_targets(data: Data) -> Ints:
             f"{len(data) - len(rows)} of {len(data)} rows lack {' or '.join(data.targets)} and were left out."
         )
     return rows
+
+
+def require_untreated(spectra: Spectra | Data) -> None:
+    """Refuse to estimate an error on spectra whose treatment has already seen their reference values."""
+    marks = as_labels(spectra.properties.get(LEARNED_FROM, []))
+    if (marks != "").any():
+        raise CalibrantError(
+            f"these spectra were treated with what was learned from their own {marks[marks != ''][0]} (see "
+            f"the column {LEARNED_FROM}), so any error measured on them would be far too low. Use the "
+            "untreated spectra, and put those steps in the recipe"
+        )
 
 
 def with_bounds(data: Data, bounds: Mapping[str, Ends]) -> Data:

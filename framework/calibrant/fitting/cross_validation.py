@@ -11,7 +11,7 @@ from calibrant.base.arrays import Floats, Ints
 from calibrant.base.errors import CalibrantError, at, listing
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data, TargetTransform
-from calibrant.data.targets import for_fitting
+from calibrant.data.targets import for_fitting, require_untreated
 from calibrant.fitting.chain import Chain, ChainLike, fit_chain, require_fittable, require_model, seed_from
 from calibrant.fitting.fitted_chain import FittedChain
 from calibrant.fitting.held_out import HeldOut
@@ -36,6 +36,7 @@ def cross_predict(
     chain = Chain.from_plain(chain)
     require_model(chain)
     require_fittable(chain, data)
+    require_untreated(data)
     if isinstance(cv, str | Mapping) or not isinstance(cv, Iterable):
         folds = list(splits(Splitter.from_plain(cv), data, np.random.default_rng(seed)))
     else:

@@ -79,7 +79,8 @@ class Calibration:
         n_samples: the calibration samples, with replicate scans as one.
         ranges: the lowest and the highest reference value (2, target); None for classes.
         check_digits: those of each calibration row's reference values; None in formats 1 and 2.
-        sketches: a few sums over each calibration spectrum, by which a model without `limits` knows it again.
+        sketches: a few sums over each spectrum that the `limits` have no scores of, to know it again: all
+            calibration spectra if there are no limits, and else those that adjustments rest on.
         metrics: its errors, and `limits` its interval and outlier limits, if it was validated.
         transfers: they lead to other instruments, one after another; the last is the one in use.
     """

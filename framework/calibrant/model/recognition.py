@@ -33,12 +33,11 @@ def copies(calibration: Calibration, data: Data, *, resample: bool) -> Mask:
     same = (
         np.isin(fingerprints(accepted.x), limits.fingerprints) if limits else np.zeros(len(data), dtype=bool)
     )
-    if scores := _scores(calibration, accepted):
-        known, new = scores
-        samples = Groups.by(data.specimen)
-        means = np.column_stack([samples.means(each) for each in new.T])  # for a model of mean spectra
+    samples = Groups.by(data.specimen)
+    for known, new in filter(None, [_scores(calibration, accepted), _sketches(calibration, accepted)]):
         same |= _is_near_copy(known, new)
-        if len(means) < len(new):
+        if len(samples) < len(new):  # for a model of mean spectra
+            means = np.column_stack([samples.means(each) for each in new.T])
             same |= _is_near_copy(known, means)[samples.of_row]
     return np.isin(data.specimen, data.specimen[same])
 
@@ -91,14 +90,20 @@ def with_calibration_ids(calibration: Calibration, ids: Texts) -> Mask:
     return np.isin(np.arange(len(ids)), list(_namesakes(calibration, ids)))
 
 
+def _sketches(calibration: Calibration, accepted: Data) -> tuple[Floats, Floats] | None:
+    """The same as `_scores`, from the model's sketches."""
+    known = calibration.sketches
+    if known is None or len(known) < 3:
+        return None
+    pca = PCA.of(known, min(known.shape[1], max(len(known) // 3, 1)))
+    weights = pca.loadings / pca.lengths
+    new = np.nan_to_num((sketches(accepted.x) - pca.mean) @ weights).clip(-1e100, 1e100)
+    return ((known - pca.mean) @ weights, new) if weights.size else None
+
+
 def _scores(calibration: Calibration, accepted: Data) -> tuple[Floats, Floats] | None:
     """Those of the calibration rows and of these spectra, in SDs. None if the model keeps none."""
-    limits, known = calibration.limits, calibration.sketches
-    if known is not None and len(known) > 2:
-        pca = PCA.of(known, min(known.shape[1], max(len(known) // 5, 1)))
-        weights = pca.loadings / pca.lengths
-        new = np.nan_to_num((sketches(accepted.x) - pca.mean) @ weights).clip(-1e100, 1e100)
-        return ((known - pca.mean) @ weights, new) if weights.size else None
+    limits = calibration.limits
     if limits is None or limits.scores is None or not limits.scores.size:
         return None
     domain, chain = limits.domains[0], calibration.chain
@@ -162,7 +167,8 @@ def _is_near_namesake(
     """Whether each row has its namesake among its nearest calibration spectra, and the chance of that."""
     from scipy.spatial import KDTree
 
-    scores = _scores(calibration, calibration.accept(data.rows(np.array(list(namesakes))), resample=resample))
+    accepted = calibration.accept(data.rows(np.array(list(namesakes))), resample=resample)
+    scores = (_scores if calibration.limits else _sketches)(calibration, accepted)
     if scores is None:
         return np.zeros(len(namesakes), dtype=bool), 1.0
     known, new = scores

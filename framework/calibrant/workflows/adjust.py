@@ -18,7 +18,7 @@ from calibrant.data.samples.table import Group
 from calibrant.data.targets import data_of, transformed
 from calibrant.fitting.error_range import rmse_metrics
 from calibrant.fitting.held_out import HeldOut
-from calibrant.model.calibration import Calibration, FittedTransfer
+from calibrant.model.calibration import Calibration, FittedTransfer, sketches
 from calibrant.model.correction import (
     FEWEST,
     Adjusted,
@@ -101,7 +101,7 @@ def _without_adjusting_spectra(calibration: Calibration) -> Calibration:
     if (limits := calibration.limits) is None or not limits.n_adjusted_on:
         return calibration
     own = attrs.evolve(limits, fingerprints=limits.fingerprints[: -limits.n_adjusted_on], n_adjusted_on=0)
-    return attrs.evolve(calibration, limits=own)
+    return attrs.evolve(calibration, limits=own, sketches=None)
 
 
 def _judge(evaluation: Evaluation) -> Adjusted:
@@ -248,7 +248,9 @@ def _corrected(calibration: Calibration, found: list[Adjusted | None]) -> Calibr
     )
     # A validation must not be flattered by the samples that set the correction.
     used = [each.before for each in judged if each.correction.kind != "none"]
-    spectra = (calibration.accept(each.data.rows(each.rows), resample=True).x for each in used)
+    spectra = [calibration.accept(each.data.rows(each.rows), resample=True).x for each in used]
+    known = [each for each in (calibration.sketches, *map(sketches, spectra)) if each is not None]
+    adjusted = attrs.evolve(adjusted, sketches=np.unique(np.vstack(known), axis=0) if known else None)
     new = np.setdiff1d([one for x in spectra for one in fingerprints(x)], limits.fingerprints).astype(str)
     limits = attrs.evolve(
         limits,

@@ -21,7 +21,14 @@ from calibrant.data.replicates.likeness import replicate_distance
 from calibrant.data.samples.batches import Batch
 from calibrant.data.samples.table import Group
 from calibrant.data.spectra import Spectra
-from calibrant.data.targets import Task, for_fitting, require_spread, rows_with_targets
+from calibrant.data.targets import (
+    LEARNED_FROM,
+    Task,
+    for_fitting,
+    require_spread,
+    require_untreated,
+    rows_with_targets,
+)
 from calibrant.fitting.candidates import needed_by
 from calibrant.fitting.chain import Chain, ChainLike, fit_chain, require_model
 from calibrant.fitting.cross_validation import carry_out
@@ -38,7 +45,6 @@ from calibrant.report.page import RunReport
 from calibrant.report.result import Result
 from calibrant.steps.kinds import Splitter
 from calibrant.workflows.planning import Fits, validation_folds
-from calibrant.workflows.preprocess import require_untreated
 from calibrant.workflows.renewal import history_after, is_model, recipe_of, suited, warn_of_losses
 from calibrant.workflows.renewal_data import read_for_renewal
 
@@ -156,6 +162,9 @@ def fit(
     for data in prepared.datasets:
         rows = rows_with_targets(data)
         known = data if len(rows) == len(data) else data.rows(rows)
+        if LEARNED_FROM in known.properties:  # no error is reported here, so steps may tune themselves
+            others = {name: column for name, column in known.properties.items() if name != LEARNED_FROM}
+            known = attrs.evolve(known, properties=others)
         require_spread(known, 3 if data.targets else 1, one_class_is_enough=recipe.one_class_is_enough)
         with one_thread():
             chain = fit_chain(recipe.steps, for_fitting(known, transform), recipe.seed)

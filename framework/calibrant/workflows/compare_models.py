@@ -13,7 +13,7 @@ from calibrant.base.settings import coerce
 from calibrant.data.data import Data
 from calibrant.data.reading.files import Readable, paths_of
 from calibrant.data.samples.table import Group
-from calibrant.data.targets import data_of
+from calibrant.data.targets import data_of, require_untreated
 from calibrant.model.calibration import Calibration
 from calibrant.model.model import Model, load
 from calibrant.model.recognition import calibration_samples
@@ -26,7 +26,6 @@ from calibrant.workflows.new_samples import (
     warn_of_shared_ids,
     with_target,
 )
-from calibrant.workflows.preprocess import require_untreated
 
 Failures = dict[str, CalibrantError]
 

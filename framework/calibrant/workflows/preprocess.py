@@ -14,13 +14,11 @@ from calibrant.data.reading.files import Readable, read
 from calibrant.data.samples.finding import table_of
 from calibrant.data.samples.table import Group
 from calibrant.data.spectra import Spectra
-from calibrant.data.targets import Names, data_of, rows_with_targets, target_names, with_targets
+from calibrant.data.targets import LEARNED_FROM, Names, data_of, rows_with_targets, target_names, with_targets
 from calibrant.fitting.candidates import choices_in, models_in, needed_by
 from calibrant.fitting.chain import Chain, ChainLike, fit_chain
 from calibrant.recipes.recipe import Seed
 from calibrant.steps.kinds import Link, Rowwise, nested_steps
-
-LEARNED_FROM = "learned_from"
 
 
 def preprocess(
@@ -74,17 +72,6 @@ def _depends_on_target(after: Data, data: Data, steps: Sequence[Link], seed: int
             return not np.array_equal(chain.transform(data).x, after.x, equal_nan=True)
     except CalibrantError:
         return True
-
-
-def require_untreated(spectra: Spectra) -> None:
-    """Refuse to estimate an error on spectra whose treatment has already seen their reference values."""
-    marks = as_labels(spectra.properties.get(LEARNED_FROM, []))
-    if (marks != "").any():
-        raise CalibrantError(
-            f"these spectra were treated with what was learned from their own {marks[marks != ''][0]} (see "
-            f"the column {LEARNED_FROM}), so any error measured on them would be far too low. Use the "
-            "untreated spectra, and put those steps in the recipe"
-        )
 
 
 def treatment(steps: ChainLike) -> tuple[Link, ...]:

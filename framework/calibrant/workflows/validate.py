@@ -11,6 +11,7 @@ from calibrant.base.errors import CalibrantError, at, collect_warnings, listing
 from calibrant.base.files import PathLike
 from calibrant.data.reading.files import Readable, paths_of
 from calibrant.data.samples.table import Group
+from calibrant.data.targets import require_untreated
 from calibrant.model.model import Model, load
 from calibrant.model.provenance import data_hash
 from calibrant.report.findings import SampleSets, check_samples
@@ -19,7 +20,6 @@ from calibrant.report.result import Result
 from calibrant.report.validation import as_record
 from calibrant.workflows.criteria import parse_criteria
 from calibrant.workflows.new_samples import evaluate_on, read_for, warn_of_shared_ids
-from calibrant.workflows.preprocess import require_untreated
 
 
 def validate(
