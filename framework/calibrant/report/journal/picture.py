@@ -110,11 +110,19 @@ def _saved(figure: Any, kind: str) -> bytes:
     if kind != "tiff":
         figure.savefig(file, format=kind, dpi=DPI, metadata=_UNDATED[kind])
         return file.getvalue()
-    from PIL import Image
+    from PIL import Image, TiffImagePlugin
 
     # Publishers refuse a TIFF with transparency, which matplotlib's own has.
     figure.set_dpi(DPI)
     figure.canvas.draw()
     pixels = Image.frombytes("RGBA", figure.canvas.get_width_height(), bytes(figure.canvas.buffer_rgba()))
     pixels.convert("RGB").save(file, "TIFF", compression="tiff_lzw", dpi=(DPI, DPI))
-    return file.getvalue()
+    # The byte that pads the pixels to an even length is left as it was in memory, so it differs between runs.
+    content, tags = (
+        bytearray(file.getvalue()),
+        TiffImagePlugin.TiffImageFile(io.BytesIO(file.getvalue())).tag_v2,
+    )
+    end = tags[TiffImagePlugin.STRIPOFFSETS][-1] + tags[TiffImagePlugin.STRIPBYTECOUNTS][-1]
+    if end % 2 and end < len(content):
+        content[end] = 0
+    return bytes(content)
