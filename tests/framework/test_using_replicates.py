@@ -133,7 +133,7 @@ def test_a_sample_or_one_scan_can_be_excluded():
     assert set(NAMES) - set(left) == {"S1_1", "S1_2", "S1_3", "S2_2"}
 
 
-def test_a_scan_far_from_its_fellows_is_named():
+def test_a_scan_far_from_the_other_replicates_is_named():
     x = rescanned(X, 3)
     assert not any("Scans far" in remark for remark in cb.run(PLS3, scans(x)).warnings)
     x[13] = x[60] + 1e-4

@@ -9,7 +9,7 @@ from calibrant.base.columns import as_labels
 from calibrant.base.errors import listing, warn
 from calibrant.data.data import Data
 from calibrant.data.groups import first_equal
-from calibrant.data.replicates.evidence import MOST_SCANS, Evidence, fellows
+from calibrant.data.replicates.evidence import MOST_SCANS, Evidence, replicate_pairs
 from calibrant.data.replicates.likeness import Likeness, spread_within
 from calibrant.data.spectra import Spectra
 from calibrant.data.targets import data_of
@@ -39,7 +39,7 @@ def confirmed_ids(model: Model, scans: Data, ids: Texts, *, resample: bool = Fal
 
 def _are_different_samples(model: Model, evidence: Evidence, key: Ints) -> Mask:
     sizes = np.bincount(key)[key]
-    first, second = fellows(np.where(evidence.value >= 0, key, -1))
+    first, second = replicate_pairs(np.where(evidence.value >= 0, key, -1))
     if len(first) and np.mean(evidence.value[first] == evidence.value[second]) > 0.8:
         return np.zeros(len(key), dtype=bool)  # their reference values confirm them
     if Likeness.within(evidence.shapes, key).is_unrelated():

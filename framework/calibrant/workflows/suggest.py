@@ -126,7 +126,7 @@ class _Places:
 
 
 def _is_alone(places: list[_Places]) -> Mask:
-    """Far from every other new sample. A new kind of material comes with fellows, and a fault does not."""
+    """Far from every other new sample. A new material comes in several samples, and a fault in one."""
     from sklearn.neighbors import NearestNeighbors
 
     new = np.hstack([each.new for each in places])

@@ -13,10 +13,10 @@ from calibrant.data.replicates.evidence import (
     USUAL_SCANS,
     Evidence,
     chance_of_a_tie,
-    fellows,
-    has_fellows,
+    has_replicates,
     is_beyond_chance,
     probes,
+    replicate_pairs,
 )
 from calibrant.data.replicates.likeness import Likeness, spread_between, spread_within
 
@@ -48,7 +48,7 @@ def confirmed_names(evidence: Evidence, stem: Ints, source: Ints) -> Ints:
         return alone
     finest = first_equal(stem * len(stem) + _numbered(stems_of(evidence.names), evidence))
     # Both the scans of one place on a sample must be alike, and those of its different places.
-    between_places = fellows(np.where(finest == alone, stem, -1))
+    between_places = replicate_pairs(np.where(finest == alone, stem, -1))
     if not Likeness.of(evidence.shapes, *between_places, stem, evidence.label).is_close:
         stem = finest
     if not Likeness.within(evidence.shapes, stem, evidence.label).is_close:
@@ -71,7 +71,7 @@ def _coarsest_related(evidence: Evidence, stem: Ints, groupings: list[Ints], bat
         is_plausible = evidence.label.any() or _usual_size(coarser) <= MOST_SCANS
         if not (is_coarser and is_plausible and _divides_classes(evidence, coarser, per_class=3)):
             continue
-        first, second = fellows(np.where(stem == np.arange(len(stem)), coarser, -1))
+        first, second = replicate_pairs(np.where(stem == np.arange(len(stem)), coarser, -1))
         if evidence.are_batches(coarser, batch) or evidence.tells_apart(first, second):
             continue
         if Likeness.of(evidence.shapes, first, second, coarser, evidence.label).is_related:
@@ -87,7 +87,7 @@ def _unconfirmed(evidence: Evidence, groupings: list[Ints], known: Ints) -> Ints
             return stem if _is_borne_out_otherwise(evidence, stem, known) else None
         says_scans = np.mean([bool(_SAYS_SCAN.search(name)) for name in evidence.names]) > 0.5
         is_contradicted = not evidence.label.any() and (
-            evidence.tells_apart(*fellows(stem))
+            evidence.tells_apart(*replicate_pairs(stem))
             or (not says_scans and Likeness.within(evidence.shapes, stem).is_unrelated())
         )
         if _divides_classes(evidence, stem) and not is_contradicted:
@@ -148,7 +148,7 @@ def _shares_values(evidence: Evidence, stem: Ints) -> bool:
 def _without_slips(evidence: Evidence, stem: Ints) -> Ints:
     """A scan with a mistyped name goes with the sample that has its value."""
     value, stem = evidence.value, stem.copy()
-    first, second = fellows(np.where(value >= 0, stem, -1))
+    first, second = replicate_pairs(np.where(value >= 0, stem, -1))
     for row in np.flatnonzero(np.isin(stem, stem[first[value[first] != value[second]]])):
         others = np.setdiff1d(np.flatnonzero(value == value[row]), row)
         if value[row] >= 0 and others.size and stem[row] not in stem[others]:
@@ -158,10 +158,10 @@ def _without_slips(evidence: Evidence, stem: Ints) -> Ints:
 
 def _is_borne_out_otherwise(evidence: Evidence, stem: Ints, known: Ints) -> bool:
     """Scans need not share a value: it may be written on the first only, or each may have a determination."""
-    first, second = fellows(np.where(evidence.value >= 0, stem, -1))
-    if len(first) < 0.1 * len(fellows(stem)[0]):
+    first, second = replicate_pairs(np.where(evidence.value >= 0, stem, -1))
+    if len(first) < 0.1 * len(replicate_pairs(stem)[0]):
         return _count(stem[evidence.value >= 0]) > 0.8 * _count(stem)
-    rows = probes(np.flatnonzero(has_fellows(stem)))
+    rows = probes(np.flatnonzero(has_replicates(stem)))
     if len(rows) >= 8 and np.mean(stem[evidence.nearest(rows, known)] == stem[rows]) > 0.8:
         return True
     # In a sorted file, each value is close to the next whatever the names.
@@ -180,7 +180,7 @@ def _usual_size(stem: Ints) -> float:
 def _divides_classes(evidence: Evidence, stem: Ints, per_class: float = 1.5) -> bool:
     """Whether each stem lies within a class, and a class has several: apple_1 to apple_5 are five apples."""
     label = evidence.label
-    first, second = fellows(np.where(label >= 0, stem, -1))
+    first, second = replicate_pairs(np.where(label >= 0, stem, -1))
     is_pure = len(first) > 0 and np.mean(label[first] == label[second]) >= 0.9
     return bool(is_pure) and _count(stem) >= per_class * _count(label)
 
@@ -190,16 +190,16 @@ def _spectra_agree(evidence: Evidence, stem: Ints, known: Ints) -> bool:
     has_classes = evidence.label.any()
     return (
         not evidence.is_numeric
-        and has_fellows(stem).mean() > 0.5
+        and has_replicates(stem).mean() > 0.5
         and (has_classes or _usual_size(stem) <= MOST_SCANS)
         and _divides_classes(evidence, stem, per_class=4)
-        and not evidence.tells_apart(*fellows(stem))
+        and not evidence.tells_apart(*replicate_pairs(stem))
         and _nearest_share_stems(evidence, stem, known)
     )
 
 
 def _nearest_share_stems(evidence: Evidence, stem: Ints, known: Ints) -> bool:
-    rows, label = probes(np.flatnonzero(has_fellows(stem))), evidence.label + 1
+    rows, label = probes(np.flatnonzero(has_replicates(stem))), evidence.label + 1
     hits = np.sum(stem[evidence.nearest(rows, known)] == stem[rows])
     # The nearest spectrum is mostly of the same class anyway.
     chance = np.mean((np.bincount(stem)[stem[rows]] - 1) / (np.bincount(label)[label[rows]] - 1).clip(1))

@@ -4,7 +4,14 @@ import numpy as np
 
 from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.data.groups import first_equal, joined, linked
-from calibrant.data.replicates.evidence import MOST_SCANS, USUAL_SCANS, Evidence, fellows, has_fellows, probes
+from calibrant.data.replicates.evidence import (
+    MOST_SCANS,
+    USUAL_SCANS,
+    Evidence,
+    has_replicates,
+    probes,
+    replicate_pairs,
+)
 
 _BOUNDARY = 1.3  # standard deviations by which the step to another sample is taken to exceed one within
 _IRREGULAR = 4.0  # log odds against a sample that has another number of scans than the usual one
@@ -13,12 +20,12 @@ _CONVINCING = 8.0  # log odds for blocks, against rows in no order
 
 def by_tight_clusters(evidence: Evidence, known: Ints) -> Ints | None:
     """Spectra that are far nearer to each other than to any other, in whatever order they stand."""
-    rows = np.flatnonzero(~has_fellows(known))
+    rows = np.flatnonzero(~has_replicates(known))
     cluster = _if_common(evidence, rows, known, gap=3, share=0.7, fewest=4)
     if cluster is not None:
         return _with_stragglers(evidence, cluster) if evidence.is_numeric else cluster
     # A few samples may have been scanned again. The wider the gap, the less often chance makes it.
-    rows = rows[has_fellows(evidence.value)[rows]] if evidence.is_numeric else rows
+    rows = rows[has_replicates(evidence.value)[rows]] if evidence.is_numeric else rows
     return _if_common(evidence, rows, known, gap=10, share=0.1, fewest=4)
 
 
@@ -26,7 +33,9 @@ def by_loose_clusters(evidence: Evidence, known: Ints) -> Ints | None:
     """The same with a narrow gap, which must then show in many clusters."""
     if evidence.is_numeric:
         return None
-    cluster = _if_common(evidence, np.flatnonzero(~has_fellows(known)), known, gap=1.5, share=0.55, fewest=16)
+    cluster = _if_common(
+        evidence, np.flatnonzero(~has_replicates(known)), known, gap=1.5, share=0.55, fewest=16
+    )
     return None if cluster is None else _with_stragglers(evidence, cluster)
 
 
@@ -42,8 +51,8 @@ def _if_common(
     if np.mean(ratios.max(axis=1) >= gap) * len(rows) < share / 2 * len(evidence):
         return None  # a few rows are enough to rule it out
     cluster = _clusters(evidence, rows, known, gap)
-    first, second = fellows(cluster)
-    if has_fellows(cluster).mean() < share or len(np.unique(cluster[first])) < fewest:
+    first, second = replicate_pairs(cluster)
+    if has_replicates(cluster).mean() < share or len(np.unique(cluster[first])) < fewest:
         return None
     if evidence.tells_apart(first, second):
         return None
@@ -55,7 +64,7 @@ def _if_common(
 
 def _with_stragglers(evidence: Evidence, cluster: Ints) -> Ints:
     """A row in no cluster goes with its nearest, if they have the same value or class."""
-    alone = np.flatnonzero(~has_fellows(cluster) & (evidence.target >= 0))
+    alone = np.flatnonzero(~has_replicates(cluster) & (evidence.target >= 0))
     nearest = evidence.nearest(alone, cluster)
     same = evidence.target[alone] == evidence.target[nearest]
     return joined(cluster, linked(len(evidence), alone[same], nearest[same]))
@@ -107,7 +116,7 @@ def by_blocks(evidence: Evidence, known: Ints) -> Ints | None:
     if odds < _CONVINCING or block.max() + 1 < 2 * len(np.unique(label)):
         return None
     sample = first_equal(block)
-    return None if evidence.tells_apart(*fellows(sample)) else sample
+    return None if evidence.tells_apart(*replicate_pairs(sample)) else sample
 
 
 def by_neighbours(evidence: Evidence, known: Ints) -> Ints | None:

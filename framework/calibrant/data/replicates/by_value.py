@@ -10,9 +10,9 @@ from calibrant.data.replicates.evidence import (
     USUAL_SCANS,
     Evidence,
     chance_of_a_tie,
-    fellows,
     is_beyond_chance,
     probes,
+    replicate_pairs,
 )
 
 
@@ -70,10 +70,10 @@ def by_counts(evidence: Evidence, known: Ints) -> Ints | None:
     counts = counts[counts > 0]
     if len(counts) < 2 * FEWEST_LEVELS:
         return None
-    usual, (first, second) = np.bincount(counts).argmax(), fellows(value)
+    usual, (first, second) = np.bincount(counts).argmax(), replicate_pairs(value)
     if not 1 < usual <= MOST_SCANS or np.mean(counts == usual) < 0.7 or evidence.tells_apart(first, second):
         return None
-    return linked(len(evidence), *fellows(evidence.refined_value(first, second)))
+    return linked(len(evidence), *replicate_pairs(evidence.refined_value(first, second)))
 
 
 def _samples_with_value(value: Ints, known: Ints) -> Ints:
@@ -99,9 +99,9 @@ def by_nearest(evidence: Evidence, known: Ints) -> Ints | None:
     if evidence.tells_apart(first, second):
         return None
     refined = evidence.refined_value(first, second)
-    # Where most ties are borne out, a scan that is far from its fellows is one of them still.
+    # Where most ties are borne out, a scan that is far from the other replicates is still one of them.
     if hit.mean() > 0.5 or np.mean(counts[counts > 0] > 1) > 0.85:
-        first, second = fellows(np.where(mask_of(rows, len(value)), refined, -1))
+        first, second = replicate_pairs(np.where(mask_of(rows, len(value)), refined, -1))
     same = refined[first] == refined[second]
     return linked(len(evidence), first[same], second[same])
 

@@ -187,12 +187,12 @@ def probes(rows: Ints, most: int = _PROBES) -> Ints:
     return rows[:: len(rows) // most + 1]
 
 
-def has_fellows(key: Ints) -> Mask:
+def has_replicates(key: Ints) -> Mask:
     """The rows that share their key, other than -1, with another."""
     return np.asarray((key >= 0) & (np.bincount(key + 1)[key + 1] > 1))
 
 
-def fellows(key: Ints) -> tuple[Ints, Ints]:
+def replicate_pairs(key: Ints) -> tuple[Ints, Ints]:
     """Pairs of rows with one key: each row that is not the first with its key, and the one before it."""
     order = np.argsort(key, kind="stable")
     same = (np.diff(key[order]) == 0) & (key[order][1:] >= 0)

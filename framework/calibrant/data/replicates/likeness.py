@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from calibrant.base.arrays import Floats, Ints
-from calibrant.data.replicates.evidence import fellows, shapes_of
+from calibrant.data.replicates.evidence import replicate_pairs, shapes_of
 
 # On public sets, the correlation is 0.5 to 0.98 for replicates, and up to 0.25 for neighbouring samples.
 _OF_REPLICATES = 0.4
@@ -44,7 +44,7 @@ class Likeness:
     @classmethod
     def within(cls, shapes: Floats, key: Ints, *blocks: Ints) -> Self:
         """Of the rows that share a `key`."""
-        return cls.of(shapes, *fellows(key), key, *blocks)
+        return cls.of(shapes, *replicate_pairs(key), key, *blocks)
 
     @property
     def _standard_error(self) -> float:
@@ -74,7 +74,7 @@ def spread_within(shapes: Floats, key: Ints) -> Floats:
 
     It is the lower tercile of the steps from one row to the next, which one faulty scan can hardly raise.
     """
-    first, second = fellows(key)
+    first, second = replicate_pairs(key)
     steps = np.linalg.norm(shapes[first] - shapes[second], axis=1)
     order = np.lexsort((steps, key[first]))
     keys, starts, counts = np.unique(key[first][order], return_index=True, return_counts=True)

@@ -13,7 +13,7 @@ from calibrant.data.replicates.by_spectrum import (
     by_tight_clusters,
 )
 from calibrant.data.replicates.by_value import by_counts, by_nearest, by_runs
-from calibrant.data.replicates.evidence import Evidence, has_fellows
+from calibrant.data.replicates.evidence import Evidence, has_replicates
 
 # The most exact sign comes first. Each later one sees only what the earlier ones left apart.
 _SIGNS = (
@@ -54,7 +54,7 @@ def by_signs(evidence: Evidence, known: Ints, batch: Ints, source: Ints) -> Infe
         specimen, certain = joined(specimen, named), confirmed_names(evidence, named, source)
         signs.append("their names")
     for sign, words in _SIGNS:
-        if signs and not evidence.is_numeric and has_fellows(specimen).mean() > 0.5:
+        if signs and not evidence.is_numeric and has_replicates(specimen).mean() > 0.5:
             break  # what else the spectra show is batches
         found = sign(evidence, specimen)
         if found is not None and is_new(found):

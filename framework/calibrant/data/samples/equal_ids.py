@@ -6,7 +6,7 @@ import pandas as pd
 
 from calibrant.base.arrays import Ints, Mask
 from calibrant.data.groups import first_equal, joined, linked
-from calibrant.data.replicates.evidence import Evidence, chance_of_a_tie, fellows
+from calibrant.data.replicates.evidence import Evidence, chance_of_a_tie, replicate_pairs
 from calibrant.data.replicates.likeness import Likeness, spread_between
 
 _SLIPS = 0.2  # the share of repeated ids that may have a mistyped class
@@ -43,7 +43,7 @@ def weigh_equal_ids(by_id: Ints, evidence: Evidence, occasion: Ints, sitting: In
     scope = first_equal(evidence.label) if (key != by_id).any() else None
     is_start = np.r_[True, np.diff([key, occasion, sitting]).any(axis=0)]
     run = first_equal(np.cumsum(is_start))  # consecutive rows with one id are one sample in any case
-    first, second = fellows(np.where(is_start, key, -1))
+    first, second = replicate_pairs(np.where(is_start, key, -1))
     has_values = (evidence.value[first] >= 0) & (evidence.value[second] >= 0)
     values_tell = has_values.sum() >= min(_FEWEST_VALUES, len(first) / 2)
     if not len(first) or (values_tell and _values_agree(evidence, first[has_values], second[has_values])):
@@ -73,13 +73,13 @@ def _scopes(key: Ints, run: Ints, occasion: Ints, label: Ints) -> Ints:
 
 def _within_classes(by_id: Ints, label: Ints) -> Ints:
     """Where numbers start again in each class, an id names a sample only together with its class."""
-    first, second = fellows(np.where(label >= 0, by_id, -1))
+    first, second = replicate_pairs(np.where(label >= 0, by_id, -1))
     n_mixed = len(np.unique(by_id[first[label[first] != label[second]]]))
     if n_mixed < max(2, _SLIPS * len(np.unique(by_id[first]))):
         return by_id
     # A scan without a class has that of the last scan with its id.
     label = label.copy()
-    for earlier, later in zip(*fellows(by_id), strict=True):
+    for earlier, later in zip(*replicate_pairs(by_id), strict=True):
         if label[later] < 0:
             label[later] = label[earlier]
     return first_equal(by_id * (len(by_id) + 1) + label + 1)
@@ -97,7 +97,7 @@ def _values_agree(evidence: Evidence, first: Ints, second: Ints) -> bool:
 
 def _is_one_material(evidence: Evidence, key: Ints, is_start: Mask) -> Mask:
     """For each row, whether its id is that of a check sample among ids that are used again for others."""
-    first, second = fellows(np.where(is_start, key, -1))
+    first, second = replicate_pairs(np.where(is_start, key, -1))
     steps = np.linalg.norm(evidence.shapes[first] - evidence.shapes[second], axis=1)
     is_near = steps < _SAME_MATERIAL * spread_between(evidence.shapes, key)
     has_same_value = (evidence.value[first] == evidence.value[second]) & (evidence.value[first] >= 0)

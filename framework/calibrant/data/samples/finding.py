@@ -10,7 +10,7 @@ from calibrant.base.errors import collect_warnings, warn
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data
 from calibrant.data.groups import first_equal
-from calibrant.data.replicates.evidence import has_fellows
+from calibrant.data.replicates.evidence import has_replicates
 from calibrant.data.samples.batches import Batch, batches_of, lots_of
 from calibrant.data.samples.specimens import Scans, find_replicates, labels_in, sample_column
 from calibrant.data.samples.table import Group, Replicates, SampleTable
@@ -115,4 +115,4 @@ def _ids_by_column(written: Texts, ids: Texts, certain: Ints) -> Texts:
     """The column names a result, unless one value holds several results that have ids of their own."""
     value = first_equal(written)
     n_results = np.bincount(value, certain == np.arange(len(ids)))[value]
-    return np.where((written != "") & ((n_results == 1) | has_fellows(certain)), written, ids)
+    return np.where((written != "") & ((n_results == 1) | has_replicates(certain)), written, ids)

@@ -10,7 +10,7 @@ import numpy as np
 from calibrant.base.arrays import Ints, Mask, Texts
 from calibrant.data.groups import Groups, linked
 from calibrant.data.names import GENERIC_NAME
-from calibrant.data.replicates.evidence import MOST_SCANS, fellows
+from calibrant.data.replicates.evidence import MOST_SCANS, replicate_pairs
 from calibrant.data.samples.times import Times
 
 _SITTING = 2  # hours between the scans of one measurement, at most
@@ -30,7 +30,7 @@ def measurements(
     each key is a material that is measured again and again, as a check sample is.
     """
     order = times.order
-    earlier, later = fellows(key[order])
+    earlier, later = replicate_pairs(key[order])
     rows_apart, first, second = later - earlier, order[earlier], order[later]
     wait = np.abs(times.values[second] - times.values[first])
     in_other_file = sources[first] != sources[second]

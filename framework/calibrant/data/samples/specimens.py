@@ -11,7 +11,7 @@ from calibrant.base.errors import at, listing, warn
 from calibrant.data.data import Data
 from calibrant.data.groups import first_equal, first_identical, first_with_label, joined
 from calibrant.data.laboratory import PLACEHOLDERS
-from calibrant.data.replicates.evidence import MOST_SCANS, Evidence, fellows, has_fellows
+from calibrant.data.replicates.evidence import MOST_SCANS, Evidence, has_replicates, replicate_pairs
 from calibrant.data.replicates.likeness import Likeness
 from calibrant.data.replicates.signs import by_signs
 from calibrant.data.samples.equal_ids import weigh_equal_ids
@@ -97,7 +97,7 @@ def find_replicates(scans: Scans, column: str | None, *, is_named: bool) -> Repl
         if len(np.unique(joined(found.groups, by_column))) < len(np.unique(by_column)) / 2:
             found = Replicates(specimen=identical, certain=rows, groups=identical)  # the ids number the scans
         if (
-            evidence.tells_apart(*fellows(certain))
+            evidence.tells_apart(*replicate_pairs(certain))
             or Likeness.within(evidence.shapes, certain).is_unrelated()
         ):
             certain = first_equal(certain * len(rows) + found.certain)  # such as the samples of one animal
@@ -110,10 +110,10 @@ def find_replicates(scans: Scans, column: str | None, *, is_named: bool) -> Repl
 
 def _with_inferred(found: Replicates, scans: Scans, evidence: Evidence) -> Replicates:
     """Ids that repeat throughout already name the samples, unless reference values say more."""
-    if not evidence.is_numeric and has_fellows(found.certain).mean() > 0.5:
+    if not evidence.is_numeric and has_replicates(found.certain).mean() > 0.5:
         return found
     inferred = by_signs(evidence, found.specimen, scans.batch, scans.source)
-    is_stray = has_fellows(found.specimen).sum() < 0.1 * has_fellows(inferred.specimen).sum()
+    is_stray = has_replicates(found.specimen).sum() < 0.1 * has_replicates(inferred.specimen).sum()
     return attrs.evolve(
         found,
         specimen=inferred.specimen,
@@ -157,7 +157,7 @@ def _in_groups(found: Replicates, known: Ints, by_column: Ints, samples: Texts) 
 
 def _names_samples(column: Ints, evidence: Evidence) -> bool:
     """Scans of a sample have its reference value, or close ones. If the rows differ more, it is a group."""
-    first, second = fellows(np.where(evidence.target >= 0, column, -1))
+    first, second = replicate_pairs(np.where(evidence.target >= 0, column, -1))
     mixed = np.unique(column[first[evidence.target[first] != evidence.target[second]]])
     if len(mixed) <= 0.2 * len(np.unique(column[first])):
         return True

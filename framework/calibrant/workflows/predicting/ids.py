@@ -140,8 +140,8 @@ def _suggest_a_pattern(names: Sequence[str]) -> None:
         joins_strangers = len(set(zip(ids, stems, strict=True))) > len(sizes)
         if len(sizes) < fewest and not joins_strangers and max(sizes.values()) <= MOST_SCANS:
             sample = sizes.most_common(1)[0][0]
-            fellows = [name for name, one in zip(names, ids, strict=True) if one == sample]
-            best, fewest = (pattern, fellows), len(sizes)
+            example = [name for name, one in zip(names, ids, strict=True) if one == sample]
+            best, fewest = (pattern, example), len(sizes)
     if best:
         warn(
             f"These names were not averaged. If {listing(best[1], 3)} are scans of one sample, "

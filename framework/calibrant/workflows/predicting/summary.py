@@ -80,7 +80,7 @@ def summarise(
     """`n_scans`, each target's value and interval, `status` and `reason` for one sample.
 
     `found` has the predictions (scan, target) of the scans with these `names`. `is_odd` marks spectra that
-    are far from their fellows, and the `lost` scans could not be predicted.
+    are far from the other replicates, and the `lost` scans could not be predicted.
     """
     used, doubts = _scans_to_use(targets, found, names, is_odd)
     doubts += [("ok", None, f"{name} could not be used") for name in lost]

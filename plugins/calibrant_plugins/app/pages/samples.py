@@ -191,7 +191,7 @@ def _plots(dataset: DataSet, found: _Look, specs: list[dict[str, Any]]) -> None:
 
 async def _ask_why(dataset: DataSet, found: _Look, row: int) -> None:
     name = str(found.names[row])
-    fellows = list(dict.fromkeys(found.names[found.specimen == found.specimen[row]].tolist()))
+    all_scans = list(dict.fromkeys(found.names[found.specimen == found.specimen[row]].tolist()))
 
     def submit() -> None:
         if reason.value.strip():
@@ -212,13 +212,13 @@ async def _ask_why(dataset: DataSet, found: _Look, row: int) -> None:
         whole = ui.checkbox(
             _(
                 "Also the other scans of its sample: {names}",
-                names=cb.listing([each for each in fellows if each != name], 4),
+                names=cb.listing([each for each in all_scans if each != name], 4),
             )
         )
-        whole.set_visibility(len(fellows) > 1)
+        whole.set_visibility(len(all_scans) > 1)
         dialog_buttons(asking, _("Leave out"), submit)
     if why := await asking:
-        names = fellows if whole.value else [name]
+        names = all_scans if whole.value else [name]
         workspace.change(dataset.folder, exclude=dataset.left_out() | dict.fromkeys(names, why))
 
 
