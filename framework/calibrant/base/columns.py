@@ -55,3 +55,9 @@ def _number(value: Any) -> float:
         return np.nan if "_" in str(value) else float(value)  # Python reads 1_2 as twelve
     except (TypeError, ValueError):
         return np.nan
+
+
+def filled_down(column: NDArray[Any], sources: Texts) -> Texts:
+    """Its labels without outer spaces. An empty cell takes the one above it, within the same source."""
+    written = pd.Series(np.strings.strip(as_labels(column)), dtype=object)
+    return as_labels(written.where(written != "").groupby(sources).ffill())

@@ -1,5 +1,6 @@
 """Dates and times as people write them. Every column of dates is parsed here."""
 
+import functools
 import re
 import warnings
 
@@ -31,14 +32,19 @@ def readings_of(labels: Texts, *, is_titled_as_dates: bool = False) -> list[Floa
     A number of fewer than seven digits is a date only in a column whose title says so.
     """
     distinct, place = np.unique(labels, return_inverse=True)
-    texts = [_tidied(label) for label in distinct.tolist()]
+    return [each[place] for each in _readings(tuple(distinct.tolist()), is_titled_as_dates)]
+
+
+@functools.lru_cache(2)  # a column that is named is checked when it is read, and parsed again when it is used
+def _readings(distinct: tuple[str, ...], is_titled_as_dates: bool) -> list[Floats]:
+    texts = [_tidied(label) for label in distinct]
     fewest_digits = 5 if is_titled_as_dates else 7
     spellings = dict.fromkeys(
         tuple(_year_first(text, order, fewest_digits) for text in texts) for order in _ORDERS
     )
     readings = [_parsed(spelling) for spelling in spellings]
     if is_titled_as_dates:
-        days = as_numbers(distinct)
+        days = as_numbers(np.array(distinct, dtype=str))
         is_serial = (_EXCEL_DAYS[0] <= days) & (days <= _EXCEL_DAYS[1])
         readings.append(np.where(is_serial, np.round((days - _EXCEL_DAYS[0]) * 86_400) / 3600, np.nan))
         for per_hour in (3600, 3_600_000):  # seconds or milliseconds since 1970, from 2001 to 2036
@@ -50,7 +56,7 @@ def readings_of(labels: Texts, *, is_titled_as_dates: bool = False) -> list[Floa
     if most > 1:  # a day that is taken for the year spreads the dates over decades
         longest = _YEARS_OF_DATA * max(min(map(span_of, readings)), 365 * 24)
         readings = [each for each in readings if span_of(each) <= longest]
-    return [each[place] for each in readings]
+    return readings
 
 
 def span_of(hours: Floats) -> float:

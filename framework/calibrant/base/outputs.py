@@ -90,11 +90,10 @@ def write_outputs(
         last = Manifest.of(folder)
         last.require_room(kind, contents)
         stale = [] if is_addition else [path for path in last.paths if path not in files]
-        stale = [path for path in stale if path not in inputs_among(stale, inputs)]
-        replaced = [
-            path for path, content in files.items() if path.is_file() and path.read_bytes() != content
-        ]
-        kept = [path for path in (*replaced, *stale) if last.kind != kind or not last.is_unchanged(path)]
+        still_needed = inputs_among(stale, inputs) if stale else []
+        stale = [path for path in stale if path not in still_needed]
+        lost = [*_differing(files), *stale]
+        kept = [path for path in lost if last.kind != kind or not last.is_unchanged(path)]
         kept += [folder / name for name in keep if (folder / name).is_file() and folder / name not in kept]
         recorded = {
             **(last.files if is_addition else {}),
@@ -113,8 +112,12 @@ def write_outputs(
 def write_keeping(contents: Mapping[Path, bytes]) -> None:
     """Write files into one folder, and keep any different ones with their names, such as a model in use."""
     with reserved(*contents, patience=PATIENCE):
-        kept = [path for path, content in contents.items() if path.is_file() and path.read_bytes() != content]
-        _write_keeping(contents, kept, next(iter(contents)).parent)
+        _write_keeping(contents, _differing(contents), next(iter(contents)).parent)
+
+
+def _differing(contents: Mapping[Path, bytes]) -> list[Path]:
+    """The files that exist, and hold something else."""
+    return [path for path, content in contents.items() if path.is_file() and path.read_bytes() != content]
 
 
 def _write_keeping(contents: Mapping[Path, bytes], kept: Collection[Path], folder: Path) -> None:

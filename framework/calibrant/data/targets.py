@@ -39,7 +39,7 @@ def data_of(spectra: Spectra) -> Data:
     )
 
 
-def target_names(data: Data, target: Names) -> tuple[str, ...]:
+def target_names(data: Data, target: str | Sequence[str] | None) -> tuple[str, ...]:
     """The columns that `target` means, spelled as the data spells them."""
     with at("target"):
         given = (target,) if isinstance(target, str) else target or ()

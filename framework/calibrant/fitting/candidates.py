@@ -10,6 +10,7 @@ import numpy as np
 from calibrant.base.errors import CalibrantError
 from calibrant.base.manual import brief
 from calibrant.data.data import Data
+from calibrant.data.targets import Task
 from calibrant.fitting.choices import KEY, OneOf, Steps, Unusable
 from calibrant.fitting.fitted_chain import count_leading_crops, cropped
 from calibrant.steps.kinds import Estimator, Link
@@ -25,6 +26,11 @@ class Candidate:
     @property
     def label(self) -> str:
         return " > ".join(brief(step.written if isinstance(step, Unusable) else step) for step in self.steps)
+
+    def suits(self, task: Task) -> bool:
+        """False if it ends in a model for the other task."""
+        model = self.steps[-1]
+        return not isinstance(model, Estimator) or task in model.tasks
 
     def departs_at(self, choice: OneOf) -> bool:
         return self.picks.get(id(choice), 0) > 0

@@ -19,6 +19,7 @@ from calibrant.base.arrays import Floats, Ints
 from calibrant.base.errors import CalibrantError, collect_warnings
 from calibrant.data.data import Data
 from calibrant.data.samples.batches import FEWEST_BATCHES
+from calibrant.data.targets import Task
 from calibrant.fitting.candidates import candidates
 from calibrant.fitting.chain import Chain
 from calibrant.fitting.choices import Steps
@@ -30,7 +31,7 @@ from calibrant.recipes.batch_validation import Screen
 from calibrant.recipes.preparing import measured
 from calibrant.recipes.splitting import split_rows
 from calibrant.steps.fitted import Prediction
-from calibrant.steps.kinds import Estimator, Link, Split, Splitter
+from calibrant.steps.kinds import Link, Split, Splitter
 
 N_PARTS = 5
 
@@ -88,9 +89,8 @@ def winners(losses: Mapping[int, Floats], n_parts: int) -> list[int]:
 
 def suited_chains(steps: Sequence[Link], data: Data) -> list[Steps]:
     """The candidates whose model suits the target."""
-    task = "classification" if data.classes else "regression"
-    chains = (each.steps for each in candidates(steps))
-    return [each for each in chains if not isinstance(each[-1], Estimator) or task in each[-1].tasks]
+    task: Task = "classification" if data.classes else "regression"
+    return [each.steps for each in candidates(steps) if each.suits(task)]
 
 
 def plan_of_choosing(

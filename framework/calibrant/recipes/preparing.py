@@ -143,8 +143,7 @@ def rows_named(name: str, spectra: Spectra) -> Mask:
             namesakes & (namesakes.cumsum() == int(found["number"])) & (namesakes.sum() == int(found["of"]))
         )
     if not named.any():
-        table = table_of(spectra)
-        named = table.labels[table.results.of_row] == name
+        named = table_of(spectra).label_of_scan == name
     return named
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 from calibrant.base.settings import coerce
 from calibrant.data.reading.files import Readable, read
 from calibrant.data.samples.batches import Batch
-from calibrant.data.samples.finding import table_of
+from calibrant.data.samples.finding import replicates_in
 from calibrant.data.samples.table import Group
-from calibrant.data.targets import Names, data_of, target_names, with_targets
+from calibrant.data.targets import Names
 
 
 def sample_table(
@@ -36,6 +36,5 @@ def sample_table(
         `attrs["evidence"]` says what each column rests on.
     """
     spectra = read(spectra, **options)
-    data = data_of(spectra)
-    datasets = [with_targets(data, (name,), None) for name in target_names(data, coerce(Names, target))]
-    return table_of(spectra, datasets, coerce(Group, group), coerce(Batch, batch)).to_frame()
+    table = replicates_in(spectra, coerce(Names, target), coerce(Group, group), coerce(Batch, batch))
+    return table.to_frame()

@@ -42,7 +42,7 @@ def distinct_keys(
         table = table_of(spectra)
     if len(table.results) == len(np.unique(table.names)):
         return samples, ids
-    labels = table.labels[table.results.of_row]
+    labels = table.label_of_scan
     if np.isin(labels[labels != samples], ids).any():
         samples = np.where(np.isin(samples, ids), samples, labels)
     if table.replicates.has_reused_ids:
@@ -63,8 +63,8 @@ def _with_column(
     samples: Texts, ids: Texts, ours: NDArray[Any], theirs: NDArray[Any], *, are_dates: bool
 ) -> tuple[Texts, Texts] | None:
     """None unless some id has several of its values among the scans, and nearly all rows find their scans."""
+    groups = Groups.by(samples)
     for left, right in _spellings(as_labels(ours), as_labels(theirs), are_dates=are_dates):
-        groups = Groups.by(samples)
         recurring = [
             samples[rows[0]] for rows in groups.members() if len(set(left[rows].tolist()) - {""}) > 1
         ]

@@ -4,10 +4,9 @@ from collections.abc import Collection
 
 import attrs
 import numpy as np
-import pandas as pd
 
 from calibrant.base.arrays import Texts
-from calibrant.base.columns import as_labels, find_column
+from calibrant.base.columns import filled_down, find_column
 from calibrant.base.errors import at
 from calibrant.data.data import Data
 from calibrant.data.groups import first_equal
@@ -45,6 +44,9 @@ def batches_of(
 
     Those that can be held out come first, from the coarsest to the finest.
     """
+    none = [Batches(np.full(len(data), ""))]
+    if batch is False:
+        return none
     days = Batches(times.day_labels, times.column, are_days=True)
     if isinstance(batch, str):
         with at("batch"):
@@ -55,10 +57,10 @@ def batches_of(
     ]
     if times.column not in targets:
         found.append(days)
-    found = [each for each in found if batch is not False and 1 < len(each) <= len(data) / 2]
+    found = [each for each in found if 1 < len(each) <= len(data) / 2]
     found.sort(key=lambda each: (len(each) < FEWEST_BATCHES, len(each)))
     distinct = {first_equal(each.labels).tobytes(): each for each in reversed(found)}
-    return [each for each in found if each in distinct.values()] or [Batches(np.full(len(data), ""))]
+    return [each for each in found if each in distinct.values()] or none
 
 
 def lots_of(data: Data, targets: Collection[str]) -> Texts:
@@ -73,7 +75,6 @@ def _batch_columns(data: Data, targets: Collection[str]) -> list[str]:
 
 def _from_column(data: Data, name: str, sources: Texts) -> Batches:
     """`L1` and `l1 ` are one batch, spelled as it first was. An empty cell is as the one above it."""
-    written = pd.Series(np.strings.strip(data.column(name)), dtype=object)
-    labels = as_labels(written.where(written != "").groupby(sources).ffill())
+    labels = filled_down(data.column(name), sources)
     _, first, place = np.unique(np.strings.lower(labels), return_index=True, return_inverse=True)
     return Batches(labels[first][place], name)

@@ -48,11 +48,13 @@ def table_of(
     return kept[0]
 
 
-def replicates_in(spectra: Spectra, targets: Sequence[str] = (), group: Group = None) -> SampleTable:
+def replicates_in(
+    spectra: Spectra, targets: str | Sequence[str] | None = (), group: Group = None, batch: Batch = None
+) -> SampleTable:
     """The sample table as a run with these `targets` finds it. `to_frame` gives that of `cb.sample_table`."""
     data = data_of(spectra)
-    names = target_names(data, tuple(targets))
-    return table_of(spectra, [with_targets(data, (name,), None) for name in names], group)
+    names = target_names(data, targets)
+    return table_of(spectra, [with_targets(data, (name,), None) for name in names], group, batch)
 
 
 def _state(spectra: Spectra, datasets: Sequence[Data]) -> tuple[Hashable, ...]:

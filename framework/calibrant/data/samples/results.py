@@ -34,14 +34,15 @@ def measurements(
     rows_apart, first, second = later - earlier, order[earlier], order[later]
     wait = np.abs(times.values[second] - times.values[first])
     in_other_file = sources[first] != sources[second]
-    is_new = np.abs(times.days[second] - times.days[first]) > 0
+    days = times.days
+    is_new = np.abs(days[second] - days[first]) > 0
     if times.are_dates:
         is_new &= wait > _PAST_MIDNIGHT
         is_pause = wait > _SITTING
         is_new |= is_pause & ~in_other_file & (scans[first] == scans[second])
     is_new |= in_other_file & counts_scans[first] & counts_scans[second]
 
-    has_no_day = np.isnan(times.days[first] + times.days[second])
+    has_no_day = np.isnan(days[first] + days[second])
     is_interrupted = has_no_day & (rows_apart > 1)
     is_break = has_no_day & (rows_apart > (1 if is_series else _TAKING_TURNS))
     if times.are_dates:
@@ -54,8 +55,8 @@ def measurements(
     is_passes = not times.are_dates and 2 * recurs.sum() > max(len(np.unique(key)), 2 * _SERIES)
     is_new |= is_break & (is_series | (recurs[key[first]] & (not is_passes)))
     is_new |= is_interrupted & (n_interruptions[key[first]] >= MOST_SCANS)
-    result = linked(len(key), first[~is_new], second[~is_new])
     if times.are_dates:  # no measurement takes hours, so this is a line that is sampled again and again
+        result = linked(len(key), first[~is_new], second[~is_new])
         lasts = np.bincount(result[first], np.where(is_new, 0, np.nan_to_num(wait)), len(key))
         is_line = (lasts > _SITTING) & (np.bincount(result, minlength=len(key)) >= _SERIES)
         is_new |= (

@@ -74,10 +74,6 @@ class SampleTable:
         return self.replicates.specimen
 
     @property
-    def batches(self) -> Batches:
-        return self.possible_batches[0]
-
-    @property
     def n_samples(self) -> int:
         """The number of independent observations."""
         return len(np.unique(self.specimen))
@@ -117,14 +113,19 @@ class SampleTable:
         ]
         return np.array(told_apart(self.names.tolist(), self.sources[first], details))
 
+    @property
+    def label_of_scan(self) -> Texts:
+        """For each scan, the label of its result."""
+        return self.labels[self.results.of_row]
+
     def to_frame(self) -> pd.DataFrame:
-        samples = self.labels[self.results.of_row]
+        samples, batches = self.label_of_scan, self.possible_batches[0].labels
         frame = pd.DataFrame(
             {
                 "scan": self.scans,
                 "sample": samples,
                 "group": self._group_labels(samples),
-                "batch": pd.Series(self.batches.labels, dtype=object).where(self.batches.labels != "", None),
+                "batch": pd.Series(batches, dtype=object).where(batches != "", None),
                 "time": self.times.as_column(),
             }
         )

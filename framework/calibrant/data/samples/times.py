@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from calibrant.base.arrays import Floats, Ints, Texts
-from calibrant.base.columns import as_labels, as_numbers, find_column
+from calibrant.base.columns import as_labels, as_numbers, filled_down, find_column
 from calibrant.base.dates import readings_of, span_of
 from calibrant.base.errors import CalibrantError, at, listing
 from calibrant.data.samples.titles import names_dates, names_times
@@ -160,14 +160,12 @@ def _from_named_column(name: str, columns: dict[str, NDArray[Any]], samples: Tex
 
 def _from_titled_column(name: str, columns: dict[str, NDArray[Any]], spectra: Spectra) -> Times | None:
     """None if it holds something else. A date may be written only in the first row of its day."""
-    written = pd.Series(np.strings.strip(as_labels(columns[name])), dtype=object)
-    is_written = (written != "").to_numpy()
-    filled = written.where(is_written).groupby(spectra.sources).ffill()
-    labels = _with_clock(name, columns | {name: as_labels(filled)})
-    readings = readings_of(labels, is_titled_as_dates=names_dates(name))
-    is_date = np.isfinite(readings[0])
+    is_written = np.strings.strip(as_labels(columns[name])) != ""
     if not is_written.any():
         return None
+    labels = _with_clock(name, columns | {name: filled_down(columns[name], spectra.sources)})
+    readings = readings_of(labels, is_titled_as_dates=names_dates(name))
+    is_date = np.isfinite(readings[0])
     if is_date[is_written].mean() < 0.5:
         return _without_dates(name, labels, spectra.samples)
     times = _most_likely(readings, labels, name)

@@ -68,7 +68,7 @@ def table_of_scans(model: Model, scans: Sequence[Scan], given: Source) -> Sample
         return table_of(spectra.with_samples(ids))
     table = table_of(spectra)
     if given.id_pattern:  # then it is meant for the names that have their file's or folder's in front
-        labels = table.labels[table.results.of_row].tolist()
+        labels = table.label_of_scan.tolist()
         return table_of(spectra.with_samples(ids_by(given.id_pattern, labels, scans)))
     if pattern and names:
         warn(f"The model's id pattern, {pattern}, fits none of these names, so it was not used.")
@@ -99,7 +99,8 @@ def _as_spectra(model: Model, scans: Sequence[Scan]) -> Spectra:
         spectra.sources = np.array([sources[scan.file] for scan in scans])
     elif only and len(only) == len(scans):
         spectra.sources = only.sources
-        spectra.data.attrs |= {key: only.data.attrs[key] for key in ("time",) if key in only.data.attrs}
+        if "time" in only.data.attrs:
+            spectra.data.attrs["time"] = only.data.attrs["time"]
     return spectra
 
 

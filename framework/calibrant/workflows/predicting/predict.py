@@ -124,7 +124,7 @@ def _by_sample(
     found = {}
     if predictions is not None:
         samples = table_of_scans(model, scans, given)
-        ids = samples.labels[samples.results.of_row].tolist()
+        ids = samples.label_of_scan.tolist()
         found = {key: predictions[key].to_numpy() for key in ("predicted", "status", "reason")}
         blank = np.full(found["status"].shape, np.nan)
         found |= {key: np.asarray(predictions.get(key, blank)) for key in ("lower", "upper")}

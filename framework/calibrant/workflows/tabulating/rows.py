@@ -44,8 +44,7 @@ def empty_rows(steps: Sequence[Link], task: Task) -> list[Row]:
     rows = []
     columns = [(step, _title(step), _varied_parameters(step)) for step in steps if isinstance(step, OneOf)]
     for candidate in candidates(steps):
-        model = candidate.steps[-1]
-        if not isinstance(model, Estimator) or task in model.tasks:
+        if candidate.suits(task):
             choices = _numbered(_cells(columns, candidate))
             rows.append(Row(steps=candidate.steps, label=candidate.label, choices=choices))
     if not rows:
