@@ -25,9 +25,9 @@ def test_cassavas_error_is_that_of_another_year(dataset):
     year, metrics = spectra.properties["year"], cb.run("pls", spectra, target="tbc").targets["tbc"].metrics
     errors = []
     for own in (year == each for each in np.unique(year)):
-        predicted = cb.fit("pls", spectra.isel(sample=~own), "tbc").predict(spectra.isel(sample=own))[
-            "predicted"
-        ]
+        by_year = {"pls": {"cv": "leave_one_out"}}
+        model = cb.fit([by_year], spectra.isel(sample=~own), "tbc", group="year")
+        predicted = model.predict(spectra.isel(sample=own))["predicted"]
         errors += list(predicted.values[:, 0] - spectra.properties["tbc"][own])
     assert metrics["rmsecv"] == pytest.approx(np.sqrt(np.mean(np.square(errors))))
     assert metrics["rmsecv_within_batches"] < 0.8 * metrics["rmsecv"]

@@ -18,6 +18,7 @@ from calibrant.steps.kinds import Link, Splitter, Step, name_and_parameters
 
 MAX_CANDIDATES = 10_000
 KEY = "one_of"
+DEFAULT_CV = {"kfold": {"order": "stratified"}}
 
 Steps = tuple[Link, ...]
 
@@ -30,7 +31,7 @@ class OneOf(Link):
         margin: the first option is kept unless another is better by this many standard errors.
         shortlist: try the other options only on this many of the best candidates that use the first option.
         average: average the predictions of this many of the best candidates. It applies to the whole search.
-        cv: the cross-validation of the whole search. The default is ten folds.
+        cv: the cross-validation of the whole search. The default is ten stratified folds.
         max_rows: compare the candidates on a random subset of at most about this many rows. It applies to the
             whole search.
     """

@@ -13,7 +13,7 @@ from calibrant.data.data import Data
 from calibrant.data.groups import Groups
 from calibrant.data.targets import in_original_units
 from calibrant.fitting.candidates import Candidate, candidates, choices_in, models_in, needed_by, rewritten
-from calibrant.fitting.choices import KEY, OneOf, Steps
+from calibrant.fitting.choices import DEFAULT_CV, KEY, OneOf, Steps
 from calibrant.fitting.fitted_chain import FittedChain, cropped, fit_in_sequence
 from calibrant.fitting.ranking import Ranking
 from calibrant.fitting.scoring import Scorer
@@ -113,7 +113,7 @@ class _Search:
             key = tuple(map(id, candidate.steps))
             first = distinct.setdefault(key, candidate)
             distinct[key] = attrs.evolve(first, picks=candidate.picks | first.picks)
-        cv = next((choice.cv for choice in choices if choice.cv), None) or Splitter.from_plain("kfold")
+        cv = next((choice.cv for choice in choices if choice.cv), None) or Splitter.from_plain(DEFAULT_CV)
         with collect_warnings():
             parts = splits(cv, needed_by(data, steps), step_rng(seed, KEY))
             folds = [Split(np.sort(part.train), np.sort(part.test)) for part in parts]

@@ -166,8 +166,8 @@ def _mixed(
 
 
 def _with_batches(plan: Plan, rows: Ints, group_batch: Ints) -> Plan:
-    """Label the plan's data with the batches, which the error ranges and outlier limits then allow for."""
-    batch = np.full(len(plan.data), -1)
+    """Label the plan's data with the batches, which tuning, error ranges and outlier limits allow for."""
+    batch = -1 - plan.data.groups  # each group of a test set counts as a batch of its own
     batch[rows] = group_batch
     scans = None
     if plan.scans:

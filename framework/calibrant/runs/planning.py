@@ -45,7 +45,9 @@ class Fits:
         data, calibration, test = study.datasets[number], division.calibration, division.test
         scans = (prepared.scans[number], prepared.row_of_scan) if prepared.is_averaged else None
         validation = study.with_batches(attrs.evolve(study.plan(data, folds), scans=scans), calibration)
-        cv, split = validation.plan, study.plan(data, [Split(calibration, test)])
+        cv = validation.plan
+        data = cv.data  # it has the batches if they have an effect, so that the final fit holds them out too
+        split = study.plan(data, [Split(calibration, test)])
         kept = split.folds[0].train
         removed = np.setdiff1d(calibration, kept)
         plans = {"final": attrs.evolve(split, folds=[Split(kept, np.r_[kept, test, removed])], is_final=True)}

@@ -70,9 +70,10 @@ def _in_words(key: str, value: float, statistic: float, limit: float) -> tuple[s
         )
     return (
         "SEP",
-        cb.Message("At most {limit:.3g} (RMSECV · √F)", limit=limit),
+        cb.Message("At most {limit:.3g} (the model's error · √F)", limit=limit),
         cb.Message(
-            "The SEP of {sep:.3g} is significantly larger than the RMSECV. It should be at most {limit:.3g}.",
+            "The SEP of {sep:.3g} is significantly larger than the model's stated error. It should be at "
+            "most {limit:.3g}.",
             code="significant_sep",
             sep=value,
             limit=limit,

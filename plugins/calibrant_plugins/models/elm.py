@@ -8,7 +8,7 @@ import numpy as np
 
 import calibrant as cb
 from calibrant_plugins.models.networks import Layers, Network
-from calibrant_plugins.splitters import KFold
+from calibrant_plugins.splitters import tuning_folds
 
 
 @attrs.frozen(kw_only=True)
@@ -26,7 +26,7 @@ class ELM(Network):
     name = "elm"
     display_name = "ELM"
     alphas = tuple(np.logspace(3, -6, 19).tolist())
-    cv: cb.Splitter = KFold(n_splits=5)
+    cv: cb.Splitter = tuning_folds(5)
     n_hidden: Annotated[int, cb.Bounds(1, 10_000)] = 200
     gain: cb.Positive = 0.2
 

@@ -4,11 +4,17 @@ import attrs
 import numpy as np
 
 import calibrant as cb
-from calibrant_plugins.splitters import KFold
+from calibrant_plugins.splitters import tuning_folds
 
 # The correlations between the members' errors are shrunk, which makes their weights more equal. Classes get
 # more shrinkage, because the error of a class score is only a rough guide to the misclassification rate.
 _SHRINKAGE = {"regression": 0.5, "classification": 6.0}
+# The logarithm of the ratio of two cross-validated errors on n samples has an SD of about `_LOG_SD` / √n. It
+# favours members that made many choices by about `_OPTIMISM` / n.
+_LOG_SD, _OPTIMISM = 2.0, 6.0
+_FEW_SAMPLES = 40  # with more, the weight of the fallback fades
+_FEW_BATCHES = 20  # errors on a few batches are a poor guide, so equal weights count as this many batches
+_MIN_FALLBACK_WEIGHT = 0.02
 _OUTLIER_DISTANCE = 3  # the guard excludes spectra beyond this multiple of the limit for gross outliers
 _MAX_OUTLIER_FRACTION = 0.03  # a larger fraction is taken to be a distinct type of sample, and is kept
 _BLANK_CONTRAST = 0.01  # a spectrum whose SD is below this fraction of the median SD is a blank scan
@@ -49,6 +55,8 @@ class Stack(cb.Estimator):
     Attributes:
         chains: the members, each a list of steps that ends with a model. The details and plots show the first
             member.
+        fallback: a simple chain, such as `[pls]`, which is also a member. Its weight is the probability that
+            it is no worse than the others together, and fades beyond 40 samples.
         cv: the cross-validation for members that have no cross-validated predictions of their own.
         guard: exclude a few extreme spectral outliers from fitting, although they still count in every
             validation. Also limit predictions to the calibration range, extended on each side by its own
@@ -59,11 +67,16 @@ class Stack(cb.Estimator):
     display_name = cb.Message("Stacked ensemble")
     task = None
     chains: tuple[cb.Chain, ...]
-    cv: cb.Splitter = KFold(n_splits=5)
+    fallback: cb.Chain | None = None
+    cv: cb.Splitter = tuning_folds(5)
     guard: bool = False
 
+    @property
+    def _candidates(self) -> tuple[cb.Chain, ...]:
+        return self.chains if self.fallback is None else (*self.chains, self.fallback)
+
     def check(self) -> None:
-        if not self.chains or not all(chain.tasks for chain in self.chains):
+        if not self.chains or not all(chain.tasks for chain in self._candidates):
             raise cb.CalibrantError(
                 "`chains` needs at least one list of steps, and each list must end with a model such as "
                 "`pls`",
@@ -72,14 +85,15 @@ class Stack(cb.Estimator):
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> Stacked:
         task = data.task
-        chains = [chain for chain in self.chains if task in chain.tasks and _suits(chain, data)]
+        chains = [chain for chain in self._candidates if task in chain.tasks and _suits(chain, data)]
         data = _without_outliers(data) if self.guard else data
-        members, errors = [], []
+        members, errors, has_fallback = [], [], False
         for chain in chains:
             try:
                 member = cb.fit_chain(chain, data, rng)
                 errors.append(self._out_of_fold(chain, member, data, rng) - data.y)
                 members.append(member)
+                has_fallback = chain is self.fallback and len(members) > 1
             except cb.CalibrantError as error:
                 # The first member is essential, and the others are optional.
                 if not members:
@@ -99,10 +113,16 @@ class Stack(cb.Estimator):
         for warning in members[0].warnings:
             cb.warn(warning)
         residuals = np.array([member_errors.ravel() for member_errors in errors]).T
+        weights = _weights(residuals[:, :-1] if has_fallback else residuals, _SHRINKAGE[task])
+        if data.batch is not None:
+            n_batches = len(np.unique(data.batch))
+            weights = (n_batches * weights + _FEW_BATCHES / len(weights)) / (n_batches + _FEW_BATCHES)
+        if has_fallback:
+            weights = _with_fallback(weights, residuals, data.n_samples)
         return Stacked(
             members=tuple(members),
             member=np.array([str(member) for member in members]),
-            weight=_weights(residuals, _SHRINKAGE[task]),
+            weight=weights,
             error=np.sqrt(np.nanmean(residuals**2, axis=0)),
             ends=_prediction_limits(data.y) if self.guard and not data.classes else None,
         )
@@ -143,6 +163,17 @@ def _weights(residuals: cb.Floats, shrinkage: float) -> cb.Floats:
     root = size[:, None] * np.linalg.cholesky(correlations)
     weights = nnls(root.T, np.linalg.solve(root, np.ones(len(root))))[0]
     return np.asarray(weights / weights.sum())
+
+
+def _with_fallback(weights: cb.Floats, residuals: cb.Floats, n_samples: int) -> cb.Floats:
+    """Add a weight for the fallback, whose residuals are the last column."""
+    from scipy.special import ndtr
+
+    simple, combined = (np.nanmean(errors**2) for errors in (residuals[:, -1], residuals[:, :-1] @ weights))
+    gain = np.log((simple + 1e-300) / (combined + 1e-300)) / 2 - _OPTIMISM / n_samples
+    share = ndtr(-gain * np.sqrt(n_samples) / _LOG_SD) * min(_FEW_SAMPLES / n_samples, 1)
+    share = share if share >= _MIN_FALLBACK_WEIGHT else 0.0
+    return np.append((1 - share) * weights, share)
 
 
 def _without_outliers(data: cb.Data) -> cb.Data:

@@ -9,7 +9,7 @@ import xarray as xr
 
 import calibrant as cb
 from calibrant_plugins.models.tuning import column_factors, least_squared_error
-from calibrant_plugins.splitters import KFold
+from calibrant_plugins.splitters import tuning_folds
 
 _NODE_SIZES = (2, 5, 15, 50)
 _TRIAL_TREES = 25  # in each fold, while the node size is chosen
@@ -73,7 +73,7 @@ class RandomForest(cb.Estimator):
     n_estimators: cb.Count = 200
     max_features: Annotated[float, cb.Bounds(1e-6, 1)] | None = None
     min_samples_split: cb.Plural | None = None
-    cv: cb.Splitter = KFold(n_splits=3)
+    cv: cb.Splitter = tuning_folds(3)
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> ForestModel:
         size = self.min_samples_split

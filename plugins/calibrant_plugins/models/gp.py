@@ -19,7 +19,7 @@ from calibrant_plugins.models.gp_views import AS_MEASURED, View, label_of, regio
 _TUNING_ROWS = 500
 # The normal priors of the logarithms: means and SDs for the three variances, and SDs for the weights.
 _VARIANCES, _VARIANCES_SD = np.array([0.0, -3, -4]), np.array([2.0, 4, 4])
-_VIEW_SD, _REGION_SD = 2.0, 2.2
+_VIEW_SD, _REGION_SD = 2.0, 4.5
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -98,13 +98,15 @@ class GP(cb.Estimator):
     is_nonlinear = True
     task = None  # for classification, each class is a column of 0 and 1
     views: tuple[cb.Chain, ...] | None = None
-    max_views: cb.Count = 6
+    max_views: cb.Count = 9
     n_regions: Annotated[int, cb.Bounds(1, 64)] = 16
     max_support: Annotated[int, cb.Bounds(10, 10_000)] = 1200
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> GPModel:
         y_mean, y_sd = data.y.mean(axis=0), np.where(cb.varying(data.y), data.y.std(axis=0), 1)
         data = attrs.evolve(data, y=(data.y - y_mean) / y_sd)
+        if data.batch is not None:  # the samples of a batch share an error, and are held out together
+            data = attrs.evolve(data, groups=data.batch)
         n_regions = min(self.n_regions, data.x.shape[1])
         tuning_data = data.rows(_subsample(data, _TUNING_ROWS, rng))
         views, weights = _learn(

@@ -9,7 +9,7 @@ import numpy as np
 
 import calibrant as cb
 from calibrant_plugins.models.networks import Layers, Network
-from calibrant_plugins.splitters import KFold
+from calibrant_plugins.splitters import tuning_folds
 
 
 @attrs.frozen(kw_only=True)
@@ -27,7 +27,7 @@ class MLP(Network):
     name = "mlp"
     display_name = "MLP"
     alphas = (100.0, 10.0, 3.0, 1.0, 0.1)
-    cv: cb.Splitter = KFold(n_splits=3)
+    cv: cb.Splitter = tuning_folds(3)
     n_hidden: Annotated[int, cb.Bounds(1, 1000)] = 8
     max_iter: cb.Count = 100
 

@@ -12,7 +12,7 @@ import calibrant as cb
 from calibrant import kernels
 from calibrant_plugins.models.grids import component_limits
 from calibrant_plugins.models.tuning import least_squared_error, rmsecv_by_latent_variables
-from calibrant_plugins.splitters import KFold
+from calibrant_plugins.splitters import tuning_folds
 
 _F_TEST_ALPHA = 0.25  # the level of Haaland and Thomas (1988)
 _MOST_BY_F_TEST = 20  # latent variables; published models rarely have more
@@ -99,7 +99,7 @@ class PLS(cb.Estimator):
     display_name = "PLS"
     n_components: cb.Count | None = None
     max_components: cb.Count | None = None
-    cv: cb.Splitter = KFold()
+    cv: cb.Splitter = tuning_folds()
     rule: Literal["min", "one_sigma", "f_test"] = "min"
     scale: bool = False
 

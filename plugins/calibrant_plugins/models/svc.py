@@ -11,7 +11,7 @@ import calibrant as cb
 from calibrant import kernels
 from calibrant_plugins.models.kernel import RBF, KernelModel
 from calibrant_plugins.models.tuning import least_squared_error, softmax
-from calibrant_plugins.splitters import KFold
+from calibrant_plugins.splitters import tuning_folds
 
 _WIDTHS = np.array([0.05, 1.0])
 _COSTS = np.logspace(0, 4, 5)
@@ -45,7 +45,7 @@ class SVC(RBF):
     name = "svc"
     display_name = "SVC"
     task = "classification"
-    cv: cb.Splitter = KFold(n_splits=5)
+    cv: cb.Splitter = tuning_folds(5)
     C: cb.Positive | None = None
     sharpness: cb.Positive | None = None
 

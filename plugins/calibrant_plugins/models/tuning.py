@@ -8,7 +8,7 @@ import xarray as xr
 
 import calibrant as cb
 from calibrant import kernels
-from calibrant_plugins.splitters import KFold
+from calibrant_plugins.splitters import tuning_folds
 
 
 @attrs.frozen(kw_only=True)
@@ -20,7 +20,7 @@ class Tuned(cb.Estimator):
         scale: divide each wavelength by its SD.
     """
 
-    cv: cb.Splitter = KFold()
+    cv: cb.Splitter = tuning_folds()
     scale: bool = False
 
     def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:

@@ -15,6 +15,8 @@ steps:
   # extreme outliers from fitting, and limits the predictions for atypical spectra.
   - stack:
       guard: true
+      # Plain PLS gains weight when there are few samples to show that the other members are better.
+      fallback: [pls]
       chains:
         # The mean of eight PLS models, with the best preprocessing methods.
         - - one_of:

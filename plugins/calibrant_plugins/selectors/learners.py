@@ -12,7 +12,7 @@ from calibrant import kernels
 from calibrant_plugins.models.lasso import Lasso
 from calibrant_plugins.selectors.common import importance_plot, pooled
 from calibrant_plugins.selectors.ranked import Ranked
-from calibrant_plugins.splitters import KFold
+from calibrant_plugins.splitters import tuning_folds
 
 _ROUNDING = 1e-12  # relative to the largest score; a coefficient that left the path may not be exactly 0
 
@@ -69,7 +69,7 @@ class LassoSelect(cb.Selector):
     display_name = cb.Message("LASSO selection")
     alpha: cb.Positive | None = None
     rule: Literal["min", "one_sigma"] = "one_sigma"
-    cv: cb.Splitter = KFold(n_splits=5)
+    cv: cb.Splitter = tuning_folds(5)
     scale: bool = False
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> LassoSelection:

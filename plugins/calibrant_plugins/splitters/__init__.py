@@ -3,7 +3,7 @@
 import calibrant as cb
 from calibrant_plugins.splitters.by_column import ByColumn
 from calibrant_plugins.splitters.duplex import Duplex
-from calibrant_plugins.splitters.folds import KFold, LeaveOneOut
+from calibrant_plugins.splitters.folds import KFold, LeaveOneOut, tuning_folds
 from calibrant_plugins.splitters.kennard_stone import SPXY, KennardStone
 from calibrant_plugins.splitters.sampling import MonteCarlo, Random
 from calibrant_plugins.splitters.spxy_folds import SPXYKFold, SPXYNested
@@ -19,6 +19,7 @@ __all__ = [
     "Random",
     "SPXYKFold",
     "SPXYNested",
+    "tuning_folds",
 ]
 
 

@@ -22,6 +22,7 @@ from calibrant.samples import SampleTable
 from calibrant.study import BatchCheck, OneOf
 from calibrant_plugins.paper.methods.bibliography import Reference
 from calibrant_plugins.paper.methods.writer import Writer
+from calibrant_plugins.splitters import tuning_folds
 
 FILE_NAMES = ("methods.md", "references.bib")
 _MOST_NAMED = 20
@@ -65,7 +66,7 @@ class StudyMethods(abc.ABC):
         """The folds that compare candidates; None if the searches within an ensemble may differ in them."""
         named = [step.cv for step in nested_steps(self.recipe.steps) if isinstance(step, OneOf) and step.cv]
         if not named:
-            return Step.from_plain("kfold")
+            return tuning_folds()
         if len(named) > 1:
             return None
         return next((choice.cv for choice in Chain(self.recipe.steps).choices if choice.cv), None)
