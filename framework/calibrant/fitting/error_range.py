@@ -13,9 +13,10 @@ from calibrant.fitting.held_out import HeldOut
 # second, divided by n_samples ** 0.4, is the distance up. They were set on public data, where the textbook's
 # 1.645 standard errors cover only 65%, because folds share their training rows (Bates, Hastie and Tibshirani
 # 2023) and errors have long tails. A rare large error shows in the standard error only if the set happens to
-# contain one, so the upper limit depends on the size of the set alone.
-_CV_WIDTHS = (2.5, 2.2)
+# contain one, so the upper limit does not use it.
+_CV_WIDTHS = (3.0, 2.0)
 _TEST_SET_WIDTHS = (1.8, 2.0)
+_MAX_TAIL_WEIGHT = 1.5
 _MIN_TO_ESTIMATE_SPREAD = 10  # observations
 _NARROW_RANGE = 0.1  # a range narrower than this share of its value is shown with a third digit
 _MIN_DECIMALS, _MAX_DECIMALS = -5, 8  # outside these, a number is written in the general format
@@ -46,6 +47,8 @@ def error_range(held_out: HeldOut) -> ErrorRange | None:
     if rmse is None:
         return None
     down, up = _CV_WIDTHS if held_out.folds.any() else _TEST_SET_WIDTHS
+    if held_out.folds.any():
+        up += _tail_weight(held_out.data.y[held_out.rows])
     below = down * _standard_error(held_out.losses, held_out.specimen)
     above = up / held_out.n_samples**0.4
     data = held_out.data
@@ -54,6 +57,18 @@ def error_range(held_out: HeldOut) -> ErrorRange | None:
         of_groups = down * _standard_error(held_out.losses, groups)
         below, above = max(below, of_groups), max(above, of_groups)
     return ErrorRange(rmse, rmse * math.exp(-below), rmse * math.exp(above))
+
+
+def _tail_weight(reference: Floats) -> float:
+    """The logarithm of the kurtosis over that of a normal distribution, if it is higher.
+
+    If the reference values have a long tail, new samples lie beyond the calibration range more often and
+    further, and those cause the largest errors.
+    """
+    if not np.ptp(reference):
+        return 0.0
+    squares = ((reference - reference.mean()) / np.ptp(reference)) ** 2
+    return float(np.log(np.mean(squares**2) / squares.mean() ** 2 / 3).clip(0, _MAX_TAIL_WEIGHT))
 
 
 def _standard_error(losses: Floats, observation: Ints) -> float:
