@@ -1,6 +1,7 @@
 """Models: the last step of a chain."""
 
 import calibrant as cb
+from calibrant_plugins.models.augment import Augment
 from calibrant_plugins.models.elm import ELM
 from calibrant_plugins.models.ensembles import Bagging, Stack
 from calibrant_plugins.models.forest import ForestClassifier, RandomForest
@@ -37,6 +38,7 @@ __all__ = [
     "SIMCA",
     "SVC",
     "SVR",
+    "Augment",
     "Bagging",
     "ForestClassifier",
     "KernelRidge",
