@@ -56,7 +56,7 @@ nav:
           - Using a model in the laboratory: routine.md
           - Predicting new samples: predicting.md
           - Finding and correcting drift: monitoring.md
-          - Moving a model to another instrument: transfer.md
+          - Another instrument, season or site: transfer.md
           - Passing a model on: exporting.md
   - Reference:
       - Glossary: glossary.md

@@ -20,7 +20,7 @@ PARTS = (
     "diagnostics",
     "accuracy",
     "latent",
-    "adjusting",
+    "shifts",
     "monitoring",
 )
 

@@ -32,30 +32,35 @@ def rms(values):
     return np.sqrt(np.mean(np.square(values)))
 
 
-def test_a_bias_is_corrected_by_the_mean_miss_and_cross_validated(model, tmp_path):
+def test_a_clear_bias_is_corrected_by_the_mean_residual(model, tmp_path):
     x, y = later(12)
     cb.adjust(model, named(x, y + 1)).save(tmp_path / "m")
-    adjusted, misses = cb.load(tmp_path / "m"), y + 1 - predicted(model, named(x))
-    new = named(later(30, 2)[0])
-    np.testing.assert_allclose(predicted(adjusted, new), predicted(model, new) + misses.mean())
+    adjusted, residuals = cb.load(tmp_path / "m"), y + 1 - predicted(model, named(x))
+    assert np.mean(predicted(adjusted, named(x)) - y - 1) == pytest.approx(0, abs=0.1 * residuals.std())
+    new_x, new_y = later(200, 2)
+    assert rms(predicted(adjusted, named(new_x)) - new_y - 1) < 1.1 * rms(
+        predicted(model, named(new_x)) - new_y
+    )
     found = adjusted.details["adjustment"].sel(target="y")
-    assert found["before"] == pytest.approx(rms(misses))
-    assert found["after"] == pytest.approx(rms([misses[i] - np.delete(misses, i).mean() for i in range(12)]))
+    assert found["before"] == pytest.approx(rms(residuals))
+    left_out = [residuals[i] - np.delete(residuals, i).mean() for i in range(12)]
+    assert found["cross_validated"] == pytest.approx(rms(left_out), rel=0.1)
     [change] = adjusted.provenance.history
     assert (change.action, change.parent_sha256) == ("adjust", model.sha256)
-    assert says(change.words, "", shift=ANY)
-    linear = adjusted.coefficients()
-    np.testing.assert_allclose(
-        new.data.values @ linear["coef"].values[:, 0] + linear["intercept"].item(), predicted(adjusted, new)
-    )
+    assert says(change.words, "predictions_corrected")
 
 
-@pytest.mark.parametrize(("n", "has_slope"), [(20, True), (8, False)])
-def test_a_slope_is_corrected_only_on_enough_samples(model, n, has_slope):
-    x, y = later(n)
-    found = cb.adjust(model, named(x, 1.25 * y + 1)).details["adjustment"].sel(target="y")
-    line = stats.linregress(predicted(model, named(x)), 1.25 * y + 1)
-    assert found["slope"] == pytest.approx(line.slope if has_slope else 1)
+def test_a_slope_is_shrunk_by_as_much_as_it_is_uncertain(model):
+    def slopes(n, scatter):
+        x, y = later(n)
+        reference = 1.25 * y + 1 + np.random.default_rng(0).normal(0, scatter, n)
+        found = cb.adjust(model, named(x, reference)).details["adjustment"]["slope"].item()
+        return found, stats.linregress(predicted(model, named(x)), reference).slope
+
+    found, least_squares = slopes(40, 0)
+    assert found == pytest.approx(least_squares, abs=0.01)
+    found, least_squares = slopes(6, 0.7)
+    assert 0 <= (found - 1) / (least_squares - 1) < 0.9
 
 
 def test_a_sound_model_is_seldom_changed(model):
@@ -63,7 +68,7 @@ def test_a_sound_model_is_seldom_changed(model):
     for seed in range(1, 21):
         adjusted = cb.adjust(model, named(*later(15, seed)))
         unchanged.append((predicted(adjusted, new) == predicted(model, new)).all())
-        assert unchanged[-1] != says(adjusted.provenance.history[-1].words, "", shift=ANY)
+        assert unchanged[-1] != says(adjusted.provenance.history[-1].words, "predictions_corrected")
     assert sum(unchanged) >= 17
 
 
@@ -85,9 +90,9 @@ def test_a_mistyped_value_is_named_and_takes_no_part(model):
     typed = np.r_[10 * (y[0] + 1), y[1:] + 1]
     with warned("gross_residuals_excluded", samples="new aa"):
         adjusted = cb.adjust(model, named(x, typed))
-    assert adjusted.details["adjustment"]["intercept"].item() == pytest.approx(
-        np.mean((typed - predicted(model, named(x)))[1:])
-    )
+    without = cb.adjust(model, named(x[1:], typed[1:]))
+    np.testing.assert_allclose(predicted(adjusted, named(x)), predicted(without, named(x)), rtol=1e-3)
+    assert adjusted.details["adjustment"]["n_samples"].item() == 9
 
 
 def test_scans_count_as_one_sample(model):

@@ -185,3 +185,33 @@ def test_mislabelled_standards_get_a_warning(model, order, code, expected):
     ours = measured(25, 1)
     with warned(code, **expected):
         cb.transfer(model, ours, measured(25, 1, gain=1.1).with_samples(ours.samples[order]), "slope_bias")
+
+
+def test_few_or_narrow_standards_raise_the_expected_error_and_its_range(model):
+    def allowance(rows):
+        ours, theirs = (measured(200, 1, **faults).isel(sample=rows) for faults in ({}, OTHER))
+        moved = cb.transfer(model, ours, theirs, {"slope_bias": {"slope": False}})
+        metrics = moved.calibrations[0].metrics["y"]
+        return metrics["rmsecv"] / moved.details["transfer"]["after"].item(), metrics[
+            "rmsecv_high"
+        ] / metrics["rmsecv_low"]
+
+    x = measured(200, 1).data.values
+    many, few = allowance(np.arange(40)), allowance(np.arange(6))
+    narrow = allowance(np.argsort(np.linalg.norm(x - x[0], axis=1))[:10])
+    assert many[0] < 1.3 < few[0]
+    assert narrow[0] > 1.5 * allowance(np.arange(10))[0]
+    assert few[1] > 2 * many[1] > 3
+
+
+def test_a_poor_transfer_of_correct_standards_does_not_blame_their_ids():
+    calibration = measured(100, 0)
+    weak = calibration.properties["y"] + np.random.default_rng(0).normal(0, 1, 100)
+    model = cb.run(
+        [{"pls": {"n_components": 12}}], calibration.with_properties({"y": weak}), target="y"
+    ).model
+    with cb.collect_warnings() as warnings:
+        cb.transfer(
+            model, measured(20, 1), measured(20, 1, noise=0.02, gain=1.01), {"slope_bias": {"slope": False}}
+        )
+    assert [warning.code for warning in warnings] == ["transfer_insufficient"]

@@ -125,6 +125,18 @@ def test_transfers_travel(method, meat):
     assert_same(model, third)
 
 
+@pytest.mark.parametrize("steps", [["pls"], [average(["snv", "pls"], ["msc", "pls"])], ["snv", "augment"]])
+def test_an_adjustment_that_depends_on_the_spectrum_travels(steps, tecator):
+    model = cb.run(
+        [{"crop": {"keep": [860, 1040]}}, *steps], tecator.isel(sample=slice(60)), target="fat"
+    ).model
+    new = tecator.isel(sample=slice(100, 130))
+    new = changed(new, new.data.values + 0.01 * np.sin(np.arange(100) / 5)).with_properties(new.properties)
+    adjusted = cb.adjust(model, new)
+    assert adjusted.details["adjustment"]["spectrum_sd"].item() > 0
+    assert_same(adjusted, new)
+
+
 def test_a_cropped_model_takes_its_own_wavelengths_or_all_and_no_others(meat):
     model, x = cb.fit([CROP, "snv", PLS], meat, "fat"), meat.data.to_numpy().copy()
     session = assert_same(model, meat)

@@ -66,6 +66,11 @@ class FittedChain:
         return [stage.step for stage in self.stages]
 
     @property
+    def n_preprocessors(self) -> int:
+        """The number of steps that `preprocess` applies."""
+        return count_preprocessors(self.steps)
+
+    @property
     def members(self) -> tuple["FittedChain", ...]:
         """The chains that its model combines. An ordinary model has none."""
         fitted = self.stages[-1].fitted
@@ -120,12 +125,12 @@ class FittedChain:
                     axis=data.axis,
                 )
             data = data.columns(np.isin(data.wavelength, self.input_wavelength))
-        stages = self.stages[count_leading_crops(self.steps) : count_preprocessors(self.steps)]
+        stages = self.stages[count_leading_crops(self.steps) : self.n_preprocessors]
         return _apply_stages(stages, data.spectra_only())
 
     def select(self, preprocessed: Data) -> Data:
         """Apply the selectors and any later preprocessors."""
-        return _apply_stages(self.stages[count_preprocessors(self.steps) :], preprocessed)
+        return _apply_stages(self.stages[self.n_preprocessors :], preprocessed)
 
     def predict_preprocessed(self, preprocessed: Data) -> Prediction:
         last = self.stages[-1]
@@ -143,7 +148,7 @@ class FittedChain:
 
     def branches(self) -> Iterator[tuple["FittedChain", ...]]:
         """For each member, the chains whose `preprocess` leads from this one's to the member's own."""
-        if self.members and count_preprocessors(self.steps) == len(self.stages) - 1:
+        if self.members and self.n_preprocessors == len(self.stages) - 1:
             yield from ((member, *branch) for member in self.members for branch in member.branches())
         else:
             yield ()

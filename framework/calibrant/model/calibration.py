@@ -34,12 +34,18 @@ Metrics = dict[str, dict[str, float | None]]
 
 @attrs.frozen(eq=False)
 class FittedTransfer:
-    """A calibration transfer from another instrument, with that instrument's `axis` and its errors."""
+    """A calibration transfer from another instrument, with that instrument's `axis` and its errors.
+
+    Attributes:
+        coef: (wavelength, target) for a correction that also depends on the spectrum. The preprocessed
+            spectra, as `Calibration.in_domain` gives them, times these are added to the corrected outputs.
+    """
 
     step: Transfer
     fitted: Any
     axis: Axis
     metrics: Metrics
+    coef: Floats | None = None
 
     @classmethod
     def of(cls, step: Transfer, standards: Standards, seed: int) -> Self:
@@ -146,6 +152,11 @@ class Calibration:
         return TargetLabel.of(target, self.labels.get(target))
 
     @property
+    def error_name(self) -> str:
+        """What to call the `rmsecv` of its metrics, which a transfer or an adjustment replaces."""
+        return Message("Expected RMSEP") if self.transfers else "RMSECV"
+
+    @property
     def input_axis(self) -> Axis:
         return self.transfers[-1].axis if self.transfers else self.axis
 
@@ -219,13 +230,18 @@ class Calibration:
         return attrs.evolve(self, limits=original, sketches=None)
 
     def predict_preprocessed(self, preprocessed: Data) -> Prediction:
-        return self.corrected(self.chain.predict_preprocessed(preprocessed))
+        return self.corrected(self.chain.predict_preprocessed(preprocessed), preprocessed)
 
-    def corrected(self, prediction: Prediction) -> Prediction:
-        """The chain's prediction after the corrections of any transfers."""
+    def corrected(self, prediction: Prediction, preprocessed: Data | None = None) -> Prediction:
+        """The chain's prediction after the corrections of any transfers, which may need the spectra."""
         for transfer in self.transfers:
             sd = _propagated_sd(prediction.sd, prediction.values, transfer.correct)
-            prediction = attrs.evolve(prediction, values=transfer.correct(prediction.values), sd=sd)
+            values = transfer.correct(prediction.values)
+            if transfer.coef is not None:
+                assert preprocessed is not None
+                # Not BLAS, whose last digits would depend on which other spectra are in the batch.
+                values = values + np.einsum("ij,kj->ik", self.in_domain(preprocessed), transfer.coef.T.copy())
+            prediction = attrs.evolve(prediction, values=values, sd=sd)
         return prediction
 
     def outputs(self, data: Data) -> Floats:

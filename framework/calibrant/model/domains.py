@@ -23,6 +23,7 @@ MAX_COMPONENTS = 10
 _FOLDS = 10
 # Distances over this many times the upper quartile are ignored, as one would widen a limit for all spectra.
 _GROSS_FACTOR = 20
+_FEW_SAMPLES = 3  # limits from n new samples are widened by this over n, as a few samples miss the tail
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -76,6 +77,18 @@ class Domain:
         return attrs.evolve(self, mean=self.mean + shift, held_out=held_out).with_limits(
             pooled, n_samples, alpha
         )
+
+    def moved(self, x: Floats, sample: Ints, alpha: float) -> Self:
+        """Centred on new spectra of several samples, with limits that suit them and are no narrower."""
+        samples = Groups.by(sample)
+        n = len(samples)
+        mean = np.average(x, axis=0, weights=1 / samples.sizes[samples.of_row])
+        centred = attrs.evolve(self, mean=mean)
+        distances = centred.distances(mean + (x - mean) * n / max(n - 1, 1))  # as if left out of the mean
+        limits = centred.with_limits(distances, n, alpha).limits * (1 + _FEW_SAMPLES / n)
+        usual = np.median(self.held_out, axis=0)
+        factors = np.divide(np.median(distances, axis=0), usual, out=np.ones(2), where=usual > 0).clip(1)
+        return attrs.evolve(centred, held_out=self.held_out * factors, limits=np.maximum(limits, self.limits))
 
 
 def seen_by(chain: FittedChain, member: int, preprocessed: Data) -> Data:

@@ -95,6 +95,7 @@ def _written(calibration: Calibration) -> dict[str, Any]:
         "transfers": [
             stored(transfer.step, transfer.fitted)
             | {"wavelength": transfer.axis.values, "unit": transfer.axis.unit, "metrics": transfer.metrics}
+            | {"coef": transfer.coef}
             for transfer in calibration.transfers
         ],
     }
@@ -123,7 +124,10 @@ def _read(saved: dict[str, Any]) -> Calibration:
         limits=build(Limits, limits, Message("key")) if limits else None,
         transfers=tuple(
             FittedTransfer(
-                *restored(Transfer, transfer), _axis(transfer), coerce(Metrics, transfer["metrics"])
+                *restored(Transfer, transfer),
+                _axis(transfer),
+                coerce(Metrics, transfer["metrics"]),
+                coerce(Floats | None, transfer.get("coef")),
             )
             for transfer in saved["transfers"]
         ),

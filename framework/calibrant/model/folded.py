@@ -17,7 +17,7 @@ from calibrant.base.arrays import Floats
 from calibrant.base.errors import CalibrantError, collect_warnings
 from calibrant.data.data import Data
 from calibrant.fitting.chain import Mean
-from calibrant.fitting.fitted_chain import FittedChain, Stage, count_leading_crops, count_preprocessors
+from calibrant.fitting.fitted_chain import FittedChain, Stage, count_leading_crops
 from calibrant.model.calibration import Calibration, Measured
 from calibrant.model.domains import Domain
 from calibrant.model.filters import Filter
@@ -110,7 +110,7 @@ class _Member:
     @classmethod
     def of(cls, path: tuple[FittedChain, ...], domain: Domain | None, probe: Data) -> Self:
         """`path` leads from the whole chain, which takes spectra like `probe`, through its means."""
-        stages = [stage for chain in path for stage in chain.stages[: count_preprocessors(chain.steps)]]
+        stages = [stage for chain in path for stage in chain.stages[: chain.n_preprocessors]]
         head, after = _last_filter(stages[count_leading_crops(path[0].steps) :], probe)
         division = _Division.of(head[-1], _apply_stages(head[:-1], probe)) if head else None
         coef, intercept = _coefficients(path)
@@ -181,7 +181,7 @@ class _Member:
 def _is_linear(path: tuple[FittedChain, ...]) -> bool:
     """Whether it leads through plain means to a chain with only selectors before a linear model."""
     *outer, chain = path
-    *selectors, model = (type(stage.fitted) for stage in chain.stages[count_preprocessors(chain.steps) :])
+    *selectors, model = (type(stage.fitted) for stage in chain.stages[chain.n_preprocessors :])
     return (
         getattr(model, "predict", None) is LinearModel.predict
         and all(getattr(selector, "transform", None) is Selection.transform for selector in selectors)
@@ -193,7 +193,7 @@ def _is_linear(path: tuple[FittedChain, ...]) -> bool:
 def _coefficients(path: tuple[FittedChain, ...]) -> tuple[Floats, Floats]:
     """A member's share of the whole chain's outputs, for its spectra as they are before any selector."""
     *outer, chain = path
-    offered = chain.stages[count_preprocessors(chain.steps)].wavelength
+    offered = chain.stages[chain.n_preprocessors].wavelength
     last = chain.stages[-1]
     share = 1 / np.prod([len(ensemble.members) for ensemble in outer])
     coef = np.zeros((len(offered), len(last.fitted.intercept)))
@@ -222,7 +222,9 @@ class Folded:
         """
         chain, limits, axis = calibration.chain, calibration.limits, calibration.axis
         paths = [(chain, *branch) for branch in chain.branches()]
-        if not all(map(_is_linear, paths)):
+        if not all(map(_is_linear, paths)) or any(
+            fitted.coef is not None for fitted in calibration.transfers
+        ):
             return None
         domains = {domain.member: domain for domain in limits.domains} if limits else {}
         x = np.random.default_rng(0).uniform(0.2, 0.8, (3, len(axis.values)))

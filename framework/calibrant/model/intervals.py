@@ -68,7 +68,7 @@ class Interval:
     Attributes:
         half_width: the half-width for an ordinary sample.
         scale: how it changes from sample to sample; None if it does not.
-        added: what a transfer has added to every half-width, in quadrature.
+        added: what a transfer added to every half-width, in quadrature; only in a model of format 2.
         residuals: quantiles of the held-out predicted - reference.
     """
 
@@ -122,6 +122,12 @@ class Interval:
         widths = self.half_width * multiples
         return np.asarray(np.hypot(widths, self.added)) if self.added else widths
 
+    def with_ordinary(self, atypicality: Floats) -> Self:
+        """A copy that gives its usual half-width to the median of these spectra."""
+        if self.scale is None:
+            return self
+        return attrs.evolve(self, scale=attrs.evolve(self.scale, medians=np.median(atypicality, axis=0)))
+
     def times(self, factor: float) -> Self:
         """A copy for errors that are `factor` times as large."""
         scaled = {key: getattr(self, key) * factor for key in ("half_width", "added", "residuals")}
@@ -134,8 +140,8 @@ class Interval:
             conformal_half_width(errors, np.arange(len(errors)), n_samples)
             for errors in (self.residuals, sums)
         )
-        added = math.sqrt(self.added**2 + max(after**2 - before**2, 0))
-        return attrs.evolve(self, added=added, residuals=thinned(sums))
+        half_width = math.sqrt(self.half_width**2 + max(after**2 - before**2, 0))
+        return attrs.evolve(self, half_width=half_width, residuals=thinned(sums))
 
 
 def _row_weights(sample: Ints) -> Floats:

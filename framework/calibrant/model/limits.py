@@ -79,13 +79,30 @@ class Limits:
             return seen_by(chain, member, source).x, seen_by(chain, member, moved).x
 
         alpha = ALPHA / len(self.domains)
-        return attrs.evolve(
-            self,
-            domains=tuple(
-                domain.transferred(*standards(domain.member), n_samples, alpha) for domain in self.domains
-            ),
-            identity=self.identity.transferred(*standards(0)) if self.identity else None,
+        domains = [domain.transferred(*standards(domain.member), n_samples, alpha) for domain in self.domains]
+        identity = self.identity.transferred(*standards(0)) if self.identity else None
+        return attrs.evolve(self._with_domains(domains), identity=identity)
+
+    def moved(self, chain: FittedChain, preprocessed: Data) -> Self:
+        """A copy whose outlier limits are centred on these spectra, with their samples in `specimen`."""
+        alpha = ALPHA / len(self.domains)
+        return self._with_domains(
+            [
+                domain.moved(seen_by(chain, domain.member, preprocessed).x, preprocessed.specimen, alpha)
+                for domain in self.domains
+            ]
         )
+
+    def with_ordinary(self, prediction: Prediction, distances: Floats) -> Self:
+        """A copy whose intervals take these spectra as ordinary, and widen only for less typical ones."""
+        atypicality = _atypicality(prediction, self.domains[0].over_limits(distances))
+        intervals = map(Interval.with_ordinary, self.intervals, atypicality)
+        return attrs.evolve(self, intervals=tuple(intervals))
+
+    def _with_domains(self, domains: Sequence[Domain]) -> Self:
+        """A copy with domains that have other means, in which the calibration spectra keep their place."""
+        scores = None if self.scores is None else self.scores + domains[0].scores(self.domains[0].mean)
+        return attrs.evolve(self, domains=tuple(domains), scores=scores)
 
     def worst(self, distances: Sequence[Floats]) -> Floats:
         """The largest T² and Q of each spectrum over the domains, relative to their limits."""

@@ -336,7 +336,7 @@ def _in_brief(calibration: Calibration, target: str) -> Iterator[str]:
         yield Message.plural("{n} LV", "{n} LVs", n=count)
     metrics = calibration.metrics.get(target, {})
     if rmsecv := metrics.get("rmsecv"):
-        yield joined(["RMSECV", calibration.label(target).amount(rounded(rmsecv))], " ")
+        yield joined([calibration.error_name, calibration.label(target).amount(rounded(rmsecv))], " ")
     if accuracy := metrics.get("accuracy_cv"):
         yield joined([Message("Accuracy (CV)"), f"{accuracy:.0%}"], " ")
 

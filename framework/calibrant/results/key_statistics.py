@@ -47,7 +47,13 @@ def _of_calibration(evaluation: Evaluation) -> Iterator[Statistic]:
 def _of_validation(evaluation: Evaluation) -> Iterator[Statistic]:
     metrics, label = evaluation.metrics, evaluation.label
     yield Statistic.of("RMSEP", metric(metrics, "rmsep", label))
-    yield Statistic("RMSECV", metric_value(metrics, "rmsecv", label), Message("from the calibration"))
+    calibration = evaluation.calibration
+    origin = (
+        Message("from the transfer or adjustment")
+        if calibration.transfers
+        else Message("from the calibration")
+    )
+    yield Statistic(calibration.error_name, metric_value(metrics, "rmsecv", label), origin)
     yield Statistic(Message("Bias"), metric(metrics, "bias", label), Message("predicted - reference"))
     yield Statistic("SEP", metric(metrics, "sep", label), Message("SD of the errors"))
     yield Statistic("R²p", metric(metrics, "r2p"), Message("RPD {rpd}", rpd=metric(metrics, "rpd") or "-"))

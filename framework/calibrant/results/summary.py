@@ -98,13 +98,17 @@ def _metrics_table(evaluation: Evaluation) -> Table:
     hidden = list(_WITHOUT_TEST_SET) if len(evaluation.test) else []
     if evaluation.batches and evaluation.batches.verdict != "effect":  # they equal the headline
         hidden += ["rmsecv_within_batches", "accuracy_cv_within_batches"]
+    titles = dict(METRICS)
+    if evaluation.calibration.transfers:
+        meaning = Message("The error that the transfer or adjustment of the model led to expect")
+        titles["rmsecv"] = (evaluation.calibration.error_name, meaning)
     rows = [
         [
             evaluation.label.heading(title) if has_unit(key) else title,
             *(metric(metrics, key) for metrics in columns.values()),
             meaning,
         ]
-        for key, (title, meaning) in METRICS.items()
+        for key, (title, meaning) in titles.items()
         if evaluation.metrics.get(key) is not None and key not in hidden
     ]
     header = [Message("Statistic"), *columns, Message("Meaning")]

@@ -84,7 +84,7 @@ def _target_rows(calibration: cb.Calibration, name: str, column: int) -> Rows:
         yield cb.Message("Accuracy (CV)"), metric(metrics, "accuracy_cv") or missing
         yield cb.Message("Classes"), cb.listing(calibration.classes, 100)
     else:
-        yield "RMSECV", metric(metrics, "rmsecv", calibration.label(name)) or missing
+        yield calibration.error_name, metric(metrics, "rmsecv", calibration.label(name)) or missing
         yield cb.Message("Calibration range"), _range(calibration, column)
     if name in calibration.bounds:
         low, high = calibration.bounds[name]

@@ -108,7 +108,9 @@ def _describe_model(model: cb.Model) -> str:
     parts = []
     for name in model.targets:
         calibration = model[name].calibrations[0]
-        title, key = (_("accuracy"), "accuracy_cv") if calibration.classes else ("RMSECV", "rmsecv")
+        title, key = (
+            (_("accuracy"), "accuracy_cv") if calibration.classes else (calibration.error_name, "rmsecv")
+        )
         statistic = metric(calibration.metrics.get(name, {}), key)
         parts.append(f"{name}: {title} {shown(statistic)}" if statistic else name)
     dated = [_("calibrated on {date}", date=model.provenance.date)] if model.provenance.date else []

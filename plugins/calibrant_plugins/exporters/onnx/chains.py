@@ -126,14 +126,29 @@ def add_calibration(flow: Flow, calibration: cb.Calibration) -> str:
         if hasattr(transfer.fitted, "transform"):
             flow = flow.then(transfer.step.name, transfer.fitted.transform)
     labels: dict[str, Any] = {"channel": calibration.channel, "quantity": calibration.quantity}
-    outputs = _add_chain(flow.then("labels", lambda data: attrs.evolve(data, **labels)), calibration.chain)
+    flow = flow.then("labels", lambda data: attrs.evolve(data, **labels))
+    outputs = _add_chain(flow, calibration.chain)
     for transfer in calibration.transfers:
         if hasattr(transfer.fitted, "correct"):
             corrected = add_linear(flow.graph, outputs, transfer.fitted.correct, calibration.chain.n_outputs)
             if corrected is None:
                 raise refusal(transfer.step.name)
             outputs = corrected
+        if transfer.coef is not None:
+            outputs = flow.graph.add(
+                "Add", outputs, _add_spectral_correction(flow, calibration, transfer.coef)
+            )
     return outputs
+
+
+def _add_spectral_correction(flow: Flow, calibration: cb.Calibration, coef: cb.Floats) -> str:
+    """Add the product of `coef` and the spectra as `calibration.in_domain` gives them."""
+    for chain in (calibration.chain, *next(calibration.chain.branches())):
+        flow = _add_stages(flow, chain, chain.n_preprocessors)
+    product = flow.add_linear(lambda data: data.x @ coef)
+    if product is None:
+        raise refusal("adjustment")
+    return product
 
 
 def _on_axis(flow: Flow, calibration: cb.Calibration, axis: cb.Axis) -> Flow:
@@ -145,20 +160,26 @@ def _on_axis(flow: Flow, calibration: cb.Calibration, axis: cb.Axis) -> Flow:
     return flow.then("resample", lambda data: on_axis.conformed(data, resample=True))
 
 
-def _add_chain(flow: Flow, chain: cb.FittedChain) -> str:
-    *before, last = chain.stages
-    if not isinstance(last.step, cb.Estimator):
-        raise cb.CalibrantError(
-            "there is no model to export. End the steps with a model, such as `pls`", code="no_model"
-        )
+def _add_stages(flow: Flow, chain: cb.FittedChain, count: int) -> Flow:
+    """Add the first `count` steps of a chain."""
 
     def needed(data: cb.Data) -> cb.Data:
         kept = np.isin(data.wavelength, chain.input_wavelength)
         return data if kept.all() else data.columns(kept)
 
     flow = flow.then("crop", needed, selects=True)
-    for stage in itertools.dropwhile(lambda stage: _only_crops(stage.step), before):
+    for stage in itertools.dropwhile(lambda stage: _only_crops(stage.step), chain.stages[:count]):
         flow = _add_step(flow, stage.step.name, stage.fitted)
+    return flow
+
+
+def _add_chain(flow: Flow, chain: cb.FittedChain) -> str:
+    last = chain.stages[-1]
+    if not isinstance(last.step, cb.Estimator):
+        raise cb.CalibrantError(
+            "there is no model to export. End the steps with a model, such as `pls`", code="no_model"
+        )
+    flow = _add_stages(flow, chain, len(chain.stages) - 1)
     if chain.absent_classes:
         raise cb.CalibrantError(
             "a member of the ensemble ({chain}) was calibrated without samples of some classes, so it "

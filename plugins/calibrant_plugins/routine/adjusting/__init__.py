@@ -1,1 +1,1 @@
-"""`cb.adjust`: correcting bias and slope from a few reference values."""
+"""`cb.adjust`: adapting a model to new conditions, from a few reference values."""

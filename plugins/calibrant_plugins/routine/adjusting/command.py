@@ -31,7 +31,7 @@ def adjust(
     language: str | None,
     reading: dict[str, Any],
 ) -> None:
-    """Correct a model's bias, and if necessary its slope, from a few reference values."""
+    """Adapt a model to a new instrument, season or site, from a few reference values."""
     from calibrant.cli.output import claim_file, progress_bar, show
 
     report = out.with_name(f"{out.name.removesuffix('.calibrant')}-adjustment.html")

@@ -1,113 +1,145 @@
-"""Deciding from a few reference values whether to correct the bias, or the slope and bias."""
+"""Estimating a correction from a few reference values, by Bayesian model averaging.
 
-import math
-from typing import Literal, Self
+The residuals are explained by a bias, a slope, a linear function of the spectrum, and noise. Each part may be
+absent, small or large. The correction is the mean over these possibilities, weighted by their evidence, so a
+part that a few samples support only weakly is shrunk towards zero.
+"""
+
+import functools
+import itertools
+from typing import Self
 
 import attrs
 import numpy as np
 
-from calibrant import Floats, HeldOut, Mask, TargetLabel
-from calibrant.metrics import rmse_metrics, slope_with_error
+from calibrant import Floats, Mask
 
-MIN_SAMPLES = 5
-MIN_SAMPLES_FOR_SLOPE = 10
-_GROSS = 5  # times the usual error
-_MAX_FOLDS = 100
-_SLOPE_QUANTILE = 0.9995  # a two-sided t-test at 0.1%
-_BIAS_QUANTILE = 0.975  # a two-sided t-test at 5%
-_MAX_ERROR_RATIO = 0.9  # a slope must reduce the leave-one-out error of a bias correction by 10%
-_ROUNDING_ERROR = 1e-9  # relative to the largest reference value
-_MAD_TO_SD = 1.4826  # for a normal distribution
+PARTS = ("bias", "slope", "spectrum")
+_MAX_FOLDS = 20
+ROUNDING_ERROR = 1e-9  # relative to the largest reference value
+MAD_TO_SD = 1.4826  # for a normal distribution
 
-
-@attrs.frozen
-class Correction:
-    """Corrected = slope * predicted + intercept. Every function here takes one value for each sample."""
-
-    kind: Literal["none", "bias", "slope and bias"] = "none"
-    slope: float = 1.0
-    intercept: float = 0.0
-
-    @classmethod
-    def of(cls, predicted: Floats, reference: Floats) -> Self:
-        """The simplest correction that is justified. A wrong slope does far more harm than a wrong bias."""
-        from scipy.special import stdtrit
-
-        n = len(predicted)
-        residuals = reference - predicted
-        if np.abs(residuals).max() <= _ROUNDING_ERROR * np.abs(reference).max():
-            return cls()
-        slope, standard_error = slope_with_error(predicted, reference)
-        if n >= MIN_SAMPLES_FOR_SLOPE and abs(slope - 1) > stdtrit(n - 2, _SLOPE_QUANTILE) * standard_error:
-            intercept = reference.mean() - slope * predicted.mean()
-            centred = predicted - predicted.mean()
-            # The leave-one-out check rejects a slope that is due to one sample with high leverage.
-            leverage = 1 / n + centred**2 / (centred @ centred)
-            with_slope = (reference - slope * predicted - intercept) / (1 - leverage).clip(1e-12)
-            with_bias = (residuals - residuals.mean()) / (1 - 1 / n)
-            if np.linalg.norm(with_slope) < _MAX_ERROR_RATIO * np.linalg.norm(with_bias):
-                return cls("slope and bias", slope, float(intercept))
-        if abs(residuals.mean()) > stdtrit(n - 1, _BIAS_QUANTILE) * residuals.std(ddof=1) / math.sqrt(n):
-            return cls("bias", 1.0, float(residuals.mean()))
-        return cls()
-
-    def applied(self, predicted: Floats) -> Floats:
-        return self.slope * predicted + self.intercept
+# The prior SD of each part, with its probability. The slope's is absolute, and the others are multiples of
+# the noise. The noise is a multiple of the model's own error.
+_BIAS = {0: 0.1, 1: 0.3, 3: 0.3, 20: 0.25, 1e4: 0.05}
+_SLOPE = {0: 0.5, 0.1: 0.25, 0.3: 0.25}
+_SPECTRUM = {0: 0.1, 0.5: 0.3, 1: 0.45, 2: 0.13, 5: 0.02}
+_SPECTRUM_IF_ORDINARY = {0: 0.6, 0.5: 0.2, 1: 0.15, 2: 0.05}
+_NOISE = {0.35: 0.08, 0.5: 0.14, 0.7: 0.2, 1: 0.22, 1.4: 0.15, 2: 0.1, 3: 0.05, 5: 0.03, 10: 0.02, 30: 0.01}
+_MIN_PROBABILITY = 0.3  # a less probable part is left out
+_UNCHANGED = 0.04  # with ordinary spectra, nothing is corrected if it is more probable that nothing changed
+_OUTLYING = 2.5  # robust SDs; a sample with a larger residual gets less weight
+_ATYPICALITY = (0.3, 30)  # the range of a squared distance from the centre, over the median, that counts
 
 
 @attrs.frozen(eq=False)
-class Adjusted:
-    """One target's correction, and the predictions of the samples from which it was estimated.
+class Samples:
+    """What is known about the new samples, each with one value or one row.
 
     Attributes:
-        before: their predictions by the unadjusted model.
-        after: their cross-validated predictions, each with the correction estimated from the other samples.
-        widening: the factor by which the prediction intervals are widened.
+        predicted: the predictions, on the scale on which the chain predicts.
+        reference: the reference values, on the same scale.
+        features: coordinates of the spectra, centred, and with a mean squared length of about 1.
+        are_ordinary: whether the spectra are like those of the calibration, which makes a change less likely.
+        model_error: the model's own error on that scale, or 0 if it is unknown.
     """
 
-    correction: Correction
-    before: HeldOut
-    after: HeldOut
-    widening: float
+    predicted: Floats
+    reference: Floats
+    features: Floats
+    are_ordinary: bool
+    model_error: float
 
-    @property
-    def target(self) -> str:
-        return self.before.target
+    def __len__(self) -> int:
+        return len(self.predicted)
 
-    @property
-    def label(self) -> TargetLabel:
-        return self.before.label
-
-    @property
-    def metrics(self) -> dict[str, float | None]:
-        return {
-            "n_samples": self.before.n_samples,
-            **rmse_metrics("before", self.before),
-            **rmse_metrics("after", self.after),
-            "slope": self.correction.slope,
-            "intercept": self.correction.intercept,
-            "widening": self.widening,
-        }
+    def rows(self, kept: Mask) -> Self:
+        return attrs.evolve(
+            self, predicted=self.predicted[kept], reference=self.reference[kept], features=self.features[kept]
+        )
 
 
-def held_out_corrections(predicted: Floats, reference: Floats) -> list[Correction]:
+@attrs.frozen(eq=False)
+class Correction:
+    """Corrected = slope * predicted + intercept + features @ weights. `parts` names those that it has."""
+
+    parts: tuple[str, ...] = ()
+    slope: float = 1.0
+    intercept: float = 0.0
+    weights: Floats | None = None
+
+    @classmethod
+    def of(cls, samples: Samples) -> Self:
+        residuals = samples.reference - samples.predicted
+        rounding = ROUNDING_ERROR * np.abs(samples.reference).max()
+        if np.abs(residuals).max() <= rounding:
+            return cls()
+        unit = max(samples.model_error or residuals.std(), rounding)
+        centre = samples.predicted.mean()
+        design = np.column_stack(
+            [np.ones(len(samples)), (samples.predicted - centre) / unit, samples.features]
+        )
+        variances = _atypicality(samples.features) ** 0.5
+        _, coef = _averaged(design, residuals / unit, variances, samples.are_ordinary)
+        left = np.abs(residuals / unit - design @ coef) / np.sqrt(variances)
+        variances *= (left / (_OUTLYING * max(MAD_TO_SD * np.median(left), 1))).clip(1) ** 2
+        has_part, coef = _averaged(design, residuals / unit, variances, samples.are_ordinary)
+        parts = tuple(itertools.compress(PARTS, has_part))
+        if not parts:
+            return cls()
+        weights = unit * coef[2:] if "spectrum" in parts else None
+        return cls(parts, float(1 + coef[1]), float(unit * coef[0] - coef[1] * centre), weights)
+
+    def applied(self, predicted: Floats, features: Floats) -> Floats:
+        corrected = self.slope * predicted + self.intercept
+        return corrected if self.weights is None else corrected + features @ self.weights
+
+
+def _atypicality(features: Floats) -> Floats:
+    squares = np.vecdot(features, features)
+    return (
+        np.asarray((squares / np.median(squares)).clip(*_ATYPICALITY)) if np.median(squares) else squares + 1
+    )
+
+
+@functools.cache
+def _priors(are_ordinary: bool) -> tuple[Floats, Floats]:
+    """Every combination of the four SDs (combination, SD), and the logarithm of its probability."""
+    spectrum = _SPECTRUM_IF_ORDINARY if are_ordinary else _SPECTRUM
+    combinations = np.array([*itertools.product(*(sds.items() for sds in (_BIAS, _SLOPE, spectrum, _NOISE)))])
+    return combinations[:, :, 0], np.log(combinations[:, :, 1]).sum(axis=1)
+
+
+def _averaged(
+    design: Floats, residuals: Floats, variances: Floats, are_ordinary: bool
+) -> tuple[Mask, Floats]:
+    """Which of the `PARTS` the evidence supports, and the posterior mean of the coefficients."""
+    sds, log_prior = _priors(are_ordinary)
+    bias, slope, spectrum, noise = sds.T
+    scales = np.column_stack([bias, slope / noise, *[spectrum] * (design.shape[1] - 2)])
+    x, y = design / np.sqrt(variances)[:, None], residuals / np.sqrt(variances)
+    precision = np.eye(x.shape[1]) + scales[:, :, None] * (x.T @ x) * scales[:, None, :]
+    standard = np.linalg.solve(precision, (scales * (y @ x))[:, :, None])[:, :, 0]
+    coef = scales * standard
+    misfit = np.sum((y - coef @ x.T) ** 2, axis=1) + np.sum(standard**2, axis=1)
+    log_posterior = (
+        log_prior - len(y) * np.log(noise) - (misfit / noise**2 + np.linalg.slogdet(precision)[1]) / 2
+    )
+
+    def probabilities(among: Mask) -> Floats:
+        weights = np.exp(np.where(among, log_posterior - log_posterior[among].max(), -np.inf))
+        return np.asarray(weights / weights.sum())
+
+    uses = (sds[:, :3] > 0) & [True, True, x.shape[1] > 2]
+    posterior = probabilities(np.ones(len(sds), dtype=bool))
+    has_part = posterior @ uses > _MIN_PROBABILITY
+    if are_ordinary and posterior @ ~uses.any(axis=1) > _UNCHANGED:
+        has_part[:] = False
+    return has_part, probabilities(uses @ ~has_part == 0) @ coef
+
+
+def held_out_corrections(samples: Samples) -> list[Correction]:
     """For each sample, the correction that is chosen and estimated from the other samples."""
-    folds = np.arange(len(predicted)) % _MAX_FOLDS
-    of_folds = [
-        Correction.of(predicted[folds != fold], reference[folds != fold]) for fold in np.unique(folds)
-    ]
+    folds = np.arange(len(samples)) % _MAX_FOLDS
+    of_folds = [Correction.of(samples.rows(folds != fold)) for fold in np.unique(folds)]
     return [of_folds[fold] for fold in folds]
-
-
-def gross_errors(predicted: Floats, reference: Floats, usual_error: float) -> Mask:
-    """Find gross errors. Among a few samples, one mistyped value would dominate the correction."""
-    from scipy.stats import siegelslopes
-
-    residuals = reference - predicted
-    deviation = np.abs(residuals - np.median(residuals))
-    is_gross = deviation > _GROSS * max(_MAD_TO_SD * np.median(deviation), usual_error)
-    if is_gross.any() and np.ptp(predicted):  # a true slope also gives large residuals at the ends
-        slope, intercept = siegelslopes(reference[:1000], predicted[:1000])
-        deviation = np.abs(reference - slope * predicted - intercept)
-        is_gross &= deviation > _GROSS * max(_MAD_TO_SD * np.median(deviation), usual_error) / 2
-    return np.asarray(is_gross & (deviation > _ROUNDING_ERROR * np.abs(reference).max()))

@@ -1,84 +1,70 @@
 """What an adjustment did, in words and as a page."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from calibrant import Figure, HeldOut, Message, Model, Result, listing
-from calibrant.messages import joined
-from calibrant.metrics import error_range, metric, rmse_metrics, rounded
+from calibrant.messages import COMMAS, joined
+from calibrant.metrics import metric, metric_value, rmse_metrics, rounded
 from calibrant.plots import BLUE, DASHED, ORANGE, figure, points
 from calibrant.report import Part, Plots, Section, Statistic, Table, Text, Verdict, provenance_section
-from calibrant_plugins.routine.adjusting.correction import Adjusted
+from calibrant_plugins.routine.adjusting.outcome import Adjusted
 
-_VISIBLE_WIDENING = 1.005  # less would be printed as 0%
-_NOT_ENOUGH = ("scatter_increased", "many_outliers")  # the warnings that advise more than an adjustment
+_VISIBLE_CHANGE = 0.005  # less would be printed as 0%
+_PART_NAMES = {"bias": Message("bias"), "slope": Message("slope"), "spectrum": Message("spectrum-dependent")}
+_HOW_EXPECTED = Message(
+    "The expected RMSEP comes from a cross-validation on these samples and from the model's earlier error."
+)
 
 
 def in_words(found: Adjusted) -> str:
     """One target's adjustment, for the terminal and for the history of the model."""
-    before = _rmsep(found.before)
-    n_samples = found.before.n_samples
-    if found.correction.kind == "none":
-        action = Message("no correction is justified.")
-        outcome = Message(
-            "On {n} samples, the RMSEP is {error} and the bias is {bias}.",
-            n=n_samples,
-            error=before,
-            bias=_bias(found),
-        )
-    else:
-        action = _what_was_corrected(found)
-        outcome = Message(
-            "On {n} samples, the RMSEP is {before} before and {after} after (cross-validated).",
-            n=n_samples,
-            before=before,
-            after=_rmsep(found.after),
-        )
-    return joined([action, outcome, _widening(found)]).at(found.target)
+    errors = Message(
+        "On these {n} samples, the RMSEP was {before}. For new samples, the expected RMSEP is {after}.",
+        n=found.before.n_samples,
+        before=_rmsep(found.before),
+        after=metric(found.expected, "rmsecv", found.label),
+    )
+    return joined([_what_was_corrected(found), errors, *_changes_of_limits(found)]).at(found.target)
 
 
 def _rmsep(predictions: HeldOut) -> str:
     return predictions.label.amount(rounded(predictions.rmse() or 0.0))
 
 
-def _with_range(predictions: HeldOut) -> str:
-    return metric(rmse_metrics("rmsep", predictions), "rmsep", predictions.label)
+def _changes_of_limits(found: Adjusted) -> Iterator[Message]:
+    if found.has_moved:
+        yield Message("The outlier limits were moved to the new spectra.")
+    if abs(found.widening - 1) > _VISIBLE_CHANGE:
+        yield Message(
+            "For ordinary spectra, the prediction intervals are {factor:.2f} times as wide as before.",
+            factor=found.widening,
+        )
 
 
-def _bias(found: Adjusted) -> str:
-    return found.label.amount(rounded(found.before.errors.mean(), found.before.rmse()))
-
-
-def _widening(found: Adjusted) -> str:
-    if found.widening <= _VISIBLE_WIDENING:
-        return ""
-    return Message(
-        "The prediction intervals are {share:.0%} wider, to cover the errors of these samples.",
-        share=found.widening - 1,
-    )
-
-
-def _shift(found: Adjusted) -> str:
+def _on_its_scale(found: Adjusted, value: float) -> str:
     if transform := found.before.target_transform:
-        value = rounded(found.correction.intercept)
-        return Message("{value} on the {transform} scale", value=value, transform=transform)
-    return found.label.amount(rounded(found.correction.intercept, found.before.rmse()))
+        return Message("{value} on the {transform} scale", value=rounded(value), transform=transform)
+    return found.label.amount(rounded(value, found.after.rmse()))
 
 
 def _what_was_corrected(found: Adjusted) -> Message:
-    if found.correction.kind == "bias":
-        return Message("the bias was corrected by adding {shift}.", shift=_shift(found))
-    return Message(
-        "slope and bias were corrected by multiplying by {slope:.2f} and adding {shift}.",
-        slope=found.correction.slope,
-        shift=_shift(found),
-    )
+    if not found.correction.parts:
+        return Message("no correction is justified.")
+    parts = {
+        "bias": Message("the bias (adding {shift} on average)", shift=_on_its_scale(found, found.shift)),
+        "slope": Message("the slope (multiplying by {slope:.2f})", slope=found.correction.slope),
+        "spectrum": Message(
+            "a part that depends on the spectrum (SD {sd})", sd=_on_its_scale(found, found.spectrum_sd)
+        ),
+    }
+    chosen = joined([parts[name] for name in found.correction.parts], COMMAS)
+    return Message("the correction covers {parts}.", code="predictions_corrected", parts=chosen)
 
 
 def adjustment_result(found: Sequence[Adjusted], old: Model, new: Model, warnings: Sequence[str]) -> Result:
-    main = next((result for result in found if result.correction.kind != "none"), found[0])
+    main = next((result for result in found if result.correction.parts), found[0])
     details = _statistics(main) if len(found) == 1 else [_table_of_targets(found)]
     return Result(
         title=Message("Adjustment of {targets}", targets=listing(result.label for result in found)),
@@ -93,70 +79,61 @@ def adjustment_result(found: Sequence[Adjusted], old: Model, new: Model, warning
 
 
 def _verdict(found: Sequence[Adjusted], warnings: Sequence[str]) -> Verdict:
-    corrected = [result for result in found if result.correction.kind != "none"]
+    corrected = [result for result in found if result.correction.parts]
     advice = Message(
         "Use the adjusted model from now on, and check it on new samples with `calibrant monitor`."
     )
-    if not corrected:
-        words = Message("These samples do not justify a correction, so the predictions are unchanged.")
-        advice = Message("Continue to check the model on new samples with `calibrant monitor`.")
-    elif len(found) > 1:
+    if len(found) > 1 and corrected:
         targets = listing(result.label for result in corrected)
         words = Message("The predictions of {targets} were corrected.", targets=targets)
+    elif corrected:
+        words = Message(
+            "The predictions were corrected. The RMSEP was {before}, and is now expected to be {after}.",
+            before=_rmsep(found[0].before),
+            after=metric_value(found[0].expected, "rmsecv", found[0].label),
+        )
     else:
-        errors: dict[str, Any] = {"before": _rmsep(found[0].before), "after": _rmsep(found[0].after)}
-        if found[0].correction.kind == "bias":
-            words = Message("A bias correction reduced the RMSEP from {before} to {after}.", **errors)
-        else:
-            words = Message(
-                "A slope and bias correction reduced the RMSEP from {before} to {after}.", **errors
-            )
-    if any(Message.of(warning).code in _NOT_ENOUGH for warning in warnings):
-        advice = Message("An adjustment is not enough for these samples. Recalibrate or transfer the model.")
+        words = Message("These samples do not justify a correction, so the predictions are unchanged.")
+        if all(result.widening == 1 for result in found):
+            advice = Message("Continue to check the model on new samples with `calibrant monitor`.")
+    if any(Message.of(warning).code == "scatter_increased" for warning in warnings):
+        advice = Message("The errors are now much larger. If that is not acceptable, recalibrate the model.")
         return Verdict(words, "warning", advice)
     return Verdict(words, "good", advice)
 
 
 def _statistics(found: Adjusted) -> Iterator[Statistic | Text]:
-    is_corrected = found.correction.kind != "none"
-    if is_corrected:
-        yield Statistic.of(Message("RMSEP before"), _with_range(found.before))
-        yield Statistic.of(Message("RMSEP after"), _with_range(found.after))
-    else:
-        yield Statistic.of("RMSEP", _with_range(found.before))
-    bias_title = Message("Bias before") if is_corrected else Message("Bias")
-    yield Statistic(bias_title, _bias(found), Message("predicted - reference"))
+    yield Statistic.of(
+        Message("RMSEP before"), metric(rmse_metrics("rmsep", found.before), "rmsep", found.label)
+    )
+    yield Statistic.of(Message("Expected RMSEP"), metric(found.expected, "rmsecv", found.label))
+    bias = found.label.amount(rounded(found.before.errors.mean(), found.before.rmse()))
+    yield Statistic(Message("Bias before"), bias, Message("predicted - reference"))
     yield Statistic(Message("Samples"), found.before.n_samples, Message("with reference values"))
-    if is_corrected:
+    if found.correction.parts:
         yield Text(_what_was_corrected(found).at(found.label))
-        yield Text(Message("The RMSEP after the correction is cross-validated."))
-    if widening := _widening(found):
-        yield Text(widening)
+    yield Text(joined([_HOW_EXPECTED, *_changes_of_limits(found)]))
 
 
 def _table_of_targets(found: Sequence[Adjusted]) -> Table:
-    kinds = {"none": Message("none"), "bias": Message("bias"), "slope and bias": Message("slope and bias")}
     header = [
         Message("Target"),
         Message("Samples"),
         Message("Correction"),
         Message("RMSEP before"),
-        Message("RMSEP after"),
+        Message("Expected RMSEP"),
     ]
     rows = [
         [
             result.label.title,
             result.before.n_samples,
-            kinds[result.correction.kind],
-            error_range(result.before),
-            error_range(result.after),
+            listing(_PART_NAMES[name] for name in result.correction.parts) or Message("none"),
+            metric(result.metrics, "before"),
+            metric(result.metrics, "after"),
         ]
         for result in found
     ]
-    caption = Message(
-        "The RMSEP after a correction is cross-validated. 90% confidence intervals are in brackets."
-    )
-    return Table(header, rows, caption)
+    return Table(header, rows, joined([_HOW_EXPECTED, Message("90% confidence intervals are in brackets.")]))
 
 
 def _sections(found: Sequence[Adjusted], main: Adjusted, old: Model, new: Model) -> list[Section]:
@@ -199,7 +176,7 @@ def _plot(found: Adjusted) -> Figure:
         points(before.reference, before.predicted, before.samples, Message("Before"), ORANGE),
     ]
     caption = Message("The dashed line is the 1:1 line.")
-    if found.correction.kind != "none":
+    if found.correction.parts:
         traces.append(points(after.reference, after.predicted, after.samples, Message("After"), BLUE))
         caption = joined(
             [caption, Message("Each sample is corrected with the estimate from the other samples.")]

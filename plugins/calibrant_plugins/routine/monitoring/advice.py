@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from calibrant import Floats, Ints, Mask, Message
+from calibrant.messages import joined
 from calibrant.metrics import rounded
 from calibrant_plugins.routine.monitoring.charts import FIRST_CHECKS, jumps, normal_scores
 from calibrant_plugins.routine.monitoring.series import Assessed, Chart, Kind
@@ -116,11 +117,11 @@ def _sign(alarm: Alarm, last: int) -> str:
     sizes: dict[str, Any] = {
         "target": target,
         "bias": target.amount(rounded(abs(bias), chart.error)),
-        "rmsecv": target.amount(rounded(chart.error)),
+        "error": joined([chart.source.calibration.error_name, target.amount(rounded(chart.error))], " "),
     }
     if bias > 0:
-        return Message("the predictions of {target} are about {bias} too high (RMSECV {rmsecv})", **sizes)
-    return Message("the predictions of {target} are about {bias} too low (RMSECV {rmsecv})", **sizes)
+        return Message("the predictions of {target} are about {bias} too high ({error})", **sizes)
+    return Message("the predictions of {target} are about {bias} too low ({error})", **sizes)
 
 
 def _diagnosis(

@@ -40,7 +40,7 @@ _PLOTS = {
 }
 # These charts have their own title for the y axis, with the unit of their target.
 _CAPTIONS = {
-    "bias": Message("The dashed lines mark 0 and ±2 RMSECV."),
+    "bias": Message("The dashed lines mark 0 and ±2 times the error that the model expects."),
     "check": Message("The dashed lines mark the baseline of the check sample and ±3 SD."),
 }
 

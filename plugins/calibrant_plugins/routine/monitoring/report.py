@@ -211,12 +211,13 @@ class MonitorReport:
             for chart in self.charts
             if "bias" in chart.evidence
         ]
+        name = self.charts[0].source.calibration.error_name
         if len(errors) == 1:
             [(_, rmsep, rmsecv, bias)] = errors
-            yield Statistic("RMSEP", rmsep, f"RMSECV {rmsecv}")
+            yield Statistic("RMSEP", rmsep, joined([name, rmsecv], " "))
             yield Statistic(Message("Bias"), bias, Message("predicted - reference"))
         elif errors:
-            yield Table([Message("Target"), "RMSEP", "RMSECV", Message("Bias")], errors)
+            yield Table([Message("Target"), "RMSEP", name, Message("Bias")], errors)
 
     def _main_plot(self) -> tuple[Callable[[Chart, Stream], Figure], Chart]:
         """How to draw the plot of the first screen, and its chart."""

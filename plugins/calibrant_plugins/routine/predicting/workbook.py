@@ -116,7 +116,7 @@ def _targets(model: Model) -> list[SheetTable]:
                 low, high = map(number, calibration.ranges[:, column])
                 high = calibration.label(name).amount(high)
                 rows.append((Message("Calibration range"), Message("{low} to {high}", low=low, high=high)))
-                title = Message("Expected error") if calibration.transfers else Message("Error (RMSECV)")
+                title = Message("Expected RMSEP") if calibration.transfers else Message("Error (RMSECV)")
                 error = metric(metrics, "rmsecv", calibration.label(name))
             unknown = (
                 _NOT_RECORDED if calibration.limits else Message("unknown (the model was not validated)")

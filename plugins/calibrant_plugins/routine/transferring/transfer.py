@@ -28,12 +28,14 @@ from calibrant.arguments import PathLike, Readable, Seed, checked
 from calibrant.catalogue import parameters, registry, running
 from calibrant.kernels import first_minimum, one_thread
 from calibrant.messages import at
+from calibrant_plugins.routine.transferring.errors import Allowance
 from calibrant_plugins.routine.transferring.standards import paired, standards_for
 
 FEW_STANDARDS = 10
 _FOLDS = 15
 _MAJORITY = 0.5
-_CHANCE_LEVEL = 0.8  # times the SD of the predictions; a larger transfer error suggests mismatched ids
+_CHANCE_LEVEL = 0.8  # times the SD of the predictions; a transfer with a larger error is of little use
+_RELATED = 0.5  # the correlation of the paired spectra below which the pairs seem wrong
 _OUTLYING = 6  # times the median transfer error
 _NEGLIGIBLE = 0.1  # times the SD of the predictions; a standard with a smaller error is not an outlier
 
@@ -125,38 +127,46 @@ def _transferred(
     _check_source(calibration, standards)
     losses = _losses(variants, standards, folds, wanted, seed)
     # The method for each fold is selected on the other folds, so the errors are not optimistically biased.
-    x = np.empty(standards.source.x.shape)
     outputs = np.empty(wanted.shape)
     for fold in folds:
         choice = variants[first_minimum(losses[:, ~fold].sum(axis=1))]
-        x[fold], outputs[fold] = _held_out(choice, standards, fold, seed)
-    _check_pairs(standards, wanted, outputs)
+        outputs[fold] = _held_out(choice, standards, fold, seed)[1]
+    _check_pairs(calibration, standards, wanted, outputs)
     best = variants[first_minimum(losses.sum(axis=1))]
-    metrics = _metrics(calibration, wanted, untreated, outputs)
+    allowance = Allowance.of(calibration, standards.source)
+    metrics, expected = {}, {}
+    for name, before, after in zip(
+        calibration.targets,
+        _difference(calibration, wanted, untreated),
+        _difference(calibration, wanted, outputs),
+        strict=True,
+    ):
+        own = calibration.metrics.get(name, {})
+        expected[name] = allowance.expected(own, after)
+        metrics[name] = {
+            "before": before,
+            "after": after,
+            "rmsecv": own.get("rmsecv"),
+            "expected": expected[name].get("rmsecv"),
+        }
     fitted = attrs.evolve(FittedTransfer.of(best, standards, seed), axis=axis, metrics=metrics)
     moved = attrs.evolve(calibration, transfers=(*calibration.transfers, fitted))
     if calibration.limits is None:
         return moved
-    before, after = (calibration.preprocess(data) for data in (standards.source, standards.source.with_x(x)))
-    limits = calibration.limits.transferred(calibration.chain, before, after, calibration.n_samples)
+    # The limits must suit the spectra of the method that is used, whichever the folds chose.
+    x = np.empty(standards.source.x.shape)
+    for fold in folds:
+        x[fold] = _held_out(best, standards, fold, seed)[0]
+    source, mapped = (calibration.preprocess(data) for data in (standards.source, standards.source.with_x(x)))
+    limits = calibration.limits.transferred(calibration.chain, source, mapped, calibration.n_samples)
     # The standards are often calibration samples, so their errors are optimistically biased. The differences
-    # between the instruments are not. The factor allows for the small number of standards, as in Student's t.
-    differences = (outputs - wanted) * np.sqrt((len(groups) + 1) / (len(groups) - 2))
+    # between the instruments are not.
+    differences = (outputs - wanted) * allowance.for_intervals
     intervals = (
         interval.widened(differences[:, column], calibration.n_samples)
         for column, interval in enumerate(limits.intervals)
     )
-    expected = {
-        name: _expected(calibration.metrics.get(name, {}), errors["after"])
-        for name, errors in metrics.items()
-    }
     return attrs.evolve(moved, limits=attrs.evolve(limits, intervals=tuple(intervals)), metrics=expected)
-
-
-def _expected(metrics: dict[str, float | None], difference: float) -> dict[str, float | None]:
-    """The model's error and its range, combined with the error that the transfer adds."""
-    errors = {key: metrics.get(key) for key in ("rmsecv", "rmsecv_low", "rmsecv_high")}
-    return {key: float(np.hypot(error, difference)) for key, error in errors.items() if error is not None}
 
 
 def _check_source(calibration: Calibration, standards: Standards) -> None:
@@ -179,24 +189,45 @@ def _check_source(calibration: Calibration, standards: Standards) -> None:
         )
 
 
-def _check_pairs(standards: Standards, wanted: Floats, transferred: Floats) -> None:
+def _check_pairs(calibration: Calibration, standards: Standards, wanted: Floats, transferred: Floats) -> None:
+    """Warn of large differences that remain. Only the spectra can show whether the ids are the cause."""
     errors = np.linalg.norm(transferred - wanted, axis=1)
     spread = np.sqrt(wanted.var(axis=0).sum())
     is_outlier = errors > max(_OUTLYING * np.median(errors), _NEGLIGIBLE * spread)
+    names = standards.source.samples
     if np.sqrt(np.mean(errors**2)) > _CHANCE_LEVEL * spread:
-        warn(
-            "After the transfer, the predictions on the two instruments agree little better than by chance. "
-            "Check that the ids of the standards match.",
-            code="standards_disagree",
-        )
+        if _correlation(calibration, standards) < _RELATED:
+            warn(
+                "Neither the spectra nor the predictions of the standards agree between the instruments. "
+                "Check that their ids match.",
+                code="standards_disagree",
+            )
+        else:
+            remark = Message(
+                "after the transfer, the instruments still differ about as much as the standards differ from "
+                "each other. Add standards with a wider range, or use `calibrant adjust` with reference "
+                "values.",
+                code="transfer_insufficient",
+            )
+            warn(remark.at(listing(calibration.targets)))
     elif is_outlier.any():
-        names = listing(dict.fromkeys(standards.source.samples[is_outlier]))
         warn(
-            "Some standards differ between the instruments far more than the others: {samples}. Check their "
-            "ids and spectra.",
+            "Some standards differ between the instruments far more than the others: {samples}. Check "
+            "whether they were mixed up, changed or scanned badly.",
             code="outlying_standards",
-            samples=names,
+            samples=listing(dict.fromkeys(names[is_outlier])),
         )
+
+
+def _correlation(calibration: Calibration, standards: Standards) -> float:
+    """How well the differences among the standards repeat on the new instrument: about 0 for wrong pairs."""
+    pair = standards.source, standards.destination
+    correlations = []
+    # Scatter may hide the agreement of the raw spectra, and noise that of their derivatives.
+    for views in ([data.x for data in pair], [calibration.preprocess(data).x for data in pair]):
+        ours, theirs = (x - x.mean(axis=0) for x in views)
+        correlations.append(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) or 1.0))
+    return float(max(correlations))
 
 
 def _held_out(step: Transfer, standards: Standards, fold: Mask, seed: int) -> tuple[Floats, Floats]:
@@ -231,26 +262,9 @@ def _losses(
     return losses
 
 
-def _metrics(
-    calibration: Calibration, wanted: Floats, untreated: Floats, transferred: Floats
-) -> dict[str, dict[str, Any]]:
-    """The difference between the instruments: an RMS, or the fraction that is classified differently."""
-    source = calibration.decide(wanted)
-
-    def difference(outputs: Floats) -> Any:
-        predicted = calibration.decide(outputs)
-        if calibration.classes:
-            return np.mean(predicted != source, axis=0)
-        return np.sqrt(np.mean((predicted - source) ** 2, axis=0))
-
-    before, after = difference(untreated), difference(transferred)
-    metrics = {}
-    for column, name in enumerate(calibration.targets):
-        rmsecv = calibration.metrics.get(name, {}).get("rmsecv")
-        metrics[name] = {
-            "before": float(before[column]),
-            "after": float(after[column]),
-            "rmsecv": rmsecv,
-            "expected": None if rmsecv is None else float(np.hypot(rmsecv, after[column])),
-        }
-    return metrics
+def _difference(calibration: Calibration, wanted: Floats, outputs: Floats) -> list[float]:
+    """For each target, the RMS difference between the instruments, or the share of differing classes."""
+    source, predicted = calibration.decide(wanted), calibration.decide(outputs)
+    if calibration.classes:
+        return [*map(float, np.mean(predicted != source, axis=0))]
+    return [*map(float, np.sqrt(np.mean((predicted - source) ** 2, axis=0)))]
