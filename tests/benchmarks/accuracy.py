@@ -1,6 +1,7 @@
 """`auto` on the test rows of the public sets, beside plain PLS and the first release's `auto`."""
 
 import functools
+import itertools
 import json
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from measuring import seconds, simulated, table
 import calibrant as cb
 
 PUBLISHED = {"tecator": "fat", "wheat_kernels": "protein", "tablets_1": "assay", "soil": "nt"}
+FEW, N_DRAWS, MIN_TEST_SAMPLES = (15, 25, 40), 5, 10
 
 
 def score(steps, spectra, target, group=None, task="regression"):
@@ -57,6 +59,39 @@ def on_the_bank(folder, auto):
     )
 
 
+def on_few_samples(folder, auto):
+    """The RMSEP of `auto` over that of plain PLS, calibrated on a few samples and tested on all others."""
+    ratios = {n: [] for n in FEW}
+    for entry in json.loads(Path(folder, "bank/index.json").read_text("utf-8")):
+        if entry["task"] != "regression":
+            continue
+        spectra, group = cb.read(Path(folder, f"bank/{entry['name']}.csv")), entry["group"]
+        sample = np.unique(spectra.properties[group] if group else spectra.samples, return_inverse=True)[1]
+        for target, n in itertools.product(entry["targets"], FEW):
+            if n + MIN_TEST_SAMPLES <= sample.max():
+                drawn = [
+                    np.random.default_rng(seed).permutation(sample.max() + 1)[:n] for seed in range(N_DRAWS)
+                ]
+                splits = [
+                    spectra.with_properties({"set": np.where(np.isin(sample, cal), "cal", "test")})
+                    for cal in drawn
+                ]
+                ratios[n].append(
+                    [
+                        score(auto, split, target, group) / score("pls", split, target, group)
+                        for split in splits
+                    ]
+                )
+    for n, found in ratios.items():
+        of_targets = np.exp(np.log(found).mean(axis=1))
+        yield [
+            f"{n} ({len(found)})",
+            f"{np.exp(np.log(of_targets).mean()):.2f}",
+            f"{of_targets.max():.2f}",
+            f"{np.mean(np.array(found) > 1.25):.1%}",
+        ]
+
+
 def on_published_rows(folder, auto):
     for name, target in PUBLISHED.items():
         spectra = cb.read(Path(folder, f"{name}.csv"))
@@ -94,5 +129,8 @@ def main(data, only):
         table(["RMSEP", "Plain PLS", "`auto-pls`", "`auto`"], on_published_rows(data, auto))
     if not only or "bank" in only:
         on_the_bank(data, auto)
+    if not only or "few" in only:
+        header = ["Samples (targets)", "Geometric mean", "Worst target", "Draws above 1.25"]
+        table(header, on_few_samples(data, auto))
     if not only or "time" in only:
         table(["Work", "Time"], times(data, auto))

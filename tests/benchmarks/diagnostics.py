@@ -96,7 +96,8 @@ def doubled(spectra, target, n, seed):
         values = cb.fit_chain([model], data.rows(rows[:size])).predict(rest).values
         is_wrong = values.argmax(axis=1) != rest.y.argmax(axis=1)
         errors.append(is_wrong.mean() if data.classes else np.sqrt(np.mean((values - rest.y) ** 2)))
-    curve = found_for(spectra.isel(sample=rows[:n]), target, [model], group=False)["learning_curve"]
+    settings = {"group": False, "diagnostics": ["learning_curve"]}
+    curve = found_for(spectra.isel(sample=rows[:n]), target, [model], **settings)["learning_curve"]
     return curve["verdict"], curve["gain_from_doubling"], 1 - errors[1] / errors[0]
 
 

@@ -193,6 +193,22 @@ def test_the_range_holds_the_error_on_new_samples_when_errors_have_long_tails():
     assert np.median(widths) < 2
 
 
+def test_the_range_holds_when_new_samples_lie_far_beyond_the_calibration():
+    def drawn(n, seed):
+        """A concentration with a long tail, and a detector that saturates."""
+        rng = np.random.default_rng(seed)
+        y = rng.lognormal(0, 0.8, n)
+        return np.outer(y / (1 + y / 60), np.hanning(12)) + rng.normal(0, 0.2, (n, 12)), y
+
+    (x, y), held = drawn(20_000, 999), []
+    for seed in range(60):
+        result = run([{"pls": {"n_components": 1}}], spectra_of(*drawn(60, seed)))
+        linear, metrics = result.model.coefficients(), result.targets["y"].metrics
+        error = np.sqrt(np.mean((x @ linear["coef"].values[:, 0] + linear["intercept"].item() - y) ** 2))
+        held.append(metrics["rmsecv_low"] <= error <= metrics["rmsecv_high"])
+    assert np.mean(held) >= 0.85
+
+
 def test_copies_and_further_folds_do_not_narrow_the_range():
     x, y = mixtures(40, noise=0.05)
     steps, rows = [{"pls": {"n_components": 3}}], np.repeat(np.arange(40), 3)

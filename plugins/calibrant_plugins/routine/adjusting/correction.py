@@ -23,7 +23,7 @@ MAD_TO_SD = 1.4826  # for a normal distribution
 # the noise. The noise is a multiple of the model's own error.
 _BIAS = {0: 0.1, 1: 0.3, 3: 0.3, 20: 0.25, 1e4: 0.05}
 _SLOPE = {0: 0.5, 0.1: 0.25, 0.3: 0.25}
-_SPECTRUM = {0: 0.1, 0.5: 0.3, 1: 0.45, 2: 0.13, 5: 0.02}
+_SPECTRUM = {0: 0.1, 0.5: 0.3, 1: 0.45, 2: 0.12, 5: 0.02, 12: 0.01}
 _SPECTRUM_IF_ORDINARY = {0: 0.6, 0.5: 0.2, 1: 0.15, 2: 0.05}
 _NOISE = {0.35: 0.08, 0.5: 0.14, 0.7: 0.2, 1: 0.22, 1.4: 0.15, 2: 0.1, 3: 0.05, 5: 0.03, 10: 0.02, 30: 0.01}
 _MIN_PROBABILITY = 0.3  # a less probable part is left out
