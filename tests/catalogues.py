@@ -67,17 +67,18 @@ def catalogue_of(package, language="zh"):
         return read_po(file, abort_invalid=True)
 
 
-def update(package, language="zh"):
+def update(package, known, language="zh"):
     old = catalogue_of(package, language)
     new = Catalog(old.locale, header_comment=old.header_comment, fuzzy=False)
     new.mime_headers = old.mime_headers
     for template, file in templates()[package].items():
-        entry = old.get(template)
-        new.add(template, entry.string if entry else "", locations=[(file, None)])
+        new.add(template, known.get(template, ""), locations=[(file, None)])
     with (package / "translations" / f"{language}.po").open("wb") as file:
         write_po(file, new, width=110)
 
 
 if __name__ == "__main__":
+    # A text keeps its translation if it moves to the other package.
+    translations = {entry.id: entry.string for each in PACKAGES for entry in catalogue_of(each)}
     for each in PACKAGES:
-        update(each)
+        update(each, translations)

@@ -174,3 +174,12 @@ def test_augment_without_changes_is_the_plain_model():
     plain, same = (cb.run([each], measured(40, 0), target="y") for each in (pls, step))
     assert rel_diff(predicted(same.model, measured(9, 1)), predicted(plain.model, measured(9, 1))) < 1e-9
     assert same.metrics["rmsecv"].item() == pytest.approx(plain.metrics["rmsecv"].item())
+
+
+def test_the_title_and_the_methods_text_mention_the_augmentation(tmp_path):
+    result = cb.run([{"augment": {"chain": ["snv", "pls"]}}], measured(40, 0), target="y")
+    assert result.model.calibrations[0].chain.title == "SNV + PLS, with simulated instrument changes"
+    result.save(tmp_path / "out")
+    assert "and baseline, with this method: standard normal" in (tmp_path / "out/methods.md").read_text(
+        "utf-8"
+    )

@@ -181,7 +181,8 @@ class FittedChain:
         if len(used) == 0:
             return chain_title(self.steps)
         if len(used) == 1:
-            return joined([chain_title(self.steps[:-1]), self.members[used[0]].title], " + ")
+            model = self.steps[-1].title_of_member(self.members[used[0]].title)
+            return joined([chain_title(self.steps[:-1]), model], " + ")
         shares: dict[str, float] = collections.defaultdict(float)
         for member, weight in zip(self.members, self.weights, strict=True):
             shares[member.lead.steps[-1].short_title()] += weight

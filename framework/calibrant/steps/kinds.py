@@ -58,6 +58,10 @@ class Step(Settings, abc.ABC):
         """Its display name. Override this where a parameter changes what the step is called."""
         return self.display_name or self.name
 
+    def title_of_member(self, title: str) -> str:
+        """What to call the model, if this step fitted a single chain that has this title."""
+        return title
+
     def full_title(self) -> str:
         """Its `short_title` with the parameters that are not at their defaults, to tell variants apart."""
         return self.title_with()

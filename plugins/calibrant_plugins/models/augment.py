@@ -44,6 +44,9 @@ class Augment(cb.Estimator):
     def check(self) -> None:
         self.chain.require_model()
 
+    def title_of_member(self, title: str) -> str:
+        return cb.Message("{model}, with simulated instrument changes", model=title)
+
     def fit(self, data: cb.Data, rng: np.random.Generator) -> cb.FittedChain:
         effects = self._effects(data)
         position = np.linspace(-1, 1, data.x.shape[1])

@@ -172,6 +172,8 @@ class Writer:
         if last.step.name == "search":
             return self.chain(members[0])
         step = self.say("average") if last.step.name == "average" else self.step(last.step)
+        if len(members) == 1:
+            return self.say("one_member", step=step, chain=self.chain(members[0]))
         weights = np.asarray(getattr(last.fitted, "weight", ()))
         is_weighted = weights.shape == (len(members),)
         if len(members) > _MOST_MEMBERS and not is_weighted:

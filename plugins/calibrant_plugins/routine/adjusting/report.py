@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from calibrant import Figure, HeldOut, Message, Model, Result, listing
-from calibrant.messages import COMMAS, joined
+from calibrant.messages import AND, COMMAS, joined
 from calibrant.metrics import metric, metric_value, rmse_metrics, rounded
 from calibrant.plots import BLUE, DASHED, ORANGE, figure, points
 from calibrant.report import Part, Plots, Section, Statistic, Table, Text, Verdict, provenance_section
@@ -59,7 +59,8 @@ def _what_was_corrected(found: Adjusted) -> Message:
             "a part that depends on the spectrum (SD {sd})", sd=_on_its_scale(found, found.spectrum_sd)
         ),
     }
-    chosen = joined([parts[name] for name in found.correction.parts], COMMAS)
+    *others, last = (parts[name] for name in found.correction.parts)
+    chosen = joined([joined(others, COMMAS), last], AND)
     return Message("the correction covers {parts}.", code="predictions_corrected", parts=chosen)
 
 
