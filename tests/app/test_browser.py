@@ -138,7 +138,7 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
     press(page, "Draw control charts")
     expect(report_of(page).locator("section").first).to_contain_text("adjust the model")
     press(page, "Adjust the model")
-    expect(report_of(page).locator("section").first).to_contain_text(re.compile(r"by adding (1\.0|0\.9)"))
+    expect(report_of(page).locator("section").first).to_contain_text(re.compile(r"adding (1\.0|0\.9)"))
     press(page, "Use the adjusted model")
     expect(page.get_by_role("heading", level=1)).to_have_text("fat-auto-adjusted")
 

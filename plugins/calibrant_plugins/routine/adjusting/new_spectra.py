@@ -110,11 +110,9 @@ def _moved_limits(
     apart = samples.means(np.linalg.norm(x - np.median(x, axis=0), axis=1))
     central = referenced[(apart <= np.median(apart))[samples.of_row]]
     alike = within(_FOREIGN_REFERENCE, old.moved(chain, preprocessed.rows(central)), referenced)
-    for _ in range(_ROUNDS):
-        limits = old.moved(chain, preprocessed.rows(alike))
-        alike = np.union1d(
-            alike, within(_FOREIGN, limits, np.setdiff1d(np.arange(len(preprocessed)), referenced))
-        )
+    others = np.setdiff1d(np.arange(len(preprocessed)), referenced)
+    for _ in range(_ROUNDS if others.size else 0):
+        alike = np.union1d(alike, within(_FOREIGN, old.moved(chain, preprocessed.rows(alike)), others))
     distances = old.distances(chain, preprocessed.rows(alike))
     usual = np.quantile(old.of_single_scans(calibration.n_samples), _USUAL_QUANTILE, axis=0)
     is_far = np.median(distances, axis=0) > np.maximum(usual, _MEAN_Q * old.t2_and_q)
