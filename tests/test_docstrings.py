@@ -14,7 +14,7 @@ import calibrant as cb
 
 API = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
 WORKFLOWS = re.findall(r"^::: calibrant\.([a-z]\w*)$", API.split("## Steps")[0], re.MULTILINE)
-CLASSES = (cb.Spectra, cb.Model, cb.Result, cb.Recipe)
+CLASSES = (cb.Spectra, cb.Model, cb.Result, cb.Recipe, cb.Lab)
 
 
 def public_functions():

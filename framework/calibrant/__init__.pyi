@@ -68,6 +68,7 @@ from .steps.kinds import Split as Split
 from .steps.kinds import Splitter as Splitter
 from .steps.kinds import Step as Step
 from .steps.kinds import Transfer as Transfer
+from .workflows import Lab as Lab
 from .workflows import adjust as adjust
 from .workflows import compare as compare
 from .workflows import explore as explore

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import calibrant
 from calibrant.base.arrays import Texts
-from calibrant.base.columns import find_column
+from calibrant.base.columns import as_labels, as_numbers, find_column
 from calibrant.base.dates import readings_of
 from calibrant.base.errors import (
     DecimalMarkError,
@@ -33,6 +33,7 @@ from calibrant.base.writing import (
     write_files,
     written_aside,
 )
+from calibrant.data.laboratory import missing_codes
 from calibrant.data.quantity import Quantity, in_stated_quantity, quantity_in
 from calibrant.data.reading.combining import as_split, set_named
 from calibrant.data.reading.files import paths_of, require_size
@@ -48,8 +49,10 @@ from calibrant.data.reading.non_spectral_columns import (
 )
 from calibrant.data.reading.one_by_one import SortedOut, sorted_out
 from calibrant.data.reading.pixels import Pixels
+from calibrant.data.reading.references import reference_tables
 from calibrant.data.reading.titles import Channels, distinct_names, names_an_axis, unit_in
 from calibrant.data.samples.finding import replicates_in
+from calibrant.data.samples.titles import names_times
 from calibrant.model.file import model_format
 from calibrant.model.images import predict_strips
 from calibrant.model.linear import linear_form

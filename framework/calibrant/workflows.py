@@ -1,4 +1,4 @@
-"""The functions that plugins register with the hook `calibrant_workflows`, by name."""
+"""The functions and classes that plugins register with the hook `calibrant_workflows`, by name."""
 
 from typing import Any
 

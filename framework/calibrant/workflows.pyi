@@ -6,6 +6,7 @@ from calibrant_plugins.explore.pca import pca as pca
 from calibrant_plugins.explore.preprocess import preprocess as preprocess
 from calibrant_plugins.exporters.export import export as export
 from calibrant_plugins.imaging.extracting.extract import extract as extract
+from calibrant_plugins.lab.lab import Lab as Lab
 from calibrant_plugins.paper.comparing.compare import compare as compare
 from calibrant_plugins.paper.tabulating.grid import grid as grid
 from calibrant_plugins.report.workbook import xlsx_file as xlsx_file

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -118,7 +119,8 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
 
     press(page, "Use for new scans")
     choose(page, "scans", laboratory / "today")
-    expect(page.locator(".sheet tbody tr")).to_have_count(15)
+    expect(page.locator(".sheet tbody tr")).to_have_count(14)
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("broken.spc.*truncated", re.S))
     with page.expect_download() as download:
         press(page, "Download the results sheet")
     with download.value.path().open("rb") as file:
@@ -126,21 +128,21 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
     sheet = pd.DataFrame(rows, columns=header).set_index("sample")
     truth = pd.read_excel(laboratory / "later.xlsx", index_col="Sample", engine="openpyxl")["fat"] - 1
     assert np.abs(sheet["fat"][truth.index] - truth).max() < 0.1
-    assert sheet.loc["broken", "status"] == "unreadable"
     assert (
-        float(page.locator(".sheet tr", has_text="S40").locator("td").nth(2).text_content())
+        float(page.locator(".sheet tr", has_text="S40").locator("td").nth(3).text_content())
         == sheet.loc["S40", "fat"]
     )
 
     press(page, "Checks and correction")
     choose(page, "laboratory", laboratory / "later.xlsx")
-    shows(page, "later.xlsx")
+    shows(page, "14 of 14 rows were matched")
     press(page, "Draw control charts")
     expect(report_of(page).locator("section").first).to_contain_text("adjust the model")
     press(page, "Adjust the model")
+    press(page, "Adjust")
     expect(report_of(page).locator("section").first).to_contain_text(re.compile(r"adding (1\.0|0\.9)"))
-    press(page, "Use the adjusted model")
-    expect(page.get_by_role("heading", level=1)).to_have_text("fat-auto-adjusted")
+    press(page, "Back to the model")
+    shows(page, "model version 2")
 
 
 def test_a_chain_with_a_plugin_s_step_a_second_tab_and_a_restart(start_app, visit, tmp_path):
@@ -271,14 +273,12 @@ def test_a_reading_error_has_a_button_for_each_remedy(start_app, visit, tmp_path
 
 @pytest.fixture
 def in_use(start_app, cli, tmp_path):
-    """An app, and the folder of its one model."""
+    """An app with one product."""
     x, y = mixtures()
     cli("run", "pls", write_table(tmp_path / "a.csv", x, fat=y), "--target", "fat", "--out", "fat")
     app = start_app()
-    (folder := app.folder / "routine/fat").mkdir(parents=True)
-    shutil.copy("fat/model.calibrant", folder)
-    (folder / "app.yaml").write_text("{}", "utf-8")
-    return app, folder
+    cli("lab", app.folder, "add-product", "fat", "fat/model.calibrant")
+    return app
 
 
 def test_a_stored_day_follows_the_language_and_its_replicates_are_averaged_when_asked(
@@ -287,7 +287,7 @@ def test_a_stored_day_follows_the_language_and_its_replicates_are_averaged_when_
     x = mixtures()[0][:4]
     x[3] += np.sin(np.arange(x.shape[1]))
     write_table(tmp_path / "day.csv", x, samples=["A_1", "A_2", "Delete", "odd"])
-    page = visit(in_use[0])
+    page = visit(in_use)
     press(page, "Routine")
     choose(page, "scans", tmp_path / "day.csv")
     shows(page, "A_1, A_2 are replicate scans")
@@ -303,32 +303,47 @@ def test_a_stored_day_follows_the_language_and_its_replicates_are_averaged_when_
 
     press(page, "English")
     press(page, "Average the replicates")
-    expect(ids).to_have_text(["A", "Delete", "odd"])
+    expect(ids).to_have_text(["A", "A_2", "Delete", "odd"])
+    expect(page.locator(".sheet tr", has_text="withdrawn")).to_contain_text("A_2")
     expect(page.get_by_role("button", name="Average the replicates")).to_have_count(0)
 
+    trucks = [f"TRUCK_{number}" for number in range(1, 5)]
+    choose(page, "scans", write_table(tmp_path / "trucks.csv", mixtures(seed=1)[0][:4], samples=trucks))
+    expect(ids).to_have_text(["A", "A_2", "Delete", "odd", *trucks])
 
-def test_a_workspace_of_the_first_release_opens_with_its_messages_in_english(in_use, visit, cli):
-    app, routine = in_use
-    day, failed = routine / "results/2026-01-05", app.folder / "runs/fat-pls"
-    (scans := routine / "scans" / day.name).mkdir(parents=True)
-    shutil.copy("a.csv", scans)
-    cli("predict", routine / "model.calibrant", scans, "--out", day / "results.xlsx", "--language", "zh")
-    for folder, command, log in (
-        (day, "predict", "Progress: Files 1/2, about 1 s left\nWarning: {These} were not averaged.\n"),
-        (failed, "run", "Progress: Fitting, 1 s so far\nError: nothing could be fitted:\n  too few\n"),
-    ):
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "command.txt").write_text(f"calibrant {command}\n", "utf-8")
-        (folder / "log.txt").write_text(log, "utf-8")
-    (routine / "app.yaml").write_text("resample: true\nnested: 0.52 (0.41 to 0.66)\n", "utf-8")
-    (app.folder / "app.yaml").write_text("language: zh\n", "utf-8")
 
+def test_a_file_that_was_set_aside_is_measured_after_its_remedy(in_use, visit, tmp_path):
+    x = mixtures(3, seed=1)[0].repeat(2, axis=1)
+    page = visit(in_use)
+    press(page, "Routine")
+    choose(page, "scans", write_table(tmp_path / "fine.csv", x, wavelength=999.5 + np.arange(120)))
+    press(page, "Resample")
+    shows(page, "resample: true")
+    press(page, "Try again")
+    expect(page.locator(".sheet tbody tr")).to_have_count(3)
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_workspace_of_format_1_opens_with_its_results_sheets_checks_and_runs(start_app, visit):
+    app = start_app()
+    app.stop()
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / "workspace-1.zip", app.folder)
+    app.start()
     page = visit(app)
-    page.goto(f"{app.root}/routine")
-    for text in ("{These} were not averaged.", "0.52 (0.41 to 0.66)", "resample: true"):
+    press(page, "Routine")
+    for text in ("2.9 (2.4 to 3.6)", "resample: true", "broken.spc"):
         shows(page, text)
-    expect(page.locator(".sheet .tag.good").first).to_be_visible()
+    expect(page.locator(".sheet tbody td:first-child")).to_have_text(["R1", "R2"])
+    page.get_by_label("Date").fill("2026-01-05")
+    expect(page.locator(".sheet tbody tr")).to_have_count(7)
+    page.get_by_text("Results sheets of the earlier version").click()
+    press(page, "2026-01-05")
+    with page.expect_download() as download:
+        press(page, "results.xlsx")
+    old_sheet = app.folder / "routine/mince/results/2026-01-05/results.xlsx"
+    assert download.value.path().read_bytes() == old_sheet.read_bytes()
+    press(page, "Back to the model")
+    press(page, "Samples for reference analysis")
+    shows(page, "The file is ready")
     page.goto(f"{app.root}/results")
-    press(page, "fat-pls")
-    expect(page.get_by_role("alert")).to_contain_text("Nothing could be fitted: too few")
-    expect(page.locator(".screen")).not_to_contain_text("Progress")
+    shows(page, "fat-pls")

@@ -21,6 +21,7 @@ SOCKET = {
 REQUESTS = [
     ("GET", "/", {}, 200),
     ("GET", "/routine", {}, 200),
+    ("GET", "/results.xlsx?product=none", {}, 404),
     ("GET", "/static/app.css", {}, 200),
     ("GET", "/download?path=runs/a/report.html", {}, 200),
     ("GET", "/report?folder=runs/a", {}, 200),

@@ -150,7 +150,7 @@ def test_results_of_the_command_line_are_listed_and_can_be_used(cli, tmp_path):
     [outcome] = outcomes()
     assert (outcome.kind, outcome.state, outcome.errors()["fat"]["samples"]) == ("run", "done", "40")
     routine = Routine.of(outcome.model, "fat")
-    assert routine.settings == {"data": {"unit": "nm"}}
+    assert routine.reading_options("data") == {"unit": "nm"}
     assert Routine.of(outcome.model, "again") == routine
 
 
@@ -164,20 +164,6 @@ def test_the_best_row_of_a_table_keeps_the_nested_error_into_routine_use(cli, tm
     assert f"Nested RMSECV {nested_error(best.nested).split()[0]} " in printed
     assert workspace.read_yaml(best.input_recipe)["data"] == "../../a.csv"
     assert Routine.of(best.model, "fat").settings["nested"] == best.nested
-
-
-def test_ids_that_come_again_on_another_day_are_known(cli, tmp_path):
-    x, y = mixtures()
-    cli("run", "pls", write_table(tmp_path / "a.csv", x, fat=y), "--target", "fat", "--out", "fat")
-    routine = Routine.of(Path("fat/model.calibrant"), "fat")
-    for ids in (["A", "B", "QC"], ["B", "C", "QC"]):
-        day = routine.add_day(dropped(write_table(tmp_path / "day.csv", x[:3], samples=ids)))
-        assert finished(routine.results_of(day)).state == "done"
-    assert routine.recurring_ids() == ["B", "QC"]
-    workspace.change(routine.folder, check="QC")
-    assert routine.recurring_ids() == ["B"]
-    workspace.change(routine.folder, since=day)
-    assert routine.recurring_ids() == []
 
 
 def test_a_job_s_messages_outlast_much_progress_and_a_line_that_is_half_written():

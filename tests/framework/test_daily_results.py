@@ -51,7 +51,10 @@ def write_scan(path, x, axis=AXIS):
 def test_scans_are_averaged_and_the_interval_is_rounded_outwards(model):
     x = rescanned(NEW[:4], 3)
     table, scans = summary(model, x, list("aaabbbcccddd")), model.predict(spectra_of(x))
-    assert " ".join(table) == "n_scans y y_lower y_upper z z_lower z_upper status reason"
+    assert (
+        " ".join(table)
+        == "n_scans y y_lower y_upper z z_lower z_upper status reason model_sha256 source_file"
+    )
     assert table["n_scans"].tolist() == [3] * 4
     for name, step in (("y", 0.001), ("z", 1)):  # their errors are in the hundredths and in the tens
         mean, lower, upper = (
@@ -250,7 +253,7 @@ def test_a_chinese_workbook_has_the_same_numbers_and_the_user_s_own_names(cli, t
         cli("predict", "m/model.calibrant", new, "--out", f"{language}.xlsx", "--language", language)
     english, chinese = (openpyxl.load_workbook(f"{language}.xlsx") for language in ("en", "zh"))
     header, *rows = chinese["结果"].values
-    assert header == ("样品", "扫描次数", "Model", "Model 下限", "Model 上限", "状态", "原因")
+    assert header[:7] == ("样品", "扫描次数", "Model", "Model 下限", "Model 上限", "状态", "原因")
     assert [row[:5] for row in rows] == [row[:5] for row in list(english["Results"].values)[1:]]
     assert [row[5] for row in rows] == ["正常 (ok)", "光谱异常 (outlier)"]
     facts = {row[0]: row[1] for row in chinese["模型"].values if row[0]}

@@ -20,10 +20,10 @@ from calibrant.model.model import Model
 def read_for(spectra: Readable, model: Model, options: Mapping[str, Any], *, resample: bool) -> Spectra:
     """Read with the model's `id_pattern`, unless another pattern was given or it matches no name."""
     options = {**options, "resample": True} if resample else options
-    has_pattern = options.get("id_pattern") or (
-        isinstance(spectra, Spectra) and "id_pattern" in spectra.data.attrs
+    has_final_ids = options.get("id_pattern") or (
+        isinstance(spectra, Spectra) and spectra.data.attrs.keys() & {"id_pattern", "results"}
     )
-    if model.provenance.id_pattern and not has_pattern:
+    if model.provenance.id_pattern and not has_final_ids:
         with contextlib.suppress(CalibrantError):  # any other error is raised again below
             named = read(spectra, **{**options, "id_pattern": model.provenance.id_pattern})
             return with_confirmed_ids(model, named, resample=resample)

@@ -6,7 +6,8 @@ from typing import Any, Self
 import attrs
 import xarray as xr
 
-from calibrant.applying.scan_ids import ids_by, table_of_scans
+from calibrant.applying.sample_results import SampleResult, sample_results
+from calibrant.applying.scan_ids import columns_of, ids_by, table_of_scans
 from calibrant.applying.scans import Scan, predict_scans, scans_for
 from calibrant.base.errors import CalibrantError
 from calibrant.base.progress import Progress
@@ -70,3 +71,15 @@ class ScanFiles:
     def sample_table(self) -> SampleTable:
         """Build the sample table, with the given `id_pattern` or else the model's pattern."""
         return table_of_scans(self.model, self.scans, self.source)
+
+    def results(self, samples: Sequence[str] | None = None) -> list[SampleResult]:
+        """One result for each sample. `samples` labels each scan, by default as the sample table does."""
+        if samples is None and self.predictions is None:
+            samples = [scan.name for scan in self.scans]
+        elif samples is None:
+            samples = self.sample_table().label_of_scan.tolist()
+        return list(sample_results(self.model, self.scans, self.predictions, samples))
+
+    def columns(self) -> dict[str, list[Any]]:
+        """The scans' own columns, such as the operator. A scan whose file lacks a column has None."""
+        return columns_of(self.scans)

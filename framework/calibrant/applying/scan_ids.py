@@ -3,6 +3,7 @@
 import collections
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -92,19 +93,22 @@ def table_of_scans(model: Model, scans: Sequence[Scan], given: Source) -> Sample
     return table
 
 
-def _as_spectra(model: Model, scans: Sequence[Scan]) -> Spectra:
-    """Combine the scans on the model's axis, with their files' columns. An unusable scan is all NaN."""
+def columns_of(scans: Sequence[Scan]) -> dict[str, list[Any]]:
     files = collections.Counter(scan.file for scan in scans)
     # A file that cannot be used has one row, however many spectra it holds.
     columns = [
         (file.spectra.properties if file.spectra and len(file.spectra) == n else {}, n)
         for file, n in files.items()
     ]
+    return stacked_properties(columns)
+
+
+def _as_spectra(model: Model, scans: Sequence[Scan]) -> Spectra:
+    """Combine the scans on the model's axis, with their files' columns. An unusable scan is all NaN."""
+    files = collections.Counter(scan.file for scan in scans)
     blank = np.full(len(model.axis.values), np.nan)
     x = np.array([blank if scan.problem or scan.x is None else scan.x for scan in scans])
-    spectra = Spectra.from_arrays(
-        x, model.axis.values, model.axis.unit, _names(scans), stacked_properties(columns)
-    )
+    spectra = Spectra.from_arrays(x, model.axis.values, model.axis.unit, _names(scans), columns_of(scans))
     first_spectra = scans[0].file.spectra
     if len(files) > 1:
         sources = {file: source_of(file.path, n) if file.path else "" for file, n in files.items()}

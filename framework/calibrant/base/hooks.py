@@ -65,7 +65,7 @@ def calibrant_renderers() -> Iterable[type] | None:
 
 @hookspec
 def calibrant_workflows() -> Iterable[Callable[..., object]] | None:
-    """Functions, which appear under their own names as `calibrant.NAME`."""
+    """Functions or classes, which appear under their own names as `calibrant.NAME`."""
 
 
 @hookspec

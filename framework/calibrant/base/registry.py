@@ -315,8 +315,8 @@ def _name_of(item: Any, kind: str) -> str:
     if kind in ("recipe", "translation"):
         return Path(item).stem
     if kind == "workflow":
-        if not inspect.isfunction(item):
-            raise TypeError(f"calibrant_workflows returned {item!r}, which is not a function")
+        if not (inspect.isfunction(item) or inspect.isclass(item)):
+            raise TypeError(f"calibrant_workflows returned {item!r}, which is not a function or a class")
         return item.__name__
     if kind == "command":
         if not isinstance(item, click.Command) or not item.name:

@@ -19,6 +19,7 @@ __all__ = [
     "inputs_of",
     "jobs",
     "language",
+    "language_option",
     "out_file",
     "out_folder",
     "reading",

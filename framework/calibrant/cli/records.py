@@ -15,7 +15,7 @@ def is_recording() -> bool:
     return bool(os.environ.get("CALIBRANT_MESSAGES"))
 
 
-def record(kind: Literal["error", "warning", "progress", "text", "reason"], message: str) -> None:
+def record(kind: Literal["error", "warning", "progress", "text"], message: str) -> None:
     """Append a message to the file that `CALIBRANT_MESSAGES` names, if that variable is set.
 
     Args:

@@ -28,7 +28,14 @@ _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1[ _]?)+")
 
 
 def missing_codes(values: Floats) -> Mask:
-    """Mark the values that look like a missing-value code, such as -999, and lie far outside all others."""
+    """Mark the values that look like a missing-value code, such as -999, and lie far outside all others.
+
+    Args:
+        values: reference values, of shape (n,).
+
+    Returns:
+        True for each probable code.
+    """
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     is_code = np.zeros(len(distinct), dtype=bool)
     for place in {*range(min(3, len(distinct))), *range(len(distinct))[-3:]}:  # a code is an extreme value

@@ -26,6 +26,10 @@ class DataSet(workspace.Project):
     def spectra_folder(self) -> Path:
         return self.folder / "spectra"
 
+    @property
+    def laboratory_folder(self) -> Path:
+        return self.folder / "laboratory"
+
     def move_reference_tables(self) -> None:
         """Move any table of reference values that was dropped with the scans to its own folder."""
         contents = self.contents()

@@ -92,7 +92,7 @@ class Job:
         return next(iter(self.messages("error")), None)
 
     def messages(self, kind: str) -> list[cb.Message]:
-        """Return the messages of kind `error`, `warning` or `reason`.
+        """Return the messages of kind `error` or `warning`.
 
         An earlier version wrote only an English log, which is parsed instead.
         """

@@ -49,7 +49,10 @@ class Outcome:
     def kind(self) -> str:
         """The name of the command."""
         by_file = (name for file, name in _COMMANDS_BY_FILE.items() if (self.folder / file).exists())
-        return self.job.arguments[0] if self.job.command else next(by_file, "")
+        if not self.job.command:
+            return next(by_file, "")
+        first, *others = self.job.arguments
+        return others[1] if first == "lab" else first
 
     @property
     def state(self) -> str:

@@ -14,7 +14,8 @@ from starlette.responses import FileResponse, HTMLResponse, Response, StreamingR
 import calibrant as cb
 from calibrant_plugins.app import workspace
 from calibrant_plugins.app.outcomes import report_in
-from calibrant_plugins.app.words import _, shown
+from calibrant_plugins.app.routines import lab
+from calibrant_plugins.app.words import _, language, shown
 
 MAX_UPLOAD = 10**9  # bytes in one file
 MAX_FILES = 20_000  # in one drop
@@ -65,6 +66,18 @@ def download(path: str) -> Response:
         return FileResponse(found, filename=found.name, media_type="application/octet-stream")
     headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(found.name)}.zip"}
     return StreamingResponse(_zipped(found), headers=headers, media_type="application/zip")
+
+
+@router.get("/results.xlsx")
+def results_workbook(product: str, day: str | None = None) -> Response:
+    """Send the results of a product, for one day or for all."""
+    try:
+        content = lab().workbook(lab().results(product, since=day, until=day), language())
+    except cb.CalibrantError as error:
+        raise HTTPException(404, shown(str(error))) from error
+    name = quote("-".join(filter(None, [product, day])), safe="")
+    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{name}.xlsx"}
+    return Response(content, headers=headers, media_type="application/octet-stream")
 
 
 @router.get("/report")

@@ -19,6 +19,7 @@ from calibrant_plugins.app import jobs
 from calibrant_plugins.app.guard import LOOPBACK, Guard
 from calibrant_plugins.app.pages import calibrate, data, result, results, routine
 from calibrant_plugins.app.routes import router
+from calibrant_plugins.app.routines import lab
 from calibrant_plugins.app.workspace import INCOMING
 
 _STATIC = Path(__file__).parent / "static"
@@ -36,6 +37,8 @@ def serve(folder: Path, port: int, *, open_browser: bool) -> None:
         ) from error
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
+    with cb.collect_warnings() as warnings:
+        lab()  # this imports any routines of an earlier format
     port = listener.getsockname()[1]
     key = secrets.token_urlsafe(24)
     config = uvicorn.Config(
@@ -47,7 +50,8 @@ def serve(folder: Path, port: int, *, open_browser: bool) -> None:
         "Your work is saved in {folder}. Keep this window open. Press Ctrl-C to stop the app.",
         folder=Path.cwd(),
     )
-    say(greeting, err=True)
+    for message in (greeting, *warnings):
+        say(message, err=True)
     if open_browser:
         webbrowser.open(address)  # the socket is already listening, so the browser waits for the page
     with suppress(KeyboardInterrupt):

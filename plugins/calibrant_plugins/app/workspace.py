@@ -2,7 +2,9 @@
 
 data/NAME/      spectra/ and laboratory/ as they were dropped, and the choices made in app.yaml
 runs/NAME/      a recipe, the command that ran it, and its results
-routine/NAME/   a model in use: daily scans/ and results/, reference values in laboratory/, and checks/
+routine/NAME/   the reports of a product's checks
+
+The workspace is also a laboratory, which keeps the products and their results.
 """
 
 import itertools
@@ -137,10 +139,7 @@ def write_yaml(path: Path, keys: dict[str, Any]) -> None:
 
 def settings_of(folder: Path) -> dict[str, Any]:
     with _change_lock:  # Windows cannot replace a file while it is being read
-        settings = read_yaml(folder / SETTINGS) if (folder / SETTINGS).is_file() else {}
-    if settings.pop("resample", None):  # where an earlier version kept this reading option
-        settings["data"] = settings.get("data", {}) | {"resample": True}
-    return settings
+        return read_yaml(folder / SETTINGS) if (folder / SETTINGS).is_file() else {}
 
 
 def change(folder: Path, **keys: Any) -> None:
@@ -152,7 +151,7 @@ def change(folder: Path, **keys: Any) -> None:
 
 @attrs.frozen
 class Project:
-    """The base of data sets and models in use: a named folder with settings and reference values."""
+    """The base of data sets and products: a named folder with settings."""
 
     folder: Path
 
@@ -161,9 +160,12 @@ class Project:
         return self.folder.name
 
     @property
-    def laboratory_folder(self) -> Path:
-        return self.folder / "laboratory"
-
-    @property
     def settings(self) -> dict[str, Any]:
         return settings_of(self.folder)
+
+    def reading_options(self, key: str) -> dict[str, Any]:
+        """The options for its spectra if `key` is `data`, or for its `references`."""
+        return dict(self.settings.get(key, {}))
+
+    def set_reading_options(self, key: str, options: dict[str, Any]) -> None:
+        change(self.folder, **{key: options or None})

@@ -12,6 +12,7 @@ from calibrant.base.arrays import Texts
 from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import CalibrantError, DecimalMarkError, at, collect_warnings
 from calibrant.base.messages import Message, Remedy
+from calibrant.data.laboratory import without_missing
 from calibrant.data.reading.combining import set_named
 from calibrant.data.reading.ids import id_likeness, is_row_counter
 from calibrant.data.reading.joining import join_by_position, join_references
@@ -73,6 +74,27 @@ def _with_files_by_position(
     return join_by_position(
         spectra, pd.concat(parts).sort_index(), Message("the two reference files"), missing
     )
+
+
+def reference_tables(source: Source, samples: Texts) -> list[tuple[Path, pd.DataFrame]]:
+    """Read tables of reference values without joining them to spectra.
+
+    Args:
+        source: the files, and the reading options.
+        samples: the ids to look for. They decide which column holds the ids, and which sheets are read.
+
+    Returns:
+        Each table with its file. A table is indexed by sample id, and the `missing` values are blank.
+
+    Raises:
+        CalibrantError: if a file cannot be read as a table with sample ids.
+    """
+    tables = []
+    for path in source.paths:
+        for table in _tables_in(path, attrs.evolve(source, path=()), None, samples):
+            columns = {name: without_missing(table[name].to_numpy(), source.missing_values) for name in table}
+            tables.append((path, pd.DataFrame(columns, table.index)))
+    return tables
 
 
 def _tables_in(path: Path, options: Source, decimal: Any, samples: Texts) -> list[pd.DataFrame]:

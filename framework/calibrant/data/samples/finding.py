@@ -7,6 +7,7 @@ import numpy as np
 from calibrant.base.arrays import Ints, Texts
 from calibrant.base.columns import as_labels
 from calibrant.base.errors import collect_warnings, warn
+from calibrant.base.messages import Message
 from calibrant.base.settings import checked
 from calibrant.base.threads import one_thread
 from calibrant.data.data import Data
@@ -87,6 +88,21 @@ def replicates_in(
     return table_of(spectra, [with_targets(data, (name,), None) for name in names], group, batch)
 
 
+def with_results(spectra: Spectra, results: Ints) -> Spectra:
+    """State which scans make each result, so that no workflow infers it from their names or spectra.
+
+    Args:
+        spectra: the scans.
+        results: a number for each scan, which those of one result share.
+
+    Returns:
+        A copy of the spectra with these numbers as the property `result_id`.
+    """
+    spectra = spectra.with_properties({"result_id": results})
+    spectra.data.attrs["results"] = "result_id"
+    return spectra
+
+
 def _state(spectra: Spectra, datasets: Sequence[Data]) -> tuple[Hashable, ...]:
     """All that the table depends on, since `spectra.data` can be changed in place."""
     data = datasets[0]
@@ -98,6 +114,7 @@ def _state(spectra: Spectra, datasets: Sequence[Data]) -> tuple[Hashable, ...]:
         *data.properties,
         targets,
         spectra.data.attrs.get("time"),
+        spectra.data.attrs.get("results"),
     )
 
 
@@ -117,6 +134,10 @@ def _build_table(
     if group is False:
         alone = np.arange(len(data))
         replicates = Replicates(specimen=alone, certain=alone, groups=alone)
+    elif group is None and spectra.data.attrs.get("results") in data.properties:
+        stated = first_equal(data.properties[spectra.data.attrs["results"]])
+        signs = (Message("the column {column!r}", column=spectra.data.attrs["results"]),)
+        replicates = Replicates(specimen=stated, certain=stated, groups=stated, signs=signs, is_stated=True)
     else:
         occasion = first_equal(sources + times.day_labels + lots)
         scans = Scans(

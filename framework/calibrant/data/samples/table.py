@@ -38,6 +38,7 @@ class Replicates:
         is_inferred: whether that was more than ids, identical spectra or a column.
         has_reused_ids: whether equal ids were found to name different samples.
         column: the column that names the samples or the groups, whether it was named or found.
+        is_stated: whether the results were given, as by `with_results`, and so are not divided further.
     """
 
     specimen: Ints
@@ -47,6 +48,7 @@ class Replicates:
     is_inferred: bool = False
     has_reused_ids: bool = False
     column: str | None = None
+    is_stated: bool = False
 
 
 @attrs.frozen(kw_only=True, eq=False, slots=False)
@@ -102,6 +104,8 @@ class SampleTable:
 
         If they have no time, many scans in a row are a series and not replicates.
         """
+        if self.replicates.is_stated:
+            return self.specimen
         rows = np.arange(len(is_own))
         order = self.times.order
         run = np.cumsum(np.diff(is_own[order], prepend=False))[np.argsort(order)]
@@ -111,7 +115,7 @@ class SampleTable:
 
     def measurements_of(self, key: Ints) -> Ints:
         """Divide the rows that share a `key` by their days and files."""
-        if n_distinct(key) == len(key):
+        if self.replicates.is_stated or n_distinct(key) == len(key):
             return first_equal(key)
         if (self.lots != "").all():  # cup 1 of another tray is another result
             key = divided(key, first_equal(self.lots))

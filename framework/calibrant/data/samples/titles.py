@@ -38,7 +38,14 @@ def names_samples(title: str) -> bool:
 
 
 def names_times(title: str) -> bool:
-    """Whether a title is like `Date` or `scan time`, and not like `expiry date` or `integration time`."""
+    """Whether a title is like `Date` or `scan time`, and not like `expiry date` or `integration time`.
+
+    Args:
+        title: the title of a column.
+
+    Returns:
+        True if the column says when a sample was taken or measured.
+    """
     return _is_made_of(title, _DATE | _TIME | _OF_A_SCAN, _OF_A_SAMPLE | _LINKING, _TIME_IN_CHINESE)
 
 

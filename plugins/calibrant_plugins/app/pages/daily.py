@@ -1,107 +1,141 @@
-"""The screen that predicts the day's scans and shows the results sheet."""
+"""The screen that measures new scans and shows the results of a day."""
 
 import collections
+import datetime
 from pathlib import Path
 from typing import Any
 
+import attrs
+import pandas as pd
 from nicegui import run, ui
 
+import calibrant as cb
 from calibrant_plugins.app import workspace
-from calibrant_plugins.app.jobs import COMMAND
-from calibrant_plugins.app.pages.files import delete, drop_zone, file_list
+from calibrant_plugins.app.pages.files import delete, drop_zone
 from calibrant_plugins.app.pages.live import Live, action
-from calibrant_plugins.app.pages.progress import as_command, show_progress
 from calibrant_plugins.app.pages.reading import Reading
 from calibrant_plugins.app.pages.widgets import (
     box,
     button,
+    folded,
     hint,
     icon_button,
     notice,
     panel,
-    plain_button,
-    select,
+    quiet_button,
     sentence,
     table,
     tag,
+    text_field,
 )
 from calibrant_plugins.app.routes import link
-from calibrant_plugins.app.routines import WORKBOOK, Routine
-from calibrant_plugins.app.words import _
+from calibrant_plugins.app.routines import Routine, lab
+from calibrant_plugins.app.words import _, shown
 
-_MAX_DECIMALS = 12
+_MAX_REJECTED = 6  # files that are listed with their reasons
+
+
+@attrs.define
+class _Day:
+    """The day in view, and what came of the last files that were measured in this tab."""
+
+    routine: Routine
+    date: str
+    new: pd.DataFrame | None = None
+    warnings: list[cb.Message] = attrs.Factory(list)
+
+    def results(self) -> pd.DataFrame:
+        return lab().results(self.routine.name, since=self.date, until=self.date)
+
+    def state(self) -> tuple[Any, ...]:
+        revisions = self.results()[["result_id", "revision"]].to_numpy().tolist()
+        options = self.routine.reading_options("data")
+        return self.date, revisions, lab().rejected(self.routine.name), options, list(self.warnings)
+
+    async def measure(self, paths: list[Path]) -> None:
+        self.new, self.warnings = await run.io_bound(self.routine.measure, paths)
+        if self.new is not None and len(self.new):
+            self.date = _last_date(self.new)
+
+    async def average(self, warning: cb.Message) -> None:
+        assert self.new is not None
+        assert warning.remedy
+        results = self.new["result_id"].tolist(), self.new["sample"].tolist()
+        await run.io_bound(self.routine.average, *results, str(warning.remedy.value))
+        self.warnings.remove(warning)
+
+
+def _last_date(results: pd.DataFrame) -> str:
+    return f"{results['time'].iloc[-1] if len(results) else datetime.date.today():%Y-%m-%d}"
 
 
 def show(routine: Routine, requested: str) -> None:
-    """Show the requested day, or the latest day if that one does not exist."""
-
-    def state() -> tuple[list[str], str, Any]:
-        days = routine.days()
-        if not days:
-            return [], "", None
-        day = requested if requested in days else days[-1]
-        outcome = routine.results_of(day)
-        return days, day, (outcome.state, workspace.stamp([outcome.folder / COMMAND]), routine.settings)
+    """Show the requested day, or else that of the latest result."""
+    day = _Day(routine, requested or _last_date(lab().results(routine.name, last=1)))
 
     async def take(drop: Path) -> None:
-        day = await run.io_bound(routine.add_day, drop)
-        ui.navigate.to(link("/routine", model=routine.name, day=day))
+        await day.measure(workspace.folders_of(workspace.files_in(drop)))
 
-    def draw(found: tuple[list[str], str, Any]) -> None:
-        days, day = found[:2]
-        if not days:
-            with panel():
-                drop_zone("scans", _("Drop today's scans here"), take)
-            return
-        drop_zone("scans", _("Drop new scans here for another results sheet"), take, compact=True)
-        with panel():
-            _day(routine, days, day)
-        as_command(routine.results_of(day))
-
-    Live(state, draw)
+    drop_zone("scans", _("Drop today's scans here"), take, compact=True)
+    Live(day.state, lambda results: _draw(day, results), day.results)
+    if sheets := routine.earlier_sheets():
+        with folded(_("Results sheets of the earlier version")), box("line"):
+            for outcome in sheets:
+                ui.link(outcome.folder.name, link("/result", folder=outcome.folder))
 
 
-def _day(routine: Routine, days: list[str], day: str) -> None:
-    def go_to(other: str) -> None:
-        ui.navigate.to(link("/routine", model=routine.name, day=other))
+def _draw(day: _Day, results: pd.DataFrame) -> None:
+    def go_to(date: str) -> None:
+        day.date = date or day.date
 
-    outcome = routine.results_of(day)
-    if outcome.job.is_running:
-        show_progress(outcome.job)
-        return
-    sheet = routine.sheet_of(day)
-    reading = Reading(routine.folder, "data", lambda: routine.predict(day))
-    statuses = collections.Counter(row[-2] for row in sheet[1:])
-    with box("line"):
-        select(_("Results sheets"), days[::-1], day, go_to).classes("choice")
-        for status, (text, kind) in _statuses().items():
-            if statuses[status]:
-                tag(f"{statuses[status]} {text}", kind)
-        ui.space()
-        consequence = _("These scans and their results sheet will be deleted from the workspace.")
-        remove = action(delete, day, consequence, routine.scans_of(day), outcome.folder)
-        icon_button("o_delete", _("Delete {name}", name=day), remove)
-        if sheet:
-            button(
-                _("Download the results sheet"),
-                link("/download", path=outcome.folder / WORKBOOK),
-                "o_download",
-            )
-        else:
-            plain_button(_("Run again"), action(routine.predict, day))
-    error = outcome.job.error
-    if error and error.code != "unreadable_scans":  # unreadable files are explained in the sheet
-        reading.notice(error, "error")
-    elif not sheet:
-        notice(_("This job was stopped before it finished"), "warning")
-    for warning in outcome.job.messages("warning"):
-        reading.notice(warning, "warning")
-    if statuses.keys() - {"unreadable"}:  # if no file was readable, the error is enough
-        _sheet(sheet)
+    reading = Reading(day.routine, "data")
+    statuses = collections.Counter(results["status"])
+    with panel():
         with box("line"):
-            reading.remedy(*(row[-1] for row in sheet[1:]))
-    file_list(routine.scans_of(day), after_deleting=lambda: routine.predict(day))
-    reading.show()
+            field = text_field(_("Date"), day.date).props("type=date debounce=800")
+            field.on_value_change(action(lambda: go_to(field.value)))
+            for status, (text, kind) in _statuses().items():
+                if statuses[status]:
+                    tag(f"{statuses[status]} {text}", kind)
+            ui.space()
+            if len(results):
+                address = link("/results.xlsx", product=day.routine.name, day=day.date)
+                button(_("Download the results sheet"), address, "o_download")
+        _rejected(day, reading)
+        for warning in day.warnings:
+            if warning.code == "possible_replicates":
+                with notice(shown(warning), "warning"):
+                    quiet_button(_("Average the replicates"), action(day.average, warning))
+            else:
+                reading.notice(warning, "warning")
+        if len(results):
+            _sheet(results)
+        else:
+            hint(_("There are no results for this day."))
+        reading.show()
+
+
+def _rejected(day: _Day, reading: Reading) -> None:
+    """List the files that were set aside."""
+
+    async def remove(path: Path) -> None:
+        consequence = _("The copy in the workspace will be deleted. Your original file will be kept.")
+        copy = path.relative_to(lab().folder)
+        await delete(path.name, consequence, copy, copy.with_name(f"{copy.name}.reason.txt"))
+
+    rejected = lab().rejected(day.routine.name)
+    for path, reason in list(rejected.items())[-_MAX_REJECTED:]:
+        with notice(f"{path.name}\n{sentence(reason)}", "error"):
+            reading.remedy(reason)
+            icon_button("o_delete", _("Delete {name}", name=path.name), action(remove, path))
+    if rejected:
+        with box("line"):
+            hint(
+                shown(
+                    cb.Message.plural("{n} file is set aside.", "{n} files are set aside.", n=len(rejected))
+                )
+            )
+            quiet_button(_("Try again"), action(day.measure, list(rejected)))
 
 
 def _statuses() -> dict[str, tuple[str, str]]:
@@ -112,43 +146,40 @@ def _statuses() -> dict[str, tuple[str, str]]:
         "no_match": (_("no match"), "bad"),
         "outlier": (_("outlier"), "bad"),
         "unreadable": (_("unreadable"), "bad"),
+        "withdrawn": (_("withdrawn"), ""),
     }
 
 
-def _sheet(sheet: list[list[Any]]) -> None:
-    """The workbook has `sample`, `n_scans`, three columns for each target, `status` and `reason`."""
-    header, *rows = sheet
-    titles = [_("Sample"), _("Number of scans")]
-    columns = [[row[0] for row in rows], [f"{row[1] or 0:g}" for row in rows]]
-    for first in range(2, len(header) - 2, 3):
-        cells_of_target = [[row[column] for row in rows] for column in range(first, first + 3)]
-        values, lower, upper = _with_equal_decimals(cells_of_target)
-        titles.append(header[first])
-        columns.append(values)
+def _sheet(results: pd.DataFrame) -> None:
+    def printed(title: str) -> list[str]:
+        decimals = results.attrs["decimals"].get(title)
+        form = "{}" if decimals is None else f"{{:.{max(decimals, 0)}f}}"
+        return ["" if pd.isna(value) else form.format(value) for value in results[title]]
+
+    columns = [
+        (_("Sample"), printed("sample")),
+        (_("Time"), results["time"].dt.strftime("%H:%M").tolist()),
+        (_("Number of scans"), printed("n_scans")),
+    ]
+    titles = list(map(str, results))
+    for first in range(titles.index("n_scans") + 1, titles.index("status"), 4):  # a target has four columns
+        values, lower, upper = map(printed, titles[first : first + 3])
+        columns.append((titles[first], values))
         if any(lower):  # a class has no interval
             ends = zip(lower, upper, strict=True)
-            titles.append(_("95% prediction interval"))
-            columns.append([_("{low} to {high}", low=low, high=high) if low else "" for low, high in ends])
-    statuses = [_statuses().get(row[-2], (row[-2], "")) for row in rows]
-    reasons = [sentence(row[-1]) for row in rows]
-    cells = list(zip(*columns, [text for text, _kind in statuses], reasons, strict=True))
-    listed = table([*titles, _("Status"), _("Reason")], cells, 50).classes("sheet")
+            intervals = [_("{low} to {high}", low=low, high=high) if low else "" for low, high in ends]
+            columns.append((_("95% prediction interval"), intervals))
+    if results["specification"].any():
+        decisions = {"pass": _("pass"), "fail": _("fail"), "inconclusive": _("inconclusive")}
+        columns.append((_("Specification"), [decisions.get(name, "") for name in results["specification"]]))
+    statuses = [_statuses()[status] for status in results["status"]]
+    columns.append((_("Status"), [text for text, _kind in statuses]))
+    columns.append((_("Reason"), [sentence(reason) for reason in results["reason"]]))
+    cells = list(zip(*(column for _title, column in columns), strict=True))
+    listed = table([title for title, _column in columns], cells, 50).classes("sheet")
     for row, (_text, kind) in zip(listed.rows, statuses, strict=True):
         row["kind"] = kind
     slot = '<q-td :props="props"><span class="tag" :class="props.row.kind">{{ props.value }}</span></q-td>'
-    listed.add_slot(f"body-cell-c{len(titles)}", slot)
-    if any(row[-2] != "ok" for row in rows):
+    listed.add_slot(f"body-cell-c{len(columns) - 2}", slot)
+    if (results["status"] != "ok").any():
         hint(_("Use a result only if its status is ok."))
-
-
-def _with_equal_decimals(columns: list[list[Any]]) -> list[list[str]]:
-    """Format rounded numbers with equal decimals, so that 12.5 beside 13.25 is shown as 12.50."""
-    numbers = [cell for column in columns for cell in column if isinstance(cell, float)]
-    decimals = next(
-        (n for n in range(_MAX_DECIMALS) if all(round(number, n) == number for number in numbers)),
-        _MAX_DECIMALS,
-    )
-    return [
-        [f"{cell:.{decimals}f}" if isinstance(cell, float) else str(cell) for cell in column]
-        for column in columns
-    ]

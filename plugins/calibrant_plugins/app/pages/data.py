@@ -32,6 +32,7 @@ from calibrant_plugins.app.pages.widgets import (
     title_line,
 )
 from calibrant_plugins.app.routes import link
+from calibrant_plugins.app.routines import lab
 from calibrant_plugins.app.words import _, shown
 
 _TABLES = (".csv", ".txt", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
@@ -89,11 +90,22 @@ def _welcome() -> None:
 
 def _loose_files() -> list[Path]:
     """List the files and folders that the user has put in the workspace without the app."""
-    ours = (workspace.DATA, workspace.RUNS, workspace.ROUTINE)
+    ours = (workspace.DATA, workspace.RUNS, workspace.ROUTINE, *_of_the_laboratory())
     paths = [path for path in workspace.ROOT.iterdir() if not (is_hidden(path) or path.is_symlink())]
     others = (".yaml", ".calibrant", ".html", ".md", ".py", ".png", ".pdf", ".docx", ".log")
     found = [path for path in paths if path not in ours and path.suffix not in others and not report_in(path)]
     return sorted(found, key=natural_order)[:12]
+
+
+def _of_the_laboratory() -> list[Path]:
+    """A user's own folder may have the same name as one of the laboratory's, so its content decides."""
+    products = set(lab().products)
+    by_product = map(Path, ("scans", "references", "rejected", "inbox"))
+    return [
+        *workspace.ROOT.glob("laboratory.sqlite*"),
+        *map(Path, ("models", "outbox", "reports")),
+        *(folder for folder in by_product if products.intersection(path.name for path in folder.glob("*/"))),
+    ]
 
 
 async def _start_with(drop: Path) -> None:
@@ -130,7 +142,7 @@ def _draw(dataset: DataSet, contents: Contents) -> None:
             button(_("Next: calibrate"), link("/calibrate", data=dataset.name)).props(
                 "icon-right=arrow_forward"
             )
-    reading = Reading(dataset.folder, "data")
+    reading = Reading(dataset, "data")
     if contents.error:
         reading.notice(contents.error, "error")
     with box("columns even"):
@@ -167,7 +179,7 @@ def _spectra_files(dataset: DataSet, contents: Contents) -> None:
             quiet_button(_("Use as reference values"), action(dataset.use_as_table, path))
         reading.remedy(message)
 
-    reading = Reading(dataset.folder, "data")
+    reading = Reading(dataset, "data")
     with panel():
         with box("line"):
             heading(_("Spectra")).classes("grow").style("flex-basis: 100px")
@@ -178,7 +190,7 @@ def _spectra_files(dataset: DataSet, contents: Contents) -> None:
 
 
 def _reference_files(dataset: DataSet, contents: Contents) -> None:
-    reading = Reading(dataset.folder, "references")
+    reading = Reading(dataset, "references")
     folder = dataset.laboratory_folder
     columns = list(contents.spectra.properties) if contents.spectra else []
     with panel():

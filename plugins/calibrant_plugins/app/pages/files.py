@@ -130,15 +130,13 @@ def file_list(
     problems: Mapping[Path, str] | None = None,
     skipped: Collection[Path] = (),
     remedy: Callable[[Path, str], None] = lambda path, message: None,
-    after_deleting: Callable[[], Any] = lambda: None,
 ) -> None:
     """List a folder's files, with problems first. `remedy` adds the buttons for a file's message."""
 
     async def delete_one(path: Path) -> None:
-        if await delete(
+        await delete(
             path.name, _("The copy in the workspace will be deleted. Your original file will be kept."), path
-        ):
-            after_deleting()
+        )
 
     def buttons(path: Path) -> None:
         if path in remarks:

@@ -1,7 +1,6 @@
 """Changing how files are read: overriding a guess, or setting the option that a message suggests."""
 
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -31,20 +30,20 @@ _OPTIONS = {
 
 @attrs.frozen
 class Reading:
-    """The reading options in a folder's settings. `key` is `data` for spectra, or `references`."""
+    """The reading options of a data set or a product. `key` is `data` for spectra, or `references`."""
 
-    folder: Path
+    project: workspace.Project
     key: str
     then: Callable[[], Any] = lambda: None
 
     @property
     def options(self) -> dict[str, Any]:
-        return dict(workspace.settings_of(self.folder).get(self.key, {}))
+        return self.project.reading_options(self.key)
 
     def change(self, **options: Any) -> None:
         """Save these options. None restores the automatic guess."""
         kept = {name: value for name, value in (self.options | options).items() if value is not None}
-        workspace.change(self.folder, **{self.key: cb.Source.from_plain(kept).options or None})
+        self.project.set_reading_options(self.key, cb.Source.from_plain(kept).options)
         self.then()
 
     def notice(self, message: str, kind: str) -> None:

@@ -10,6 +10,7 @@ from nicegui import run, ui
 from calibrant.io import unguarded
 from calibrant_plugins.app import calibrating, workspace
 from calibrant_plugins.app.outcomes import Outcome, nested_error, report_in
+from calibrant_plugins.app.pages.checks import start_check
 from calibrant_plugins.app.pages.frame import frame
 from calibrant_plugins.app.pages.live import Live, action
 from calibrant_plugins.app.pages.progress import as_command, kind_of, show_progress
@@ -65,7 +66,7 @@ def _draw(outcome: Outcome, state: str, routine: Routine | None) -> None:
         selection_bias_warning(nested_error(outcome.nested) if outcome.model else "")
         _report(outcome)
     else:
-        _no_result(outcome, routine, back if routine or outcome.kind != "run" else "/calibrate")
+        _no_result(outcome, back if routine or outcome.kind != "run" else "/calibrate")
     as_command(outcome)
 
 
@@ -89,16 +90,16 @@ def _report(outcome: Outcome) -> None:
 
 
 def _ids_in(table: Path) -> list[str]:
-    return [unguarded(row[0]) for row in csv.reader(table.read_text("utf-8-sig").splitlines()[1:]) if row]
+    return [unguarded(row["sample"]) for row in csv.DictReader(table.read_text("utf-8-sig").splitlines())]
 
 
-def _no_result(outcome: Outcome, routine: Routine | None, back: str) -> None:
+def _no_result(outcome: Outcome, back: str) -> None:
     job = outcome.job
     data = workspace.settings_of(outcome.folder).get("data", "")
     with panel(_("This job failed") if job.error else _("This job was stopped before it finished")):
-        if job.error and (routine or data):
-            folder, key = (routine.folder, "references") if routine else (workspace.DATA / data, "data")
-            Reading(folder, key, lambda: ui.navigate.to(back)).notice(job.error, "error")
+        if job.error and data:
+            reading = Reading(workspace.Project(workspace.DATA / data), "data", lambda: ui.navigate.to(back))
+            reading.notice(job.error, "error")
         elif job.error:
             notice(sentence(job.error), "error")
         else:
@@ -144,22 +145,23 @@ def _more(outcome: Outcome, back: str) -> None:
 
 def _next_step(outcome: Outcome, routine: Routine | None, back: str) -> None:
     if model := outcome.model:
-        name = f"{routine.name.removesuffix('-adjusted')[:30]}-adjusted" if routine else outcome.folder.name
-        text = _("Use the adjusted model") if routine else _("Use for new scans")
-        button(text, action(use_model, model, name, routine)).props("icon-right=arrow_forward")
+        use = action(use_model, model, outcome.folder.name)
+        button(_("Use for new scans"), use).props("icon-right=arrow_forward")
     elif (outcome.folder / "best.yaml").is_file():
         start = _starts(calibrating.run_best_row, outcome)
         button(_("Run the best row, with figures"), start).props("icon-right=arrow_forward")
     elif routine and outcome.advice == "adjust":
         plain_button(_("Back to the model"), back)
         plain_button(_("Suggest samples"), _starts(routine.check, "suggest"))
-        button(_("Adjust the model"), _starts(routine.check, "adjust")).props("icon-right=arrow_forward")
+        button(_("Adjust the model"), action(start_check, routine, "adjust")).props(
+            "icon-right=arrow_forward"
+        )
     else:
         button(_("Back to the model") if routine else _("All results"), back)
 
 
-async def use_model(model: Path, name: str, like: Routine | None = None) -> None:
-    routine = await run.io_bound(Routine.of, model, name, like)
+async def use_model(model: Path, name: str) -> None:
+    routine = await run.io_bound(Routine.of, model, name)
     ui.navigate.to(link("/routine", model=routine.name))
 
 

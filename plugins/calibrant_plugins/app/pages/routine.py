@@ -4,12 +4,11 @@ from pathlib import Path
 
 from nicegui import ui
 
-import calibrant as cb
 from calibrant.diagnostics import metric
 from calibrant_plugins.app import workspace
 from calibrant_plugins.app.outcomes import MODEL, Outcome, nested_error, outcomes
 from calibrant_plugins.app.pages import checks, daily
-from calibrant_plugins.app.pages.files import delete, drop_zone
+from calibrant_plugins.app.pages.files import drop_zone
 from calibrant_plugins.app.pages.frame import frame
 from calibrant_plugins.app.pages.live import Live, action
 from calibrant_plugins.app.pages.result import use_model
@@ -26,7 +25,7 @@ from calibrant_plugins.app.pages.widgets import (
     title_line,
 )
 from calibrant_plugins.app.routes import link
-from calibrant_plugins.app.routines import Routine, routines
+from calibrant_plugins.app.routines import Routine, lab, routines
 from calibrant_plugins.app.words import _, shown
 
 
@@ -34,7 +33,7 @@ def page(model: str = "", tab: str = "", day: str = "", pick: bool = False) -> N
     with frame("/routine"):
         known = routines()
         if model:
-            routine = Routine(workspace.existing(f"{model}/{MODEL}", workspace.ROUTINE).parent)
+            routine = Routine.named(model)
         elif len(known) == 1 and not pick:
             routine = known[0]
         else:
@@ -44,9 +43,9 @@ def page(model: str = "", tab: str = "", day: str = "", pick: bool = False) -> N
             )
             return
         Live(
-            lambda: routine,
+            lambda: lab().products[routine.name].model_version,
             lambda facts: _title(routine, facts),
-            lambda: _describe_model(cb.load(routine.model_file)),
+            lambda: _describe_model(routine.name),
         )
         selection_bias_warning(nested_error(routine.settings.get("nested")))
         with box("tabs", "nav"):
@@ -72,9 +71,7 @@ def _pick(in_use: list[Routine], runs: list[Outcome]) -> None:
         if in_use:
             with panel(_("In use")), box("stack rows"):
                 for routine in in_use:
-                    n = len(routine.days())
-                    sheets = cb.Message.plural("{n} results sheet", "{n} results sheets", n=n)
-                    with _offer(routine.name, [shown(sheets)]):
+                    with _offer(routine.name, [_version_of(routine.name)]):
                         button(_("Open"), link("/routine", model=routine.name))
         if runs or loose:
             with panel(_("From your calibrations")), box("stack rows"):
@@ -104,8 +101,13 @@ async def _take_model(drop: Path) -> None:
     await use_model(model, model.stem)
 
 
-def _describe_model(model: cb.Model) -> str:
-    parts = []
+def _version_of(product: str) -> str:
+    return _("model version {version}", version=lab().products[product].model_version)
+
+
+def _describe_model(product: str) -> str:
+    model = lab().model(product)
+    parts = [_version_of(product)]
     for name in model.targets:
         calibration = model[name].calibrations[0]
         title, key = (
@@ -118,15 +120,8 @@ def _describe_model(model: cb.Model) -> str:
 
 
 def _title(routine: Routine, facts: str) -> None:
-    async def delete_model() -> None:
-        consequence = _(
-            "All scans, results sheets, reference values and checks of this model will also be deleted."
-        )
-        if await delete(routine.name, consequence, routine.folder):
-            ui.navigate.to("/routine")
-
+    model_file = Path("models", f"{lab().products[routine.name].model_sha256}.calibrant")
     with title_line(routine.name, facts), plain_button(_("Model")).props("icon-right=expand_more"), ui.menu():
         menu_link(_("Choose another model"), link("/routine", pick=1))
-        menu_link(_("Download the model"), link("/download", path=routine.model_file))
-        menu_link(_("Download all its records"), link("/download", path=routine.folder))
-        ui.menu_item(_("Delete"), action(delete_model))
+        menu_link(_("Download the model"), link("/download", path=model_file))
+        menu_link(_("Download all its results"), link("/results.xlsx", product=routine.name))

@@ -122,14 +122,12 @@ def _listed(problems: list[str]) -> str:
 
 
 def _write(table: "pd.DataFrame", model: "cb.Model", out: Path | None, language: str | None) -> None:
-    from calibrant.cli.output import record, write_csv
+    from calibrant.cli.output import write_csv
     from calibrant.io import written_aside
 
     if out and out.suffix.lower() == ".xlsx":
         with written_aside(out) as (part,):
             part.write_bytes(cb.results_workbook(table, model, language or "en"))
-        for reason in table["reason"]:  # one for each row, as the workbook has them in one language only
-            record("reason", reason)
         return
     printed = table.copy()
     for title, decimals in table.attrs.get("decimals", {}).items():  # 12.50, and not 12.5

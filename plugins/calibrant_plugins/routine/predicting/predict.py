@@ -1,6 +1,5 @@
 """`cb.predict`: the day's results, as a table."""
 
-import collections
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,12 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from calibrant import Data, Groups, Mask, Message, Model, collect_warnings, load, warn
+from calibrant import Model, collect_warnings, load, warn
 from calibrant.arguments import PathLike, Readable
 from calibrant.io import distinct_names
-from calibrant.messages import translated
-from calibrant.samples import Scan, ScanFiles, odd_scans
-from calibrant_plugins.routine.predicting.summary import summarise, targets_of
+from calibrant.samples import ScanFiles, targets_of
 
 _ENDS = ("", "_lower", "_upper")
 
@@ -44,7 +41,7 @@ def predict(
         A table with a row for each scan and target, whose numbers are not rounded. With `summary`, the
         columns are `sample`, `n_scans`, each target with its `_lower` and `_upper`, `status` and `reason`,
         and the numbers are rounded to `table.attrs["decimals"]`. `cb.results_workbook` makes a workbook of
-        the summary.
+        the summary. Both tables end with `model_sha256`, `source_file` and the scans' own columns.
 
     Raises:
         CalibrantError: if the model cannot be loaded, an option is invalid, or no spectra are given.
@@ -80,12 +77,13 @@ def _by_scan(files: ScanFiles) -> pd.DataFrame:
         index=np.where(rows < 0, -1, rows * n_targets + columns),  # no row is -1, so those stay empty
         columns=[*first, *(name for name in table if name not in (*first, "out_of_range"))],
     ).reset_index(drop=True)
-    return table.assign(
+    table = table.assign(
         sample=np.repeat(files.ids(), n_targets),
         target=np.array(model.targets)[columns],
         status=np.where(rows < 0, "unreadable", table["status"].astype(object)),
         reason=pd.Series(reasons, dtype=object),
     )
+    return _with_origin(table, files, [[place] for place in range(len(scans)) for _ in range(n_targets)])
 
 
 def _flat(predictions: xr.Dataset) -> pd.DataFrame:
@@ -100,75 +98,32 @@ def _flat(predictions: xr.Dataset) -> pd.DataFrame:
 
 
 def _by_sample(files: ScanFiles) -> pd.DataFrame:
-    model = files.model
-    scans = files.scans
-    predictions = files.predictions
-    targets = targets_of(model)
+    targets = targets_of(files.model)
     titles = [target.name + end for target in targets for end in _ENDS]
     titles = distinct_names(["sample", "n_scans", "status", "reason", *titles])[4:]
-    ids = [scan.name for scan in scans]
-    found = {}
-    if predictions is not None:
-        ids = files.sample_table().label_of_scan.tolist()
-        found = {key: predictions[key].to_numpy() for key in ("predicted", "status", "reason")}
-        blank = np.full(found["status"].shape, np.nan)
-        found |= {key: np.asarray(predictions.get(key, blank)) for key in ("lower", "upper")}
-
-    is_atypical = _atypical_replicates(model, scans, ids)
-    rows = []
-    for places in Groups.by(np.array(ids)).members():
-        replicates = [scans[place] for place in places]
-        names = np.array(_distinct_scan_names(replicates), dtype=object)
-        good = np.array([not scan.problem for scan in replicates])
-        if good.any():
-            kept = np.array([scan.row for scan in replicates])[good]
-            of_sample = {key: values[kept] for key, values in found.items()}
-            result = summarise(targets, of_sample, names[good], is_atypical[kept], names[~good].tolist())
-            rows.append([ids[places[0]], *result])
-        for name, scan in zip(names.tolist(), replicates, strict=True):
-            if scan.problem:
-                sample = translated(name, "en") or ids[places[0]]
-                rows.append([sample, 0, *[np.nan] * len(titles), "unreadable", scan.problem])
-
-    table = pd.DataFrame(rows, columns=["sample", "n_scans", *titles, "status", "reason"])
-    table["reason"] = pd.Series([row[-1] for row in rows], dtype=object)  # a `str` column drops messages
+    results = files.results()
+    rows = [[result.sample, result.n_scans, *result.values, result.status] for result in results]
+    table = pd.DataFrame(rows, columns=["sample", "n_scans", *titles, "status"])
+    # A column of the type `str` would turn the messages into plain text.
+    table["reason"] = pd.Series([result.reason for result in results], dtype=object)
+    table = _with_origin(table, files, [result.places for result in results])
     of_title = zip(titles, (target for target in targets for _ in _ENDS), strict=True)
     table.attrs["decimals"] = {title: target.decimals for title, target in of_title if target.range}
     return table
 
 
-def _atypical_replicates(model: Model, scans: Sequence[Scan], ids: Sequence[str]) -> Mask:
-    """For each predicted scan, whether its spectrum is far from the other replicates."""
-    good = [place for place, scan in enumerate(scans) if not scan.problem]
-    if not good:
-        return np.zeros(0, bool)
-    samples = np.array(ids)[good]
-    x = np.array([scans[place].x for place in good])
-    return odd_scans(Data(x=x, axis=model.axis, samples=samples, groups=Groups.by(samples).of_row))
-
-
-def _distinct_scan_names(scans: Sequence[Scan]) -> list[str]:
-    """Names by which a technician can find each scan of one sample, even if they have the same id."""
-    names = [scan.name for scan in scans]
-    totals = collections.Counter(names)
-    in_file = collections.Counter((name, scan.file) for name, scan in zip(names, scans, strict=True))
-    seen: collections.Counter[tuple[str, object]] = collections.Counter()
-    distinct = []
-    for name, scan in zip(names, scans, strict=True):
-        key = (name, scan.file)
-        seen[key] += 1
-        place: dict[str, Any] = {
-            "sample": name,
-            "n": seen[key],
-            "total": in_file[key],
-            "file": scan.file.path,
+def _with_origin(table: pd.DataFrame, files: ScanFiles, places: Sequence[Sequence[int]]) -> pd.DataFrame:
+    """Add the model, and for each row the files of the scans at its `places` and their own columns."""
+    sources = [scan.file.path.name if scan.file.path else "" for scan in files.scans]
+    origin = pd.DataFrame(
+        {
+            "model_sha256": files.model.sha256 or "",
+            "source_file": [
+                "; ".join(dict.fromkeys(sources[place] for place in of_row)) for of_row in places
+            ],
         }
-        if totals[name] == 1:
-            distinct.append(name)
-        elif in_file[key] == 1:
-            distinct.append(Message("{sample} (in {file})", **place))
-        elif in_file[key] == totals[name]:
-            distinct.append(Message("{sample} (scan {n} of {total})", **place))
-        else:
-            distinct.append(Message("{sample} (scan {n} of {total} in {file})", **place))
-    return distinct
+    )
+    own = pd.DataFrame(files.columns(), range(len(sources)))
+    own = own.iloc[[of_row[0] for of_row in places]].reset_index(drop=True)
+    own.columns = pd.Index(distinct_names([*table, *origin, *own])[table.shape[1] + origin.shape[1] :])
+    return pd.concat([table, origin, own], axis=1)

@@ -1,8 +1,6 @@
 """The day's results as a workbook, with a sheet that says which model gave them."""
 
 import datetime
-from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -84,13 +82,11 @@ def _results(table: pd.DataFrame, model: Model) -> SheetTable:
             titles[name] = title
             titles[f"{name}_lower"] = Message("{target}_lower", target=title)
             titles[f"{name}_upper"] = Message("{target}_upper", target=title)
-    rows: list[Sequence[Any]] = list(table.itertuples(index=False))
+    rows = [list(row) for row in table.itertuples(index=False)]
     if current_language() != "en":
-        statuses = {
-            name: Message("{meaning} ({status})", meaning=meaning, status=name)
-            for name, meaning in _MEANINGS.items()
-        }
-        rows = [[*row, statuses[status], reason] for *row, status, reason in rows]
+        column = list(table).index("status")
+        for row in rows:
+            row[column] = Message("{meaning} ({status})", meaning=_MEANINGS[row[column]], status=row[column])
     return SheetTable(
         [titles[title] for title in table.columns],
         rows,

@@ -10,9 +10,12 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant import Calibration, Floats, Mask, Message, Model, listing
-from calibrant.messages import COMMAS, joined
-from calibrant.metrics import STATUSES, as_one_reason, outside_range, reasons_in, transformed
+from calibrant.base.arrays import Floats, Mask
+from calibrant.base.messages import COMMAS, Message, joined, listing
+from calibrant.data.targets import transformed
+from calibrant.model.calibration import Calibration
+from calibrant.model.model import Model
+from calibrant.model.status import STATUSES, as_one_reason, outside_range, reasons_in
 
 _MAJORITY = 0.5  # a sample keeps its result if more than this share of its scans can be used
 
@@ -45,6 +48,14 @@ class Target:
 
 
 def targets_of(model: Model) -> list[Target]:
+    """Describe how the targets of a model are reported.
+
+    Args:
+        model: the model.
+
+    Returns:
+        For each target, its `name`, its calibration `range`, its `bounds` and the number of `decimals`.
+    """
     targets = []
     for calibration in model.calibrations:
         ranges = calibration.ranges

@@ -1,0 +1,1 @@
+"""The laboratory: products, a database of results, and a watched folder."""
