@@ -54,6 +54,7 @@ nav:
           - Working in Python: python.md
       - Routine use:
           - Using a model in the laboratory: routine.md
+          - The laboratory: laboratory.md
           - Predicting new samples: predicting.md
           - Finding and correcting drift: monitoring.md
           - Another instrument, season or site: transfer.md

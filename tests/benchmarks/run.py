@@ -22,6 +22,7 @@ PARTS = (
     "latent",
     "shifts",
     "monitoring",
+    "laboratory",
 )
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ class Routine(workspace.Project):
                 if error.code != "nothing_predicted" or not lab().rejected(self.name):
                     raise
                 results = None
-        # The page lists the files that were set aside.
+        # The page lists the files that were rejected.
         return results, [warning for warning in warnings if warning.code != "file_rejected"]
 
     def average(self, result_ids: Sequence[int], samples: Sequence[str], pattern: str) -> None:

@@ -405,7 +405,7 @@ def backup(destination: Path) -> None:
     default=5.0,
     show_default=True,
     metavar="SECONDS",
-    help="How long a file must be unchanged before it is removed from the inbox or set aside.",
+    help="How long a file must be unchanged before it is removed from the inbox or rejected.",
 )
 @click.option("--once", is_flag=True, help="Stop when the inbox has been emptied.")
 def watch(**arguments: Any) -> None:

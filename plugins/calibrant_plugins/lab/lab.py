@@ -161,7 +161,7 @@ class Lab:
                 rejected.clear(record, settings.name, path)
         for path, problem in lot.rejected.items():
             if path.is_file():
-                rejected.set_aside(record, settings.name, path, problem)
+                rejected.keep_rejected(record, settings.name, path, problem)
         problems = cb.listing((problem.at(path) for path, problem in lot.rejected.items()), _MAX_LISTED)
         if not lot.samples:
             raise cb.CalibrantError(
@@ -170,8 +170,8 @@ class Lab:
         if lot.rejected:
             cb.warn(
                 cb.Message.plural(
-                    "{n} file was set aside: {problems}.",
-                    "{n} files were set aside: {problems}.",
+                    "{n} file was rejected: {problems}.",
+                    "{n} files were rejected: {problems}.",
                     code="file_rejected",
                     n=len(lot.rejected),
                     problems=problems,
@@ -180,7 +180,7 @@ class Lab:
         return self._table(settings.name, result_ids=result_ids)
 
     def rejected(self, product: str) -> dict[Path, cb.Message]:
-        """List the files that were set aside. One that is measured successfully from there is removed.
+        """List the files that were rejected. One that is measured successfully from there is removed.
 
         Args:
             product: the name of the product.
@@ -488,7 +488,7 @@ class Lab:
         Args:
             inbox: the watched folder, which may be on a network share. The default is in the laboratory.
             outbox: the folder for the results, likewise.
-            wait: the seconds without a change after which a file is removed from the inbox, and set aside if
+            wait: the seconds without a change after which a file is removed from the inbox, and rejected if
                 it cannot be read.
             once: return when the inbox has been emptied.
             stop: return when this event is set.

@@ -25,7 +25,7 @@ from calibrant_plugins.lab.measuring import store_lot
 from calibrant_plugins.lab.products import Product, find_product, product_named, set_product
 from calibrant_plugins.lab.record import Record
 from calibrant_plugins.lab.references import add_references
-from calibrant_plugins.lab.rejected import set_aside
+from calibrant_plugins.lab.rejected import keep_rejected
 from calibrant_plugins.lab.results import find_results, table_of
 from calibrant_plugins.lab.times import parsed
 
@@ -111,7 +111,7 @@ class _Routine:
         )
         for path, problem in lot.rejected.items():
             if path.is_file():
-                set_aside(self.record, product.name, path, problem)
+                keep_rejected(self.record, product.name, path, problem)
         store_lot(self.record, lot)
         with self.record.reading() as connection:  # an interrupted migration may have stored them before
             digests = [new.digest for _, scans in lot.samples for new in scans]

@@ -1,4 +1,4 @@
-"""Files that cannot be measured are set aside, each with its reason."""
+"""Copies of the files that could not be measured, each with its reason."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from calibrant_plugins.lab.record import Original, Record, own_files, write_dura
 _REASON = ".reason.txt"
 
 
-def set_aside(record: Record, product: str, path: Path, reason: cb.Message) -> None:
+def keep_rejected(record: Record, product: str, path: Path, reason: cb.Message) -> None:
     """Keep a copy of the file under its own name, which may be the id of its sample."""
     original, folder = Original.of(path), record.folder / "rejected" / product
     place = path if path.absolute().is_relative_to(folder) else folder / original.name
@@ -26,7 +26,7 @@ def set_aside(record: Record, product: str, path: Path, reason: cb.Message) -> N
 
 
 def rejected_files(record: Record, product: str, only: Path | None = None) -> dict[Path, cb.Message]:
-    """The files that are still set aside, with the latest reason for each."""
+    """The rejected files that are still there, with the latest reason for each."""
     with record.reading() as connection:
         rows = connection.execute(
             "SELECT path, description FROM events WHERE product = ? AND action = 'reject' "
@@ -38,7 +38,7 @@ def rejected_files(record: Record, product: str, only: Path | None = None) -> di
 
 
 def clear(record: Record, product: str, measured: Path) -> None:
-    """Remove a file that was set aside, once it has been measured from there."""
+    """Remove a file that was rejected, once it has been measured from there."""
     if measured.absolute().is_relative_to(record.folder / "rejected" / product):
         with own_files():
             _reason_file(measured).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ import datetime
 import os
 import stat
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import attrs
 import filelock
+import numpy as np
 import psutil
 from watchdog.utils.dirsnapshot import DirectorySnapshot
 
@@ -28,8 +30,9 @@ from calibrant_plugins.lab.measuring import store_lot
 from calibrant_plugins.lab.outbox import deliver
 from calibrant_plugins.lab.products import Product, current_products, product_named
 from calibrant_plugins.lab.record import Record, own_files
-from calibrant_plugins.lab.rejected import set_aside
+from calibrant_plugins.lab.rejected import keep_rejected
 from calibrant_plugins.lab.results import find_results
+from calibrant_plugins.lab.times import now as local_time
 
 _POLL = 0.1  # seconds between looks at the inbox; a network share does not report changes reliably
 _SETTLED = 0.4  # seconds without a change, after which a file that looks complete is measured
@@ -58,7 +61,7 @@ class Watcher:
 
     Attributes:
         wait: the seconds without a change after which a file is final. Only then is it removed from the
-            inbox, or set aside if it cannot be read.
+            inbox, or rejected if it cannot be read.
         log: receives a message for each result and each problem.
     """
 
@@ -69,6 +72,7 @@ class Watcher:
     log: Callable[[str], None]
     _arrivals: dict[Path, Arrival] = attrs.Factory(dict)
     _problems: dict[Path, str] = attrs.Factory(dict)
+    _prepared: set[str] = attrs.Factory(set)
 
     def run(self, stop: threading.Event, *, once: bool) -> None:
         """Watch until `stop` is set, or with `once` until nothing more can be done."""
@@ -129,8 +133,9 @@ class Watcher:
         for product in products.values():
             with own_files():
                 (self.inbox / product.name).mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(RecordError):  # it is reported when a file needs the model
-                self.record.model(product.model_sha256)
+            if product.model_sha256 not in self._prepared:
+                self._prepared.add(product.model_sha256)
+                self._prepare(product)
         self._look()
         start = time.monotonic()
         due = [path for path, arrival in self._arrivals.items() if self._is_due(arrival, start)]
@@ -140,6 +145,20 @@ class Watcher:
                 with self._reporting(path):
                     self._take(path, self._arrivals[path])
         return any(path not in in_use and path not in self._problems for path in self._arrivals)
+
+    def _prepare(self, product: Product) -> None:
+        """Predict an artificial file, so that the first real one need not wait for code to be loaded."""
+        # Any problem is reported when a real file meets it.
+        with (
+            contextlib.suppress(cb.CalibrantError),
+            cb.collect_warnings(),
+            tempfile.TemporaryDirectory() as folder,
+        ):
+            axis, file = self.record.model(product.model_sha256).axis, Path(folder, "scan.csv")
+            cb.Spectra.from_arrays(np.linspace(0.2, 0.8, len(axis.values)), axis.values, axis.unit).to_csv(
+                file
+            )
+            read_lot(self.record, attrs.evolve(product, options={}), file, local_time())
 
     def _look(self) -> None:
         snapshot = DirectorySnapshot(str(self.inbox))
@@ -175,7 +194,7 @@ class Watcher:
             return product_named(connection, folders[0])
 
     def _measure(self, path: Path, arrival: Arrival, product: Product, *, is_final: bool) -> bool:
-        """Store a file's results, or set it aside. Return False if it may still be incomplete."""
+        """Store a file's results, or reject it. Return False if it may still be incomplete."""
         if not (is_final or _looks_complete(path)):
             return False
         written = datetime.datetime.fromtimestamp(min(arrival.stamp[0] / 1e9, time.time()))
@@ -210,9 +229,9 @@ class Watcher:
     def _reject(self, path: Path, arrival: Arrival, product: Product, problem: cb.Message) -> bool:
         if _stamp(path.stat()) != arrival.stamp:
             return False
-        set_aside(self.record, product.name, path, problem)
+        keep_rejected(self.record, product.name, path, problem)
         self.log(
-            cb.Message("{file} was set aside: {reason}", code="file_rejected", file=path.name, reason=problem)
+            cb.Message("{file} was rejected: {reason}", code="file_rejected", file=path.name, reason=problem)
         )
         return True
 

@@ -36,13 +36,26 @@ _MAX_REJECTED = 6  # files that are listed with their reasons
 
 
 @attrs.define
+class _Drop:
+    """The results and the warnings of the last files that were dropped for a product."""
+
+    results: pd.DataFrame | None = None
+    warnings: list[cb.Message] = attrs.Factory(list)
+
+
+_last_drops: dict[str, _Drop] = collections.defaultdict(_Drop)  # they outlast a reload of the page
+
+
+@attrs.define
 class _Day:
-    """The day in view, and what came of the last files that were measured in this tab."""
+    """The day in view."""
 
     routine: Routine
     date: str
-    new: pd.DataFrame | None = None
-    warnings: list[cb.Message] = attrs.Factory(list)
+
+    @property
+    def last_drop(self) -> _Drop:
+        return _last_drops[self.routine.name]
 
     def results(self) -> pd.DataFrame:
         return lab().results(self.routine.name, since=self.date, until=self.date)
@@ -50,19 +63,20 @@ class _Day:
     def state(self) -> tuple[Any, ...]:
         revisions = self.results()[["result_id", "revision"]].to_numpy().tolist()
         options = self.routine.reading_options("data")
-        return self.date, revisions, lab().rejected(self.routine.name), options, list(self.warnings)
+        return self.date, revisions, lab().rejected(self.routine.name), options, list(self.last_drop.warnings)
 
     async def measure(self, paths: list[Path]) -> None:
-        self.new, self.warnings = await run.io_bound(self.routine.measure, paths)
-        if self.new is not None and len(self.new):
-            self.date = _last_date(self.new)
+        results, warnings = await run.io_bound(self.routine.measure, paths)
+        _last_drops[self.routine.name] = _Drop(results, warnings)
+        if results is not None and len(results):
+            self.date = _last_date(results)
 
     async def average(self, warning: cb.Message) -> None:
-        assert self.new is not None
-        assert warning.remedy
-        results = self.new["result_id"].tolist(), self.new["sample"].tolist()
-        await run.io_bound(self.routine.average, *results, str(warning.remedy.value))
-        self.warnings.remove(warning)
+        drop = self.last_drop
+        if warning in drop.warnings and drop.results is not None and warning.remedy:
+            drop.warnings.remove(warning)
+            results = drop.results["result_id"].tolist(), drop.results["sample"].tolist()
+            await run.io_bound(self.routine.average, *results, str(warning.remedy.value))
 
 
 def _last_date(results: pd.DataFrame) -> str:
@@ -102,7 +116,7 @@ def _draw(day: _Day, results: pd.DataFrame) -> None:
                 address = link("/results.xlsx", product=day.routine.name, day=day.date)
                 button(_("Download the results sheet"), address, "o_download")
         _rejected(day, reading)
-        for warning in day.warnings:
+        for warning in day.last_drop.warnings:
             if warning.code == "possible_replicates":
                 with notice(shown(warning), "warning"):
                     quiet_button(_("Average the replicates"), action(day.average, warning))
@@ -116,7 +130,7 @@ def _draw(day: _Day, results: pd.DataFrame) -> None:
 
 
 def _rejected(day: _Day, reading: Reading) -> None:
-    """List the files that were set aside."""
+    """List the files that were rejected."""
 
     async def remove(path: Path) -> None:
         consequence = _("The copy in the workspace will be deleted. Your original file will be kept.")
@@ -131,9 +145,7 @@ def _rejected(day: _Day, reading: Reading) -> None:
     if rejected:
         with box("line"):
             hint(
-                shown(
-                    cb.Message.plural("{n} file is set aside.", "{n} files are set aside.", n=len(rejected))
-                )
+                shown(cb.Message.plural("{n} file is rejected.", "{n} files are rejected.", n=len(rejected)))
             )
             quiet_button(_("Try again"), action(day.measure, list(rejected)))
 
