@@ -153,6 +153,8 @@ def test_adjust_uses_the_samples_since_the_alarm_began(lab):
     routine(lab, [2.6] * 2)
     charts = lab.monitor("wheat")
     assert (len(charts.table), charts.summary["action"]) == (88, "adjust")
+    assert "lab FOLDER adjust wheat" in str(charts)
+    assert "MODEL FILE" not in str(charts)
     assert charts.table["result_id"].tolist() == list(range(1, 89))
     assert not lab.monitor("wheat", until="2025-03-06").table["alarm"].any()
 

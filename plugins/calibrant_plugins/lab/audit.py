@@ -14,6 +14,7 @@ from calibrant_plugins.lab.database import as_json, restored_message
 from calibrant_plugins.lab.entries import WITHDRAWN, Outcome, outcomes_of, scans_of, values_of
 from calibrant_plugins.lab.products import Product, all_settings
 from calibrant_plugins.lab.record import Record, load_checked
+from calibrant_plugins.lab.times import in_brief
 
 _AT_ONCE = 2000  # results that are recomputed together
 
@@ -63,7 +64,7 @@ def _about_result(connection: sqlite3.Connection, result_id: int) -> Iterator[tu
             "Revision {revision} of {sample} at {time}: {result}.",
             revision=entry["revision"],
             sample=entry["sample"],
-            time=entry["time"],
+            time=in_brief(entry["time"]),
             result=joined([*numbers, entry["status"], entry["specification"], entry["source_file"]], COMMAS),
         )
         yield entry["event_id"], entry["settings_id"], description

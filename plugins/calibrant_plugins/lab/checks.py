@@ -3,7 +3,7 @@
 import collections
 import itertools
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -17,7 +17,7 @@ from calibrant_plugins.lab.entries import WITHDRAWN, as_spectra, scans_of
 from calibrant_plugins.lab.products import Product, all_settings
 from calibrant_plugins.lab.record import Record
 from calibrant_plugins.lab.results import find_results, references_of
-from calibrant_plugins.lab.times import When
+from calibrant_plugins.lab.times import When, in_brief
 
 LATEST = 1000  # without dates, this many of the latest results are used
 _FEWEST_AFTER_ONSET = 5  # reference samples; an adjustment needs this many
@@ -86,7 +86,10 @@ def spectra_of(record: Record, product: Product, rows: Rows, labels: Sequence[st
         places += [place for place, scan in usable if scan.x is not None]
     if not places:
         raise cb.CalibrantError("there are no spectra", code="no_spectra")
-    properties = {name: [rows[place][name] for place in places] for name in ("time", "result_id")}
+    properties: dict[str, list[Any]] = {
+        "time": [in_brief(rows[place]["time"]) for place in places],
+        "result_id": [rows[place]["result_id"] for place in places],
+    }
     for target in model.targets:
         values = [references.get((rows[place]["result_id"], target)) for place in places]
         if any(value is not None for value in values):
@@ -133,9 +136,17 @@ def control_charts(record: Record, product: Product, rows: Rows) -> cb.Result:
         return [*latest.details(), *older]
 
     notes = [
-        Text(charts[version].summary["verdict"], cb.Message("Model version {version}:", version=version))
+        Text(part.words, cb.Message("Model version {version}:", version=version))
         for version in reversed(earlier)
+        for part in charts[version].overview
+        if isinstance(part, Verdict)
     ]
+    overview = [
+        part
+        for part in latest.overview
+        if not (isinstance(part, Text) and cb.Message.of(part.words).code == "command_for_files")
+    ]
+    overview += map(Text, _next_steps(product, latest.summary["action"]))
     table = pd.concat([result.table for result in charts.values()], ignore_index=True)
     return attrs.evolve(
         latest,
@@ -145,11 +156,30 @@ def control_charts(record: Record, product: Product, rows: Rows) -> cb.Result:
             version=last,
             extent=latest.subtitle,
         ),
-        overview=[*latest.overview, *notes],
+        overview=[*overview, *notes],
         sections=sections,
         summary=latest.summary | {"product": product.name, "model_version": last},
         table=table.sort_values(["time", "result_id"], ignore_index=True),
     )
+
+
+def _next_steps(product: Product, action: str | None) -> Iterator[str]:
+    name = product.name if product.name.isidentifier() else f'"{product.name}"'
+    if action:
+        yield cb.Message(
+            "To select samples for reference analysis: `calibrant lab FOLDER suggest {product}`", product=name
+        )
+    if action in ("adjust", "transfer"):
+        yield cb.Message(
+            "To adjust the model with the samples since the drift began: "
+            "`calibrant lab FOLDER adjust {product}`",
+            product=name,
+        )
+    if action == "recalibrate":
+        yield cb.Message(
+            "To get the scans for a new calibration: `calibrant lab FOLDER spectra {product} --out new.csv`",
+            product=name,
+        )
 
 
 def _charts_of(record: Record, product: Product, rows: Rows, *, may_be_few: bool) -> cb.Result:
@@ -167,7 +197,7 @@ def _charts_of(record: Record, product: Product, rows: Rows, *, may_be_few: bool
             title=cb.Message("Control charts for {targets}", targets=cb.listing(product.decimals)),
             overview=[verdict],
             summary={"verdict": verdict.words, "alarm": False, "action": None, "alarms": []},
-            table=pd.DataFrame(columns | {"time": [row["time"] for row in rows]}),
+            table=pd.DataFrame(columns | {"time": [in_brief(row["time"]) for row in rows]}),
             table_name="monitoring",
         )
     ids = [row["result_id"] for row in rows]

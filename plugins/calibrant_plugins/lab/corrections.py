@@ -15,6 +15,7 @@ from calibrant_plugins.lab.entries import WITHDRAWN, Entry, Outcome, add_entry, 
 from calibrant_plugins.lab.products import Product, all_settings
 from calibrant_plugins.lab.record import Record
 from calibrant_plugins.lab.results import find_results
+from calibrant_plugins.lab.times import in_brief
 
 
 def required_reason(reason: str) -> str:
@@ -94,9 +95,9 @@ def correct_result(record: Record, result_id: int, reason: str, sample: str | No
             "Result {result_id} was changed from {old_sample} at {old_time} to {sample} at {time}.",
             result_id=result_id,
             old_sample=old.sample,
-            old_time=old.time,
+            old_time=in_brief(old.time),
             sample=new.sample,
-            time=new.time,
+            time=in_brief(new.time),
         )
         event_id = change.add_event(product.name, "correct", description, reason)
         _add_revision(record, change, event_id, product, new)

@@ -381,7 +381,8 @@ class Lab:
         rows = checks.results_in(record, settings, since, until)
         if since is None:
             rows = checks.since_the_alarm(record, settings, rows)
-        span = cb.Message("the results from {first} to {last}", first=rows[0]["time"], last=rows[-1]["time"])
+        first, last = times.in_brief(rows[0]["time"]), times.in_brief(rows[-1]["time"])
+        span = cb.Message("the results from {first} to {last}", first=first, last=last)
         with at(span):
             spectra = checks.as_results(record, settings, checks.without_checks(settings, rows))
             model = cb.adjust(record.model(settings.model_sha256), spectra, report=report, language=language)

@@ -11,7 +11,7 @@ import calibrant as cb
 from calibrant.io import as_ids, as_numbers, ids_of_scans, readings_of
 from calibrant_plugins.lab.entries import WITHDRAWN
 from calibrant_plugins.lab.products import Product, current_products
-from calibrant_plugins.lab.times import as_text
+from calibrant_plugins.lab.times import as_text, in_brief
 
 _REUSED_SHARE = 0.1  # if a larger share of a product's ids occur on several days, its ids are reused
 _RUNNING_DIGITS = 3  # an id that is a number of up to this many digits will probably be used again
@@ -26,7 +26,10 @@ class Candidate:
 
     def __str__(self) -> str:
         return cb.Message(
-            "{result_id} ({sample}, {time})", result_id=self.result_id, sample=self.sample, time=self.time
+            "{result_id} ({sample}, {time})",
+            result_id=self.result_id,
+            sample=self.sample,
+            time=in_brief(self.time),
         )
 
 

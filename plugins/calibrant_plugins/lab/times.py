@@ -28,6 +28,11 @@ def as_text(hours: cb.Floats) -> list[str]:
     return list(np.where(np.isnan(hours), "", texts).tolist())
 
 
+def in_brief(time: str) -> str:
+    """Midnight means that only the date is known."""
+    return time.removesuffix(" 00:00:00")
+
+
 def as_hours(time: str) -> float:
     return float((np.datetime64(time) - np.datetime64("1970-01-01")) / np.timedelta64(1, "h"))
 

@@ -145,7 +145,9 @@ def _rejected(day: _Day, reading: Reading) -> None:
     if rejected:
         with box("line"):
             hint(
-                shown(cb.Message.plural("{n} file is rejected.", "{n} files are rejected.", n=len(rejected)))
+                shown(
+                    cb.Message.plural("{n} file was rejected.", "{n} files were rejected.", n=len(rejected))
+                )
             )
             quiet_button(_("Try again"), action(day.measure, list(rejected)))
 

@@ -190,7 +190,8 @@ class MonitorReport:
             return
         if other_signs := incident.signs[1 : 1 + _MAX_OTHER_SIGNS]:
             yield Table([Message("Other signs of drift")], [[sign] for sign in other_signs])
-        yield from map(Text, _COMMANDS[incident.action])
+        for command in _COMMANDS[incident.action]:  # the code lets a laboratory give its own commands
+            yield Text(Message("{advice}", code="command_for_files", advice=command))
 
     def _moment(self, name: str, point: int) -> Statistic:
         value = self.stream.dates[point] or Message("No. {number}", number=point + 1)
