@@ -272,6 +272,57 @@ def test_corrections_are_new_entries_with_who_and_why(lab):
     assert lab.verify().empty
 
 
+def test_a_mistaken_change_can_be_undone_once(lab, day):
+    lab.measure("wheat", day(1, 3)[0])
+    lab.add_references("wheat", pd.DataFrame({"result_id": [1, 2], "protein": [10.0, 11.0]}))
+    before = lab.results().drop(columns="revision")
+    lab.combine([1, 2], "a slip")
+    lab.withdraw(3, "another slip")
+    for result_id in (2, 3):
+        lab.undo(result_id, "a mistyped number")
+    pd.testing.assert_frame_equal(lab.results().drop(columns="revision"), before)
+    with refused("nothing_to_undo"):
+        lab.undo(1, "again")
+    assert lab.verify().empty
+
+
+def test_the_model_s_pattern_joins_files_only_where_their_spectra_confirm_it(lab):
+    x, y = unrelated(40)
+    names = [f"S{number}_{scan}" for number in range(40) for scan in (1, 2)]
+    write_table(Path("known.csv"), rescanned(x, 2), samples=names, protein=np.repeat(y, 2))
+    lab.add_product(
+        "wheat", cb.run("pls", cb.read("known.csv", id_pattern=r"(.+)_\d+$"), target="protein").model
+    )
+    x = rescanned(unrelated(3, 1)[0], 2)
+    for name, row in [("LOT_1", 0), ("LOT_2", 2), ("A_1", 4), ("A_2", 5)]:
+        lab.measure("wheat", one_scan(f"{name}.csv", x[row]))
+    assert lab.results()[["sample", "n_scans"]].to_numpy().tolist() == [["LOT_1", 1], ["LOT_2", 1], ["A", 2]]
+
+
+def test_an_export_with_fewer_decimals_is_no_new_scan_but_a_rescan_is(lab):
+    x = unrelated(3, 1)[0]
+    for values, n_new in (
+        (x.round(7), 3),
+        (x.round(6), 0),
+        (x.round(4), 0),
+        (rescanned(x, 1, noise=1e-4).round(4), 3),
+    ):
+        assert len(lab.measure("wheat", write_table(Path("day.csv"), values))) == n_new
+
+
+def test_an_hourly_check_sample_gives_a_result_each_time(lab):
+    lab.add_product("wheat", check="QC")
+    times = [f"2025-03-03 {time}" for time in ("10.00.00", "10.02.00", "11.00.00")]
+    new = lab.measure("wheat", spectra_of(rescanned(unrelated(1, 1)[0], 3), samples=["QC"] * 3, time=times))
+    assert (new["n_scans"].tolist(), new["time"].dt.hour.tolist()) == ([2, 1], [10, 11])
+
+
+def test_sample_numbers_are_not_offered_as_replicates(lab, day):
+    with cb.collect_warnings() as warnings:
+        lab.measure("wheat", day(1, 3, ids=["F-101", "F-102", "F-103"])[0])
+    assert not warnings
+
+
 def test_the_database_refuses_changes_and_a_later_schema_is_refused(lab, day):
     lab.measure("wheat", day(1)[0])
     with closing(sqlite3.connect(lab.folder / "laboratory.sqlite")) as connection:
@@ -389,5 +440,6 @@ def test_the_commands_report_failure_by_their_exit_code(lab, day, cli):
     assert lab.history()["user"].iloc[-2] == "qa"
     assert "at most 12" in cli("lab", "lab", "products").stdout
     cli("lab", "lab", "verify")
+    assert says(cli("lab", "mistyped", "verify", fails=True).messages[0], "no_laboratory")
     tamper(lab, "UPDATE predictions SET value = 1")
     assert cli("lab", "lab", "verify", fails=True).exit_code == 3

@@ -104,7 +104,7 @@ def test_a_retest_is_averaged_but_a_table_that_is_added_again_is_not(two_days):
     assert add(11.0) == (11.2, "")
     assert add(17.5) == (11.2, "duplicates_disagree")
     assert add(12.0, replace="a typing error") == (12, "")
-    assert add(11.0, 11.4) == (12, "")
+    assert add(11.0, 11.4) == (12, "value_withdrawn")
     two_days.withdraw(1, "the wrong flask", target="protein")
     assert two_days.results()["protein_reference"].isna().all()
     reasons = two_days.history(result_id=1)["reason"].tolist()
@@ -132,6 +132,74 @@ def test_a_withdrawn_result_leaves_its_id_to_the_rescan_of_that_day(lab, day):
     assert ids(lab.add_references("wheat", pd.DataFrame({"sample": ["S1"], "protein": 11.0}))) == [2]
 
 
+@pytest.mark.parametrize(
+    ("dates", "options", "expected"),
+    [
+        ({"Date": "2025-03-04", "NIR date": "2025-03-03"}, {}, 1),
+        ({"Date": "2025-03-03", "Report date": "2025-03-04"}, {}, 1),
+        ({"Date": "2025-03-04", "Sampling date": "2025-03-03"}, {}, 0),
+        ({"Analysis date": "2025-03-04"}, {}, 0),
+        ({"Analysis date": "2025-03-04"}, {"time": "analysis date"}, 11),
+        ({"Date": "04.03.2025 09.00.00"}, {}, 11),
+    ],
+)
+def test_only_the_day_of_the_scan_tells_ids_apart(two_days, dates, options, expected):
+    table = pd.DataFrame({"sample": [1], **dates, "protein": 11.0})
+    assert ids(two_days.add_references("wheat", table, **options)) == [expected]
+
+
+def test_a_unique_id_needs_no_date_among_ids_that_recur(two_days, day):
+    two_days.measure("wheat", day(3, 2, ids=["F-101", "F-102"])[0], time="2025-03-04")
+    table = pd.DataFrame({"sample": ["F-101", "f102"], "date": "2025-03-09", "protein": 11.0})
+    rows = two_days.add_references("wheat", table)
+    assert ids(rows) == [23, 0]
+    assert said(rows["reason"], "no_result", sample="F-102")
+
+
+@pytest.mark.parametrize(("names", "expected"), [(("Wheat", "soy"), [10.0]), (("Monday", "Tuesday"), [])])
+def test_the_sheets_of_a_workbook_are_not_averaged(two_days, names, expected):
+    with pd.ExcelWriter("lab.xlsx") as workbook:
+        for name, value in zip(names, (10.0, 11.0), strict=True):
+            pd.DataFrame({"sample": [12], "protein": value}).to_excel(workbook, sheet_name=name, index=False)
+    two_days.add_references("wheat", "lab.xlsx")
+    assert two_days.results()["protein_reference"].dropna().tolist() == expected
+
+
+def test_a_product_without_a_model_is_excluded_too(two_days):
+    table = pd.DataFrame({"sample": [11, 12], "Product": ["wheat", "soy meal"], "protein": 11.0})
+    assert codes(two_days.add_references("wheat", table)) == ["", "other_product"]
+
+
+def test_a_row_counter_is_not_taken_for_the_ids(two_days):
+    Path("lab.csv").write_text(
+        "No., Cup, Date, 粗蛋白\n1, 4, 2025-03-03, 10.5\n2, 5, 2025-03-03, 11.5\n", "utf-8"
+    )
+    with refused("ambiguous_id_column", other="Cup"):
+        two_days.add_references("wheat", "lab.csv", columns={"protein": "粗蛋白"})
+    assert ids(
+        two_days.add_references("wheat", "lab.csv", columns={"protein": "粗蛋白"}, id_column="Cup")
+    ) == [4, 5]
+
+
+def test_a_value_in_another_unit_is_not_stored(two_days):
+    rows = two_days.add_references("wheat", pd.DataFrame({"result_id": [1, 2], "protein": [115.0, 19.0]}))
+    assert codes(rows) == ["implausible_value", ""]
+
+
+def test_reference_values_follow_a_corrected_id_and_its_undoing(lab, day):
+    lab.measure("wheat", day(1, 2, ids=["AB", "CD"])[0])
+    table = pd.DataFrame({"sample": ["AB", "CD"], "protein": [10.0, 11.0]})
+    lab.add_references("wheat", table)
+    for result_id, sample in ((1, "CD"), (2, "AB")):
+        with warned("references_withdrawn"):
+            lab.correct(result_id, "swapped", sample=sample)
+    lab.add_references("wheat", table)
+    assert lab.results()["protein_reference"].tolist() == [11, 10]
+    for result_id in (1, 2):
+        lab.undo(result_id, "they were right")
+    assert lab.results()[["sample", "protein_reference"]].to_numpy().tolist() == [["AB", 10], ["CD", 11]]
+
+
 def routine(lab, biases, n=10, check_drift=0.0):
     """A day for each bias, with ids from 1, two scans of each sample, and a check sample."""
     check = unrelated(1, 99)[0]
@@ -150,6 +218,8 @@ def test_adjust_uses_the_samples_since_the_alarm_began(lab):
     routine(lab, [0] * 6)
     assert not lab.monitor("wheat").table["alarm"].any()
     assert lab.validate("wheat").metrics["rmsep"].item() < 0.14
+    with warned("not_adjusted"):
+        assert lab.adjust("wheat") == 1
     routine(lab, [2.6] * 2)
     charts = lab.monitor("wheat")
     assert (len(charts.table), charts.summary["action"]) == (88, "adjust")

@@ -95,11 +95,13 @@ def test_a_file_is_not_measured_while_it_is_open_or_ends_within_a_line(lab, inbo
 
 def test_a_table_that_grows_gives_each_row_once(lab, inbox):
     x, ids = unrelated(6, 1)[0], numbered(6)
-    with watched(lab, wait=60):
+    with watched(lab, keep=True, wait=0.1):
         for n in (2, 5, 6):
             write_table(inbox / "today.csv", x[:n], samples=ids[:n])
             until(lambda n=n: len(delivered("lab/outbox")) >= n)
+    lab.watch(keep=True, once=True)
     assert delivered("lab/outbox")["sample"].tolist() == ids
+    assert (inbox / "today.csv").exists()
 
 
 def test_a_share_that_is_away_delays_the_results_and_loses_none(lab, day):

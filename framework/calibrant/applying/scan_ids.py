@@ -152,7 +152,13 @@ def _suggest_a_pattern(names: Sequence[str]) -> None:
         ids = [found or name for name, found in zip(names, ids_in(names, pattern), strict=True)]
         sizes = collections.Counter(ids)
         joins_different_stems = len(set(zip(ids, stems, strict=True))) > len(sizes)
-        if len(sizes) < fewest and not joins_different_stems and max(sizes.values()) <= MOST_SCANS:
+        # F-101, F-102 and F-103 are samples, because no sample has 101 scans.
+        numbers = [re.search(r"\d*$", name.removeprefix(ids[0])[-9:]) for name in names]
+        are_sample_numbers = len(sizes) == 1 and all(
+            found and int(found[0] or 0) > MOST_SCANS for found in numbers
+        )
+        is_plausible = not (joins_different_stems or are_sample_numbers)
+        if len(sizes) < fewest and is_plausible and max(sizes.values()) <= MOST_SCANS:
             sample = sizes.most_common(1)[0][0]
             example = [name for name, sample_id in zip(names, ids, strict=True) if sample_id == sample]
             best, fewest = (pattern, example), len(sizes)

@@ -15,6 +15,8 @@ _CHINESE = re.compile(r"(\d+)年(\d+)月(\d+)日")
 _CHINESE_HALF_DAY = re.compile(r"([上下])午\s*([\d:]+)")
 _WITHOUT_SEPARATORS = re.compile(r"(\d{5,8})(?:[T _-]?(\d\d):?(\d\d):?(\d\d)?)?")
 _CHINESE_CLOCK = re.compile(r"(\d+)[时点](\d+)分(?:(\d+)秒)?")
+# The time in "31.01.2025 14.05.00", as it is written in Finland or in the name of a file.
+_CLOCK_WITHOUT_COLONS = re.compile(r"(\d+[./-]\d+[./-]\d+)[ T_]+(\d\d?)[.-](\d\d)(?:[.-](\d\d))?")
 _OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|[+-]\d\d:?\d\d|\(?(GMT|UTC)([+-][\d:]+)?\)?)$")
 # Only complete dates are parsed, because pandas would invent the missing parts of an incomplete one.
 _WHOLE_DATE = r"\d{4}\D\d\d?\D\d|\d\W*[^\W\d]{3}.*\d|[^\W\d]{3}\W*\d+\D+\d\d"
@@ -75,6 +77,9 @@ def span_of(hours: Floats) -> float:
 
 
 def _tidied(label: str) -> str:
+    if found := _CLOCK_WITHOUT_COLONS.fullmatch(label.strip()):
+        date, *clock = found.groups()
+        return f"{date} {':'.join(filter(None, clock))}"
     label = _CHINESE.sub(r"\1-\2-\3 ", label)
     label = _CHINESE_CLOCK.sub(lambda found: ":".join(filter(None, found.groups())), label)
     label = _CHINESE_HALF_DAY.sub(lambda found: f"{found[2]} {'AM' if found[1] == '上' else 'PM'}", label)

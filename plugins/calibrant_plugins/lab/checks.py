@@ -238,6 +238,18 @@ def _start_of_step(residuals: cb.Floats) -> int:
     return int(places[first]) if abs(after.mean() - before.mean()) > _CLEAR_STEP * error else 0
 
 
+def is_unchanged(old: cb.Model, adjusted: cb.Model) -> bool:
+    """Whether an adjustment left the predictions, the intervals and the outlier limits as they were."""
+    neutral = {"slope": 1, "intercept": 0, "spectrum_sd": 0, "widening": 1}
+    for before, after in zip(old.calibrations, adjusted.calibrations, strict=True):
+        if before.limits and after.limits and before.limits.domains is not after.limits.domains:
+            return False
+        corrections = after.transfers[-1].metrics.values() if after is not before else ()
+        if any(metrics[name] != value for metrics in corrections for name, value in neutral.items()):
+            return False
+    return True
+
+
 def suggestions(record: Record, product: Product, rows: Rows, n: int) -> pd.DataFrame:
     """A sheet to fill in, of the most useful results that have no reference value yet."""
     with record.reading() as connection:

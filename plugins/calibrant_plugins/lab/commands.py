@@ -53,7 +53,14 @@ def _subcommand(command: Callable[..., None]) -> click.Command:
 def _lab() -> "Lab":
     context = click.get_current_context()
     assert context.parent
-    return cb.Lab(context.parent.params["folder"], context.meta["calibrant.lab.user"])
+    folder = context.parent.params["folder"]
+    if not folder.is_dir() and context.command.name not in ("add-product", "watch"):  # it may be mistyped
+        raise cb.CalibrantError(
+            "there is no laboratory in {folder}. To create one, use `add-product`",
+            code="no_laboratory",
+            folder=folder,
+        )
+    return cb.Lab(folder, context.meta["calibrant.lab.user"])
 
 
 def _write(table: "pd.DataFrame", out: Path | None) -> None:
@@ -61,6 +68,13 @@ def _write(table: "pd.DataFrame", out: Path | None) -> None:
     from calibrant_plugins.lab.results import as_printed
 
     write_csv(*as_printed(table), out)
+
+
+def _write_messages(table: "pd.DataFrame", out: Path | None) -> None:
+    """Write a table that is for people to read, so that its messages are in their language."""
+    from calibrant.messages import translated
+
+    _write(table.map(lambda cell: translated(cell) if isinstance(cell, cb.Message) else cell), out)
 
 
 def _claim(out: Path | None, *inputs: str, may_be_workbook: bool = False) -> None:
@@ -191,6 +205,13 @@ def measure(product: str, files: tuple[str, ...], time: str | None, out: Path | 
 @click.option(
     "--replace", metavar="REASON", help="Replace the stored values of these results, for this reason."
 )
+@click.option(
+    "--columns",
+    multiple=True,
+    metavar="TARGET=TITLE",
+    help="The title of a target's column, if it is not the target's name. Repeat it for each target.",
+)
+@click.option("--time", metavar="TITLE", help="The column with the day of the scan, or `none`.")
 @click.option("--sheet", help="The sheet to read from a workbook.")
 @click.option("--id-column", help="The title of the column of sample ids.")
 @click.option("--decimal", help="The decimal mark: a point (.) or a comma (,).")
@@ -198,15 +219,24 @@ def measure(product: str, files: tuple[str, ...], time: str | None, out: Path | 
 @click.option("--missing", multiple=True, help="A code for a missing value, such as -999.")
 @options.out_file
 def add_references(
-    product: str, tables: tuple[str, ...], replace: str | None, out: Path | None, **reading: Any
+    product: str,
+    tables: tuple[str, ...],
+    columns: tuple[str, ...],
+    replace: str | None,
+    out: Path | None,
+    **reading: Any,
 ) -> None:
-    """Store reference values, and list each row with its result or the reason that it has none."""
+    """Store reference values.
+
+    Each row is listed with its result, or the reason that it has none.
+    """
     from calibrant.cli.output import say
 
     _claim(out, *tables)
     given = {name: value for name, value in reading.items() if value}
-    rows = _lab().add_references(product, tables, replace=replace, **given)
-    _write(rows, out)
+    titles = {target: title for target, _, title in (text.partition("=") for text in columns)}
+    rows = _lab().add_references(product, tables, columns=titles, replace=replace, **given)
+    _write_messages(rows.astype(object), out)
     matched = cb.Message(
         "{n_matched} of {n_rows} rows were matched to a result.",
         n_matched=rows["result_id"].count(),
@@ -258,11 +288,20 @@ def combine(**arguments: Any) -> None:
     _show_last_change()
 
 
+@_subcommand
+@_result_id
+@_required_reason
+def undo(**arguments: Any) -> None:
+    """Reverse the last withdraw, correct or combine of a result."""
+    _lab().undo(**arguments)
+    _show_last_change()
+
+
 def _show_last_change(*actions: str) -> None:
     from calibrant.cli.output import show
 
     history = _lab().history()
-    actions = actions or ("withdraw", "withdraw_reference", "correct", "combine")
+    actions = actions or ("withdraw", "withdraw_reference", "correct", "combine", "undo")
     show(history["description"][history["action"].isin(actions)].iloc[-1])
 
 
@@ -300,12 +339,13 @@ def adjust(product: str, report: Path | None, **arguments: Any) -> None:
     from calibrant.messages import current_language
 
     laboratory = _lab()
-    laboratory.model(product)  # an unknown name must not become part of a path
+    before = laboratory.model(product)  # this refuses an unknown name before it becomes part of a path
     report = (
         report or laboratory.folder / "reports" / f"{product}-{datetime.datetime.now():%Y%m%d-%H%M%S}.html"
     )
     laboratory.adjust(product, report=report, language=current_language(), **arguments)
-    _show_last_change("adjust")
+    if laboratory.model(product).sha256 != before.sha256:
+        _show_last_change("adjust")
     show(cb.Message("Saved {file}", file=report))
 
 
@@ -367,7 +407,7 @@ def spectra(out: Path, **arguments: Any) -> None:
 def history(out: Path | None, **arguments: Any) -> None:
     """List who changed what, when and why, as CSV."""
     _claim(out)
-    _write(_lab().history(**arguments), out)
+    _write_messages(_lab().history(**arguments), out)
 
 
 @_subcommand
@@ -379,7 +419,7 @@ def verify(out: Path | None) -> None:
     _claim(out)
     problems = _lab().verify()
     if out or len(problems):
-        _write(problems, out)
+        _write_messages(problems.astype(object), out)
     if problems.empty:
         say(cb.Message("All stored results are reproduced by their scans and models."))
         return
@@ -407,7 +447,8 @@ def backup(destination: Path) -> None:
     metavar="SECONDS",
     help="How long a file must be unchanged before it is removed from the inbox or rejected.",
 )
-@click.option("--once", is_flag=True, help="Stop when the inbox has been emptied.")
+@click.option("--keep", is_flag=True, help="Leave the files in the inbox, as for a table that keeps growing.")
+@click.option("--once", is_flag=True, help="Stop when all files have been measured.")
 def watch(**arguments: Any) -> None:
     """Measure the files that appear in inbox/PRODUCT, and write their results to the outbox."""
     from calibrant.cli.output import say

@@ -101,6 +101,20 @@ def correct_result(record: Record, result_id: int, reason: str, sample: str | No
         )
         event_id = change.add_event(product.name, "correct", description, reason)
         _add_revision(record, change, event_id, product, new)
+        if (new.sample, new.time[:10]) != (old.sample, old.time[:10]):
+            withdrawn = change.connection.execute(
+                "INSERT INTO withdrawn_references SELECT reference_id, ? FROM current_references "
+                "WHERE result_id = ?",
+                [event_id, old.result_id],
+            )
+            if withdrawn.rowcount:
+                cb.warn(
+                    "The reference values of this result were withdrawn, because they were for {sample} at "
+                    "{time}. Add the table again.",
+                    code="references_withdrawn",
+                    sample=old.sample,
+                    time=in_brief(old.time),
+                )
 
 
 def combine_results(record: Record, result_ids: Sequence[int], reason: str, sample: str | None) -> None:
@@ -135,3 +149,47 @@ def combine_results(record: Record, result_ids: Sequence[int], reason: str, samp
                 "SELECT ?, file_id, ?, target, value FROM current_references WHERE result_id = ?",
                 [event_id, combined.result_id, entry.result_id],
             )
+
+
+def undo(record: Record, result_id: int, reason: str) -> None:
+    """Give every result of the last change its revision and its reference values from before that."""
+    result_id = checked("result_id", result_id, cb.Count)
+    with record.changing() as change:
+        connection = change.connection
+        changed = connection.execute(
+            "SELECT results.* FROM results JOIN events USING (event_id) WHERE action IN ('withdraw', "
+            "'correct', 'combine') AND event_id = (SELECT max(event_id) FROM results WHERE result_id = ?)",
+            [result_id],
+        ).fetchall()
+        latest = find_results(connection, result_ids=[row["result_id"] for row in changed])
+        if {row["event_id"] for row in latest} != {changed[0]["event_id"] if changed else None}:
+            raise cb.CalibrantError(
+                "result {result_id} has no change that can be undone",
+                code="nothing_to_undo",
+                result_id=result_id,
+            )
+        results = cb.listing(row["result_id"] for row in changed)
+        description = cb.Message("The last change to these results was undone: {results}.", results=results)
+        event_id = change.add_event(changed[0]["product"], "undo", description, reason)
+        settings = all_settings(connection)
+        for row in changed:
+            earlier = connection.execute(
+                "SELECT * FROM results WHERE result_id = ? AND revision = ?",
+                [row["result_id"], row["revision"] - 1],
+            ).fetchone()
+            entry = attrs.evolve(Entry.of(connection, earlier), for_outbox=bool(row["for_outbox"]))
+            _add_revision(record, change, event_id, settings[earlier["settings_id"]], entry)
+        events = {"undo": event_id, "undone": changed[0]["event_id"], "result_id": result_id}
+        # Values that arrived after a correction were for the corrected id.
+        connection.execute(
+            "INSERT INTO withdrawn_references SELECT reference_id, :undo FROM current_references WHERE "
+            "event_id = :undone OR (event_id > :undone AND result_id = :result_id AND "
+            "(SELECT action FROM events WHERE event_id = :undone) = 'correct')",
+            events,
+        )
+        connection.execute(
+            "INSERT INTO reference_values (event_id, file_id, result_id, target, value) "
+            "SELECT :undo, file_id, result_id, target, value FROM reference_values "
+            "JOIN withdrawn_references USING (reference_id) WHERE withdrawn_references.event_id = :undone",
+            events,
+        )

@@ -155,10 +155,11 @@ class Lab:
         """
         record, settings = self._record, self._product(product)
         lot = read_lot(record, settings, files, times.now() if time is None else times.parsed("time", time))
-        result_ids = store_lot(record, lot)
-        for path in {new.scan.file.path for _, scans in lot.samples for new in scans}:
-            if path:
-                rejected.clear(record, settings.name, path)
+        paths = {new.scan.file.path for _, scans in lot.samples for new in scans}
+        retried = [path for path in paths if path and rejected.is_copy(record, settings.name, path)]
+        result_ids = store_lot(record, lot, for_outbox=bool(retried))  # they may have come from the inbox
+        for path in retried:
+            rejected.remove(path)
         for path, problem in lot.rejected.items():
             if path.is_file():
                 rejected.keep_rejected(record, settings.name, path, problem)
@@ -191,7 +192,13 @@ class Lab:
         return rejected.rejected_files(self._record, self._product(product).name)
 
     def add_references(
-        self, product: str, table: Tables, *, replace: str | None = None, **options: Any
+        self,
+        product: str,
+        table: Tables,
+        *,
+        columns: Mapping[str, str] | None = None,
+        replace: str | None = None,
+        **options: Any,
     ) -> pd.DataFrame:
         """Store reference values with the results that they belong to.
 
@@ -201,8 +208,10 @@ class Lab:
         Args:
             product: the name of the product.
             table: a DataFrame, or one or several files, with a column for any of the targets.
+            columns: the title of a target's column, if that is not the name of the target.
             replace: a reason. The values then replace those that are stored for the same results.
-            **options: reading options, such as `sheet`, `id_column`, `decimal` and `missing`.
+            **options: reading options, such as `sheet`, `id_column`, `decimal` and `missing`. `time` names
+                the column with the day of the scan.
 
         Returns:
             The rows of the table, each with its `result_id` or the `reason` that it has none. A row with a
@@ -212,7 +221,9 @@ class Lab:
             CalibrantError: if the table cannot be read, or has no ids or no column of any target.
         """
         reason = None if replace is None else corrections.required_reason(replace)
-        return references.add_references(self._record, self._product(product), table, reason, options)
+        return references.add_references(
+            self._record, self._product(product), table, reason, columns, **options
+        )
 
     def results(
         self,
@@ -279,6 +290,8 @@ class Lab:
     ) -> None:
         """Correct the sample id or the time of a result, by adding a revision.
 
+        With another id or another day, its reference values are withdrawn, as they were for the old one.
+
         Args:
             result_id: the result.
             reason: why it is corrected.
@@ -308,6 +321,18 @@ class Lab:
             CalibrantError: if there is no reason, or the results are not of one product and model version.
         """
         corrections.combine_results(self._record, result_ids, corrections.required_reason(reason), sample)
+
+    def undo(self, result_id: int, reason: str) -> None:
+        """Reverse the last `withdraw`, `correct` or `combine` of a result, by adding further revisions.
+
+        Args:
+            result_id: the result, or any of those that were combined.
+            reason: why the change is reversed.
+
+        Raises:
+            CalibrantError: if there is no reason, or no such change is the last one of its results.
+        """
+        corrections.undo(self._record, result_id, corrections.required_reason(reason))
 
     def spectra(self, product: str, since: When | None = None, until: When | None = None) -> cb.Spectra:
         """Give the stored scans with their reference values, as for a new calibration.
@@ -372,7 +397,7 @@ class Lab:
             language: the language of the report, `en` or `zh`.
 
         Returns:
-            The new version of the model.
+            The version that is now in use. It is not new if the samples show that nothing needs correcting.
 
         Raises:
             CalibrantError: if fewer than 5 of these results have a usable reference value.
@@ -386,6 +411,9 @@ class Lab:
         with at(span):
             spectra = checks.as_results(record, settings, checks.without_checks(settings, rows))
             model = cb.adjust(record.model(settings.model_sha256), spectra, report=report, language=language)
+        if checks.is_unchanged(record.model(settings.model_sha256), model):
+            cb.warn("No correction is justified, so the model version stays in use.", code="not_adjusted")
+            return settings.model_version
         words = joined(
             [cb.Message("It was adjusted with {results}.", results=span), model.provenance.history[-1].words]
         )
@@ -480,6 +508,7 @@ class Lab:
         outbox: PathLike | None = None,
         *,
         wait: float = 5,
+        keep: bool = False,
         once: bool = False,
         stop: threading.Event | None = None,
         log: Callable[[str], None] = print,
@@ -491,7 +520,8 @@ class Lab:
             outbox: the folder for the results, likewise.
             wait: the seconds without a change after which a file is removed from the inbox, and rejected if
                 it cannot be read.
-            once: return when the inbox has been emptied.
+            keep: leave the files in the inbox, as an instrument needs that adds rows to one file.
+            once: return when all files have been measured.
             stop: return when this event is set.
             log: a function that receives a message for each result and each problem.
 
@@ -507,7 +537,7 @@ class Lab:
             raise cb.CalibrantError(
                 "the inbox must not contain the outbox or the laboratory's folder", code="inbox_too_wide"
             )
-        watcher = Watcher(self._record, watched, written, checked("wait", wait, cb.Positive), log)
+        watcher = Watcher(self._record, watched, written, checked("wait", wait, cb.Positive), keep, log)
         watcher.run(stop or threading.Event(), once=once)
 
 

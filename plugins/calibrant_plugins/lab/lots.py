@@ -1,6 +1,8 @@
 """A lot: the scans that are measured together, as they were read and before they are stored."""
 
 import hashlib
+import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,9 @@ from calibrant_plugins.lab.database import as_json
 from calibrant_plugins.lab.entries import FLOAT
 from calibrant_plugins.lab.products import Product
 from calibrant_plugins.lab.record import Original, Record
-from calibrant_plugins.lab.times import own_times
+from calibrant_plugins.lab.times import as_hours, own_times
+
+_PAUSE = 0.25  # hours between two measurements of the check sample
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -25,11 +29,13 @@ class NewScan:
 
     Attributes:
         digest: equal for the same scan in another file, as when the instrument adds rows to its table.
+        label: the same without its values, which another export may have rounded.
         original: its file; None if it was in memory.
     """
 
     scan: Scan
     digest: bytes
+    label: bytes
     time: str
     own_columns: dict[str, Any]
     original: Original | None
@@ -86,15 +92,47 @@ def read_lot(
     described = zip(scans, own_ids, own_times(table, time), _values(scans), _own_columns(files), strict=True)
     for scan, own_id, own_time, values, columns in described:
         digest = hashlib.sha256(as_json([product.name, own_id, own_time]).encode() + values).digest()
+        label = hashlib.sha256(as_json([product.name, scan.name, own_time]).encode()).digest()[:16]
         if scan.problem and scan.file.path:
             scan.problem = _without_path(scan.problem, scan.file.path)
         original = originals[scan.file]
         new.append(
-            NewScan(scan=scan, digest=digest, time=own_time or time, own_columns=columns, original=original)
+            NewScan(
+                scan=scan,
+                digest=digest,
+                label=label,
+                time=own_time or time,
+                own_columns=columns,
+                original=original,
+            )
         )
     members = ([new[place] for place in places] for places in table.results.members())
-    samples = list(zip(table.names.tolist(), members, strict=True))
+    samples = [
+        (_confirmed_id(sample, of_result, product, model), of_result)
+        for sample, of_sample in zip(table.names.tolist(), members, strict=True)
+        for of_result in (_measurements(of_sample) if product.is_check(sample) else [of_sample])
+    ]
     return Lot(product=product, samples=samples, rejected=rejected, copies=copies)
+
+
+def _confirmed_id(sample: str, scans: Sequence[NewScan], product: Product, model: cb.Model) -> str:
+    """A single scan cannot confirm the model's pattern, so LOT_1 keeps its name until a replicate arrives."""
+    name, pattern = scans[0].scan.name, model.provenance.id_pattern
+    if pattern and len(scans) == 1 and "id_pattern" not in product.options and id_in(name, pattern) == sample:
+        return name
+    return sample
+
+
+def id_in(name: str, pattern: str) -> str:
+    found = re.search(pattern, name)
+    return (found and found[1]) or name
+
+
+def _measurements(scans: Sequence[NewScan]) -> list[list[NewScan]]:
+    """Divide the scans of a check sample at each pause, as it may be measured every hour."""
+    ordered = sorted(scans, key=lambda scan: scan.time)
+    pauses = np.flatnonzero(np.diff([as_hours(scan.time) for scan in ordered]) > _PAUSE) + 1
+    return [ordered[start:stop] for start, stop in itertools.pairwise([0, *pauses.tolist(), len(ordered)])]
 
 
 def _without_path(problem: str, path: Path) -> cb.Message:

@@ -1,6 +1,8 @@
 """Finding the result that each row of a reference table belongs to. A doubtful row is never assigned."""
 
 import collections
+import functools
+import re
 import sqlite3
 from collections.abc import Sequence
 
@@ -13,7 +15,7 @@ from calibrant_plugins.lab.entries import WITHDRAWN
 from calibrant_plugins.lab.products import Product, current_products
 from calibrant_plugins.lab.times import as_text, in_brief
 
-_REUSED_SHARE = 0.1  # if a larger share of a product's ids occur on several days, its ids are reused
+_REUSED_SHARE = 0.1  # if a larger share of the ids of one form occur on several days, they are reused
 _RUNNING_DIGITS = 3  # an id that is a number of up to this many digits will probably be used again
 
 
@@ -42,13 +44,15 @@ class Matcher:
     """The results of one product.
 
     Attributes:
-        reuses_ids: whether its ids recur, so that a row's date must be the day of the scan. Otherwise the
-            date may be that of sampling or of the reference analysis.
+        reused_forms: the forms of id that recur from day to day, such as `A#` for A1 to A12. The date of such
+            a row must be the day of the scan. For another id, it may be that of sampling or of the analysis.
+        other_products: the names of the laboratory's other products, in lower case.
     """
 
+    product: Product
     by_id: dict[int, Candidate]
     by_sample: dict[str, list[Candidate]]
-    reuses_ids: bool
+    reused_forms: set[str]
     other_products: set[str]
 
     @classmethod
@@ -61,42 +65,56 @@ class Matcher:
         by_sample = collections.defaultdict(list)
         for result in by_id.values():
             by_sample[result.sample].append(result)
-        n_recurring = sum(
-            results[0].time[:10] != results[-1].time[:10] and not product.is_check(sample)
-            for sample, results in by_sample.items()
+        n_ids = collections.Counter(map(_form_of, by_sample))
+        n_recurring = collections.Counter(
+            _form_of(sample) for sample, results in by_sample.items() if _n_days(results) > 1
         )
+        reused = {form for form, count in n_recurring.items() if count > _REUSED_SHARE * n_ids[form]}
         others = {name.casefold() for name in current_products(connection) if name != product.name}
-        return cls(by_id, dict(by_sample), n_recurring > _REUSED_SHARE * len(by_sample), others)
+        return cls(product, by_id, dict(by_sample), reused, others)
 
-    @property
+    @functools.cached_property
     def samples(self) -> cb.Texts:
         return np.array(list(self.by_sample), dtype=str)
 
     def match(self, ids: cb.Texts, result_ids: cb.Texts, dates: Sequence[cb.Texts]) -> list[Match]:
         """Match rows by their `result_ids` where they have one, and otherwise by their `ids` and a date.
 
-        Each column of `dates` is read in every plausible way. The readings that match most rows must agree.
+        Each column of `dates` is read in the ways that match most rows. All of these must agree.
         """
-        samples = self.samples
-        ids = as_ids(ids, samples)
+        samples = [self._as_stored(name) for name in as_ids(ids, self.samples).tolist()]
         # The row for S12 fits the results S12_1 and S12_2.
         by_stem: dict[str, list[Candidate]] = collections.defaultdict(list)
-        if not set(ids.tolist()) <= self.by_sample.keys():
-            for sample, stem in zip(samples.tolist(), ids_of_scans(samples, ids).tolist(), strict=True):
+        if not set(samples) <= {"", *self.by_sample}:
+            stems = ids_of_scans(self.samples, np.array(samples, dtype=str)).tolist()
+            for sample, stem in zip(self.by_sample, stems, strict=True):
                 by_stem[stem] += self.by_sample[sample]
-        readings = [times for column in dates for times in _readings(column)] or [[""] * len(ids)]
-        attempts = [
-            [
+
+        def attempt(times: Sequence[str | None]) -> list[Match]:
+            return [
                 self._by_result_id(result_id, sample)
                 if result_id
                 else self._by_sample(sample, self.by_sample.get(sample) or by_stem[sample], time)
-                for sample, result_id, time in zip(ids.tolist(), result_ids.tolist(), times, strict=True)
+                for sample, result_id, time in zip(samples, result_ids.tolist(), times, strict=True)
             ]
-            for times in readings
-        ]
-        counts = [sum(isinstance(match, Candidate) for match in matches) for matches in attempts]
-        best = [matches for matches, count in zip(attempts, counts, strict=True) if count == max(counts)]
-        return [_agreed(of_row) for of_row in zip(*best, strict=True)]
+
+        best = []
+        for column in dates:
+            attempts = [attempt(times) for times in _readings(column)]
+            counts = [sum(isinstance(match, Candidate) for match in matches) for matches in attempts]
+            best += [matches for matches, count in zip(attempts, counts, strict=True) if count == max(counts)]
+        return [_agreed(of_row) for of_row in zip(*best or [attempt([""] * len(ids))], strict=True)]
+
+    def _as_stored(self, name: str) -> str:
+        """A row may have a scan's full name, or the number 7 written as 7.0."""
+        pattern = self.product.options.get("id_pattern")
+        found = re.search(pattern, name) if pattern else None
+        spellings = (name, name.removesuffix(".0"), found[1] if found else name)
+        return next((spelling for spelling in spellings if spelling in self.by_sample), name)
+
+    @functools.cached_property
+    def _by_loose_spelling(self) -> dict[str, str]:
+        return {_loosely(sample): sample for sample in self.by_sample}
 
     def _by_result_id(self, text: str, sample: str) -> Match:
         [number] = as_numbers(np.array([text]))
@@ -119,14 +137,19 @@ class Matcher:
         """`time` is empty if the row has none, and None if it cannot be read."""
         if not sample:
             return cb.Message("the row has no sample id", code="no_id")
+        if not results and (similar := self._by_loose_spelling.get(_loosely(sample))):
+            return cb.Message(
+                "no result has this id, but one has {sample!r}", code="no_result", sample=similar
+            )
         if not results:
             return cb.Message("no result has this id", code="no_result")
         is_running_number = sample.isdigit() and len(sample) <= _RUNNING_DIGITS
-        if time != "" and (len(results) > 1 or self.reuses_ids or is_running_number):
+        recurs = is_running_number or _n_days(results) > 1 or _form_of(sample) in self.reused_forms
+        if time != "" and (recurs or len(_usable(results)) > 1):
             if time is None:
                 return cb.Message("the date cannot be read", code="not_a_date")
             of_day = [result for result in results if result.time[:10] == time[:10]]
-            if not of_day and (len(results) == 1 or len(_usable(results)) > 1 or self.reuses_ids):
+            if not of_day and recurs:
                 return cb.Message(
                     "no result with this id is from {date}. Give the date of the scan, or one of these as "
                     "`result_id`: {results}",
@@ -136,7 +159,7 @@ class Matcher:
                 )
             of_minute = [result for result in of_day if result.time[:16] == time[:16]]
             results = (of_minute if not time.endswith("00:00:00") else []) or of_day or results
-        if len({result.time[:10] for result in results}) == 1:  # a scan that failed was repeated that day
+        if _n_days(results) == 1:  # a scan that failed was repeated that day
             results = _usable(results) or results[-1:]
         if len(results) > 1:
             return cb.Message(
@@ -146,6 +169,19 @@ class Matcher:
                 results=cb.listing(reversed(results), 3),
             )
         return _if_usable(results[0])
+
+
+def _form_of(sample: str) -> str:
+    return re.sub(r"\d+", "#", sample)
+
+
+def _loosely(sample: str) -> str:
+    """Without letter case, punctuation and leading zeros."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", sample.casefold())
+
+
+def _n_days(results: list[Candidate]) -> int:
+    return len({result.time[:10] for result in results})
 
 
 def _usable(results: list[Candidate]) -> list[Candidate]:
@@ -181,5 +217,8 @@ def _agreed(matches: Sequence[Match]) -> Match:
     ):
         return matches[0]
     return cb.Message(
-        "the date is ambiguous. Give only the date of the scan, written as 2025-01-31", code="ambiguous_date"
+        "the date is ambiguous. Write it as 2025-01-31, or name the column with the day of the scan with "
+        "{remedy}",
+        code="ambiguous_date",
+        remedy=cb.Remedy("time"),
     )

@@ -1,9 +1,11 @@
 """Storing a lot, so that no scan is stored twice and a later replicate joins its sample."""
 
+import math
 import sqlite3
 from collections.abc import Sequence
 
 import attrs
+import numpy as np
 
 import calibrant as cb
 from calibrant.samples import ScanFiles
@@ -17,11 +19,13 @@ from calibrant_plugins.lab.entries import (
     as_spectra,
     outcomes_of,
 )
-from calibrant_plugins.lab.lots import Lot, NewScan
+from calibrant_plugins.lab.lots import Lot, NewScan, id_in
 from calibrant_plugins.lab.products import Product
 from calibrant_plugins.lab.record import Original, Record, stored_name
 
 _REPLICATES_WITHIN = "30 minutes"  # from the first scan of a sample to a replicate that arrives separately
+_RECENT = 12  # so many of the latest scans with the same name and time are compared for rounding
+_COARSEST_ROUNDING = 0.01  # as a share of the largest value
 
 # A result can get further scans only while its model is in use.
 _OPEN = (
@@ -107,16 +111,40 @@ def _new_scans(
     for sample, scans in lot.samples:
         new, known = [], []
         for scan in scans:
-            stored = connection.execute(
-                "SELECT scan_id FROM scans WHERE digest = ?", [scan.digest]
-            ).fetchall()
-            known += [row["scan_id"] for row in stored]
+            stored = _stored_copies(connection, scan)
+            known += stored
             is_in_other_file = first_file.setdefault(scan.digest, scan.original) != scan.original
             if not (stored or is_in_other_file or scan.original in known_files):
                 new.append(scan)
         if new:
             samples.append((sample, new, known))
     return samples
+
+
+def _stored_copies(connection: sqlite3.Connection, new: NewScan) -> list[int]:
+    """The same scan in the record, also with more or fewer decimals, as after saving it in a spreadsheet."""
+    rows = connection.execute("SELECT scan_id FROM scans WHERE digest = ?", [new.digest]).fetchall()
+    x = new.scan.x
+    if rows or x is None:
+        return [row["scan_id"] for row in rows]
+    recent = connection.execute(
+        "SELECT scan_id, spectrum FROM scans WHERE label = ? ORDER BY scan_id DESC LIMIT ?",
+        [new.label, _RECENT],
+    )
+    return [
+        scan_id
+        for scan_id, spectrum in recent
+        if spectrum and len(spectrum) == x.nbytes and _differ_by_rounding(x, np.frombuffer(spectrum, FLOAT))
+    ]
+
+
+def _differ_by_rounding(first: cb.Floats, second: cb.Floats) -> bool:
+    """Whether one has few decimals and the other rounds to it, which noise never causes."""
+    difference = np.abs(first - second).max()
+    if not 0 < difference < _COARSEST_ROUNDING * np.abs(first).max():
+        return False
+    decimals = math.floor(-math.log10(2 * difference) + 1e-6)
+    return any(np.array_equal(x, x.round(decimals)) for x in (first, second))
 
 
 def _add_scan(
@@ -131,6 +159,7 @@ def _add_scan(
         file_id=file_ids[new.original] if new.original else None,
         name=scan.name,
         digest=new.digest,
+        label=new.label,
         own_columns=as_json(new.own_columns),
         problem=stored_message(scan.problem),
         spectrum=None if x is None else x.astype(FLOAT).tobytes(),
@@ -157,27 +186,26 @@ def _replicates(
     connection: sqlite3.Connection, model: cb.Model, product: Product, entry: Entry
 ) -> Entry | None:
     """The result that has S12_1, for a scan S12_2 that arrives soon afterwards. Equal names stay apart."""
-    pattern = product.options.get("id_pattern")
-    if not (pattern or model.provenance.id_pattern):
+    given = product.options.get("id_pattern")
+    pattern = given or model.provenance.id_pattern
+    if not pattern:
         return None
-    row = connection.execute(
-        "SELECT * FROM current_results WHERE sample = :sample AND product = :product AND time BETWEEN "
+    sample = entry.sample if given else id_in(entry.scans[0].name, pattern)
+    rows = connection.execute(
+        "SELECT * FROM current_results WHERE product = :product AND time BETWEEN "
         f"datetime(:time, '-{_REPLICATES_WITHIN}') AND datetime(:time, '+{_REPLICATES_WITHIN}') "
-        f"AND {_OPEN} ORDER BY time DESC, result_id DESC LIMIT 1",
-        {
-            "sample": entry.sample,
-            "time": entry.time,
-            "product": product.name,
-            "version": product.model_version,
-        },
-    ).fetchone()
+        f"AND instr(sample, :sample) AND {_OPEN} ORDER BY time DESC, result_id DESC",
+        {"sample": sample, "time": entry.time, "product": product.name, "version": product.model_version},
+    )
+    row = next((row for row in rows if sample in (row["sample"], id_in(row["sample"], pattern))), None)
     if row is None:
         return None
-    earlier = Entry.of(connection, row)
+    earlier = attrs.evolve(Entry.of(connection, row), sample=sample)
     if {scan.name for scan in earlier.scans} & {scan.name for scan in entry.scans}:
         return None
-    if pattern:
+    if given:
         return earlier
     # The model's own pattern applies only where the spectra confirm it.
-    together = ScanFiles.read(model, as_spectra(model, [*earlier.scans, *entry.scans]))
-    return earlier if len(together.sample_table().results) == 1 else None
+    with cb.collect_warnings():
+        together = ScanFiles.read(model, as_spectra(model, [*earlier.scans, *entry.scans]))
+        return earlier if len(together.sample_table().results) == 1 else None

@@ -125,12 +125,10 @@ class _Routine:
         # The earlier app took columns of the scans as reference values.
         own = {name: results[f"{name}_2"] for name in product.decimals if f"{name}_2" in results}
         if own and len(results):
-            add_references(
-                self.record, product, pd.DataFrame({"result_id": results["result_id"], **own}), None, {}
-            )
+            add_references(self.record, product, pd.DataFrame({"result_id": results["result_id"], **own}))
 
     def _add_table(self, path: Path) -> None:
-        add_references(self.record, self.product, path, None, self.settings.get("references", {}))
+        add_references(self.record, self.product, path, **self.settings.get("references", {}))
 
 
 def _compare_with_sheet(path: Path, results: pd.DataFrame) -> None:

@@ -7,6 +7,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -84,7 +85,11 @@ class Record:
             with tempfile.TemporaryDirectory() as folder:
                 model.save(Path(folder, "model.calibrant"))
                 original = Original.of(Path(folder, "model.calibrant"))
-        write_durably(self.model_file(original.sha256), original.content)
+        copy = self.model_file(original.sha256)
+        if (
+            not copy.is_file() or Original.of(copy).sha256 != original.sha256
+        ):  # Windows cannot replace an open file
+            write_durably(copy, original.content)
         return original.sha256
 
     def model(self, sha256: str) -> cb.Model:
@@ -171,7 +176,7 @@ def write_durably(path: Path, content: bytes) -> None:
     """Write a file so that it appears complete or not at all."""
     with own_files():
         path.parent.mkdir(parents=True, exist_ok=True)
-        part = path.with_name(f".{os.getpid()}.part")
+        part = path.with_name(f".{uuid.uuid4().hex[:8]}.part")
         write_to_disk(part, content)
         part.replace(path)
 

@@ -25,14 +25,19 @@ _NO_VALUE = cb.Message("the row has no reference value", code="no_value")
 
 
 def add_references(
-    record: Record, product: Product, given: Tables, replace: str | None, options: Mapping[str, Any]
+    record: Record,
+    product: Product,
+    given: Tables,
+    replace: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """Store the values of all rows that can be matched. `replace` is the reason to replace earlier ones."""
     model = record.model(product.model_sha256)
     with record.reading() as connection:
         matcher = Matcher.of(connection, product)
     listed = []
-    for table in read_tables(given, options, model, matcher):
+    for table in read_tables(given, options, columns or {}, model, matcher):
         with record.changing() as change:
             update = Update.of(change.connection, table, model, replace=bool(replace))
             _store(record, change, product, table, update, replace or "")
@@ -75,6 +80,12 @@ class Update:
             given = [table.values[target][row] for row in rows]
             kept, new, replaced = _compared(connection, result_id, target, given, replace)
             problem = _disagreement([*kept, *new], ranges[target]) if new else None
+            if not new and set(given).isdisjoint(kept):
+                problem = cb.Message(
+                    "this value was withdrawn or replaced. To store it again, use {remedy}",
+                    code="value_withdrawn",
+                    remedy=cb.Remedy("replace"),
+                )
             for row in rows:
                 if problem:
                     problems[row].append(problem.at(target))

@@ -13,7 +13,7 @@ _REASON = ".reason.txt"
 def keep_rejected(record: Record, product: str, path: Path, reason: cb.Message) -> None:
     """Keep a copy of the file under its own name, which may be the id of its sample."""
     original, folder = Original.of(path), record.folder / "rejected" / product
-    place = path if path.absolute().is_relative_to(folder) else folder / original.name
+    place = path.absolute() if is_copy(record, product, path) else folder / original.name
     if place.exists() and Original.of(place).sha256 != original.sha256:
         place = folder / original.sha256[:12] / original.name
     if rejected_files(record, product, place) == {place: reason}:
@@ -37,12 +37,15 @@ def rejected_files(record: Record, product: str, only: Path | None = None) -> di
     return {path: reason.with_places(reason.places[1:]) for path, reason in reasons.items() if path.is_file()}
 
 
-def clear(record: Record, product: str, measured: Path) -> None:
-    """Remove a file that was rejected, once it has been measured from there."""
-    if measured.absolute().is_relative_to(record.folder / "rejected" / product):
-        with own_files():
-            _reason_file(measured).unlink(missing_ok=True)
-            measured.unlink()
+def is_copy(record: Record, product: str, path: Path) -> bool:
+    return path.absolute().is_relative_to(record.folder / "rejected" / product)
+
+
+def remove(copy: Path) -> None:
+    """Remove a rejected file once it has been measured."""
+    with own_files():
+        _reason_file(copy).unlink(missing_ok=True)
+        copy.unlink(missing_ok=True)
 
 
 def _reason_file(path: Path) -> Path:

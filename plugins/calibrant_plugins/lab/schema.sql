@@ -47,11 +47,13 @@ CREATE TABLE scans (
     file_id INTEGER REFERENCES files,
     name TEXT NOT NULL,
     digest BLOB NOT NULL,      -- of the product, and the scan's own id, time and values
+    label BLOB NOT NULL,       -- a digest of the product, and the scan's name and own time
     own_columns TEXT NOT NULL, -- JSON
     problem TEXT NOT NULL,     -- a message, if the scan could not be used
     spectrum BLOB              -- little-endian doubles, on the axis and in the quantity of the model
 );
 CREATE INDEX scans_by_digest ON scans (digest);
+CREATE INDEX scans_by_label ON scans (label);
 CREATE INDEX scans_by_file ON scans (file_id);
 
 -- Each revision of each result.

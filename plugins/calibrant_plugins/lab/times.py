@@ -76,6 +76,8 @@ def own_times(table: SampleTable, default: str) -> Sequence[str]:
         for hours in readings_of(times.labels, is_titled_as_dates=True)
         if np.isfinite(hours).any() and (is_ambiguous or _span(hours) < _span(times.values) + 24)
     ]
+    if np.nanmax(times.values) > as_hours(now()) + _NEAR and len(readings) < 2:
+        cb.warn("Some scans have a date in the future. Check the instrument's clock.", code="date_in_future")
     if len({tuple(as_text(hours)) for hours in readings}) < 2:
         return as_text(times.values)
     distances = [abs(np.nanmax(hours) - as_hours(default)) for hours in readings]

@@ -29,7 +29,7 @@ from calibrant_plugins.lab.lots import read_lot
 from calibrant_plugins.lab.measuring import store_lot
 from calibrant_plugins.lab.outbox import deliver
 from calibrant_plugins.lab.products import Product, current_products, product_named
-from calibrant_plugins.lab.record import Record, own_files
+from calibrant_plugins.lab.record import Original, Record, own_files, stored_name
 from calibrant_plugins.lab.rejected import keep_rejected
 from calibrant_plugins.lab.results import find_results
 from calibrant_plugins.lab.times import now as local_time
@@ -62,6 +62,7 @@ class Watcher:
     Attributes:
         wait: the seconds without a change after which a file is final. Only then is it removed from the
             inbox, or rejected if it cannot be read.
+        keep: leave the files in the inbox.
         log: receives a message for each result and each problem.
     """
 
@@ -69,6 +70,7 @@ class Watcher:
     inbox: Path
     outbox: Path
     wait: float
+    keep: bool
     log: Callable[[str], None]
     _arrivals: dict[Path, Arrival] = attrs.Factory(dict)
     _problems: dict[Path, str] = attrs.Factory(dict)
@@ -117,7 +119,7 @@ class Watcher:
                 raise
             if self._problems.get(path) != str(error):
                 self.log(
-                    cb.Message("Waiting, because of a problem: {error}", code="watcher_waits", error=error)
+                    cb.Message("This will be tried again later: {error}", code="watcher_waits", error=error)
                 )
             self._problems[path] = str(error)
             if path in self._arrivals:
@@ -144,7 +146,8 @@ class Watcher:
             if path not in in_use and time.monotonic() < start + _ROUND:
                 with self._reporting(path):
                     self._take(path, self._arrivals[path])
-        return any(path not in in_use and path not in self._problems for path in self._arrivals)
+        waiting = (path for path, arrival in self._arrivals.items() if not self._is_done(arrival))
+        return any(path not in in_use and path not in self._problems for path in waiting)
 
     def _prepare(self, product: Product) -> None:
         """Predict an artificial file, so that the first real one need not wait for code to be loaded."""
@@ -171,7 +174,12 @@ class Watcher:
             arrivals[path] = known if known and known.stamp == _stamp(facts) else Arrival(_stamp(facts), now)
         self._arrivals = arrivals
 
+    def _is_done(self, arrival: Arrival) -> bool:
+        return self.keep and arrival.is_stored
+
     def _is_due(self, arrival: Arrival, now: float) -> bool:
+        if self._is_done(arrival):
+            return False
         return now >= max(
             arrival.since + (max(self.wait, _SETTLED) if arrival.was_tried else _SETTLED), arrival.not_before
         )
@@ -181,7 +189,7 @@ class Watcher:
         if not arrival.is_stored:
             arrival.was_tried = True
             arrival.is_stored = self._measure(path, arrival, self._product_of(path), is_final=is_final)
-        if arrival.is_stored and is_final and _stamp(path.stat()) == arrival.stamp:
+        if arrival.is_stored and is_final and not self.keep and _stamp(path.stat()) == arrival.stamp:
             path.unlink()
             del self._arrivals[path]
 
@@ -197,6 +205,11 @@ class Watcher:
         """Store a file's results, or reject it. Return False if it may still be incomplete."""
         if not (is_final or _looks_complete(path)):
             return False
+        if self.keep:  # after a restart, the inbox holds all earlier files
+            with self.record.reading() as connection:
+                original = Original.of(path)
+                if stored_name(connection, product.name, "scans", original) == original.name:
+                    return True
         written = datetime.datetime.fromtimestamp(min(arrival.stamp[0] / 1e9, time.time()))
         with cb.collect_warnings() as warnings:
             try:
@@ -215,7 +228,8 @@ class Watcher:
                 return False
             result_ids = store_lot(self.record, lot, for_outbox=True)
         for warning in warnings:
-            self.log(warning.at(path.name))
+            if not (result_ids and warning.code == "already_measured"):  # a table that grows has old rows
+                self.log(warning.at(path.name))
         with self.record.reading() as connection:
             for row in find_results(connection, result_ids=result_ids):
                 result = joined([row["sample"], row["status"], row["specification"]], COMMAS)

@@ -85,6 +85,7 @@ def reference_tables(source: Source, samples: Texts) -> list[tuple[Path, pd.Data
 
     Returns:
         Each table with its file. A table is indexed by sample id, and the `missing` values are blank.
+        That of a workbook has the name of its sheet in `attrs["sheet"]`.
 
     Raises:
         CalibrantError: if a file cannot be read as a table with sample ids.
@@ -93,7 +94,9 @@ def reference_tables(source: Source, samples: Texts) -> list[tuple[Path, pd.Data
     for path in source.paths:
         for table in _tables_in(path, attrs.evolve(source, path=()), None, samples):
             columns = {name: without_missing(table[name].to_numpy(), source.missing_values) for name in table}
-            tables.append((path, pd.DataFrame(columns, table.index)))
+            cleaned = pd.DataFrame(columns, table.index)
+            cleaned.attrs = table.attrs
+            tables.append((path, cleaned))
     return tables
 
 

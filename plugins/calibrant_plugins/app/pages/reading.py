@@ -24,7 +24,7 @@ from calibrant_plugins.app.words import _, name_of, shown, within
 
 _OPTIONS = {
     "data": [field.name for field in attrs.fields(cb.Source) if field.name != "path"],
-    "references": ["sheet", "id_column", "decimal", "encoding", "missing", "join"],
+    "references": ["sheet", "id_column", "decimal", "encoding", "missing", "join", "time"],
 }
 
 

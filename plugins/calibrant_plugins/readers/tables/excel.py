@@ -87,6 +87,7 @@ class Excel(cb.Reader):
             names = [name for name, table in tables.items() if _matches(table, samples)]
         for name in names:
             sheets[name].warn_of_hidden_and_stray_cells()
+            tables[name].attrs["sheet"] = name
         return [tables[name] for name in names or list(tables)[:1]]
 
 

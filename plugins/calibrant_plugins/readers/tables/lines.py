@@ -154,7 +154,8 @@ def separator_of(all_lines: Sequence[str]) -> str:
     def score(separator: str) -> tuple[int, int]:
         rows = [next(rows_of([line], separator)) for line in lines]
         rows = [row for row in rows if row.n_cells > 1]
-        numeric = sum(len(cell) for row in rows for cell in row.cells if is_number(cell))
+        # In "1, 17.5", the comma is the separator and not a decimal mark.
+        numeric = sum(len(cell) for row in rows for cell in row.cells if is_number(cell) and cell[-1] != ",")
         if separator != " ":
             return numeric, len(rows)
         if numeric < _MIN_NUMERIC_FRACTION * sum(
