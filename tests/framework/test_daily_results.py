@@ -261,3 +261,22 @@ def test_a_chinese_workbook_has_the_same_numbers_and_the_user_s_own_names(cli, t
     assert (facts["目标变量"], facts["95% 预测区间"]) == ("Model", "Model 下限至 Model 上限")
     assert not rows[1][6].isascii()
     assert cli("predict", "m/model.calibrant", new, "--language", "zh").stdout.startswith("sample,target,")
+
+
+def test_predictions_name_their_model_and_file_and_carry_the_scans_own_columns(tmp_path):
+    x, y = mixtures()
+    cb.run("pls", spectra_of(x, y), target="y").model.save(tmp_path / "m.calibrant")
+    sha256 = hashlib.sha256((tmp_path / "m.calibrant").read_bytes()).hexdigest()
+    new = mixtures(3, seed=1)[0]
+    files = [
+        write_table(
+            tmp_path / "a.csv", new[:2], samples=["A", "B"], operator=["day", "night"], status=["x", "z"]
+        ),
+        write_table(tmp_path / "b.csv", new[2:], samples=["C"]),
+    ]
+    for summary in (False, True):
+        table = cb.predict(tmp_path / "m.calibrant", files, summary=summary)
+        assert list(table)[-5:] == ["reason", "model_sha256", "source_file", "operator", "status_2"]
+        assert set(table["model_sha256"]) == {sha256}
+        assert table["source_file"].tolist() == ["a.csv", "a.csv", "b.csv"]
+        assert table["operator"].fillna("").tolist() == ["day", "night", ""]

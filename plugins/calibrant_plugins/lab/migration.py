@@ -137,7 +137,7 @@ def _compare_with_sheet(path: Path, results: pd.DataFrame) -> None:
         return
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as workbook:
-            _, *rows = workbook.get_sheet_by_index(0).to_python()
+            _, *rows = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
     except python_calamine.CalamineError:
         return
     values = results.iloc[:, list(results).index("n_scans") + 1]
