@@ -78,3 +78,25 @@ def laboratory(tmp_path_factory):
     )
     values[36:].assign(fat=y[36:] + 1).to_excel(folder / "later.xlsx", index=False)
     return folder
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a tab. A script's error, a dialog or a request to anywhere else fails the test."""
+    context, trouble = browser.new_context(viewport={"width": 1280, "height": 680}, locale="en-GB"), []
+    context.set_default_timeout(90_000)
+
+    def open_tab(app):
+        page = context.new_page()
+        page.on(
+            "request",
+            lambda each: each.url.startswith((app.root, "blob:", "data:")) or trouble.append(each.url),
+        )
+        for event in ("pageerror", "dialog"):
+            page.on(event, lambda what: trouble.append(what))
+        page.goto(app.address)
+        return page
+
+    yield open_tab
+    context.close()
+    assert not trouble

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from browsing import choose, drag, press, report_of, shows
 from support import mixtures, spectra_of, write_table
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}${7*7}"
@@ -38,58 +39,6 @@ class Doubling(cb.Rowwise):
 def calibrant_preprocessors():
     return [Doubling]
 '''
-
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a tab. A script's error, a dialog or a request to anywhere else fails the test."""
-    context, trouble = browser.new_context(viewport={"width": 1280, "height": 680}, locale="en-GB"), []
-    context.set_default_timeout(90_000)
-
-    def open_tab(app):
-        page = context.new_page()
-        page.on(
-            "request",
-            lambda each: each.url.startswith((app.root, "blob:", "data:")) or trouble.append(each.url),
-        )
-        for event in ("pageerror", "dialog"):
-            page.on(event, lambda what: trouble.append(what))
-        page.goto(app.address)
-        return page
-
-    yield open_tab
-    context.close()
-    assert not trouble
-
-
-def choose(page, zone, path):
-    page.locator(f"[data-zone={zone}] input.{'folder' if path.is_dir() else 'files'}").set_input_files(path)
-
-
-def drag(page, zone, path):
-    """From the file manager, which only the browser's own protocol can stand in for."""
-    area, session = page.locator(f"[data-zone={zone}]").bounding_box(), page.context.new_cdp_session(page)
-    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
-    for kind in ("dragEnter", "dragOver", "drop"):
-        session.send(
-            "Input.dispatchDragEvent", {"type": kind, "x": area["x"] + 9, "y": area["y"] + 9, "data": data}
-        )
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).or_(
-        page.get_by_role("link", name=name, exact=True)
-    ).last.click()
-
-
-def shows(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
-
-
-def report_of(page):
-    return page.frame_locator("iframe")
 
 
 def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(start_app, visit, laboratory):

@@ -102,15 +102,14 @@ def test_a_run_is_a_recipe_and_a_command_that_work_in_a_copy_of_the_workspace(
         "target": "fat",
         "steps": [{"crop": {"keep": [[1010, 1060]]}}, "snv", "pls"],
         "seed": 3,
-        "data": "../../data/feed/spectra/scans/*.csv",
-        "references": "../../data/feed/laboratory/lab.xlsx",
+        "data": "inputs/spectra/scans/*.csv",
+        "references": "inputs/laboratory/lab.xlsx",
         "exclude": {"S03_1": "a bubble"},
     }
     assert "S03_1 (a bubble)" in (outcome.folder / "report.html").read_text("utf-8")
 
     before, arguments = (outcome.folder / "predictions.csv").read_bytes(), outcome.job.arguments
-    for name in ("data", "runs"):
-        shutil.move(name, tmp_path / "moved" / name)
+    shutil.move("runs", tmp_path / "moved" / "runs")
     monkeypatch.chdir(tmp_path / "moved")
     (outcome.folder / "predictions.csv").unlink()
     cli(*arguments)
@@ -189,15 +188,28 @@ def test_a_remedy_is_named_as_its_button_and_users_text_is_not_translated(monkey
 
 def test_a_second_file_of_a_name_is_a_clash_only_if_it_differs(dataset, laboratory):
     drop = dropped(laboratory / "lab.xlsx")
-    assert not workspace.clashes(drop, dataset.laboratory_folder)
+    places = workspace.places_for(drop, dataset.laboratory_folder)
+    assert not workspace.clashes(places)
     shutil.copy(laboratory / "later.xlsx", drop / "lab.xlsx")
-    assert workspace.clashes(drop, dataset.laboratory_folder) == [drop / "lab.xlsx"]
-    workspace.keep_both(drop, dataset.laboratory_folder)
-    workspace.move_in(drop, dataset.laboratory_folder)
+    assert workspace.clashes(places) == [drop / "lab.xlsx"]
+    workspace.move(workspace.keeping_both(places))
     assert [path.name for path in workspace.files_in(dataset.laboratory_folder)] == [
         "lab (2).xlsx",
         "lab.xlsx",
     ]
+
+
+def test_another_folder_may_have_the_same_file_names(dataset, laboratory, tmp_path):
+    shutil.copytree(laboratory / "scans", tmp_path / "second day")
+    places = workspace.places_for(dropped(tmp_path / "second day"), dataset.spectra_folder)
+    assert {place.parent.name for place in places.values()} == {"second day"}
+
+
+def test_a_run_that_is_cancelled_after_writing_some_files_is_not_finished(dataset):
+    outcome = calibrating.calibrate(dataset, calibrating.choices_of(dataset))
+    (outcome.folder / "report.html").touch()
+    outcome.job.cancel()
+    assert outcome.state == "stopped"
 
 
 def test_folders_get_free_names_that_any_system_takes():

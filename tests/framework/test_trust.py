@@ -104,6 +104,8 @@ def test_predict_writes_the_flags_and_counts_them(result, cli, tmp_path):
         "outlier",
         "status",
         "reason",
+        "model_sha256",
+        "source_file",
     ]
     assert [row["status"] == "outlier" for row in rows] == [row["outlier"] == "true" for row in rows]
     assert [row["outlier"] for row in rows] == ["false", "false", "true", "false", "false", "false"]

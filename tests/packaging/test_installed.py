@@ -107,7 +107,9 @@ def test_the_example_bags_a_chain_and_its_diagnostic_reaches_every_output(exampl
     assert sorted(fat["drift"]) == ["correlation", "pvalue"]
     assert "Errors in the order of the file" in (tmp_path / "report.html").read_text("utf-8")
     printed = python(example, "-m", "calibrant", "predict", tmp_path / "model.calibrant", "tecator").stdout
-    assert printed.startswith("sample,target,predicted,lower,upper,t2,q,outlier,status,reason,sd\n")
+    assert printed.startswith(
+        "sample,target,predicted,lower,upper,t2,q,outlier,status,reason,sd,model_sha256,"
+    )
 
 
 def test_the_example_adds_a_command_without_slowing_the_help(example):

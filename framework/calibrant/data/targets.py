@@ -114,7 +114,7 @@ def _numbers(data: Data, name: str) -> Floats:
             target=name,
             sample=data.samples[row],
             value=str(column[row]),
-            remedy=Remedy("missing"),
+            remedy=Remedy("missing", str(column[row])),
         )
     codes = missing_codes(values)
     if codes.any():

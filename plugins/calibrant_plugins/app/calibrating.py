@@ -9,9 +9,10 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.catalogue import recipe_summary, registry
+from calibrant.io import names_times
 from calibrant_plugins.app import words, workspace
 from calibrant_plugins.app.datasets import DataSet
-from calibrant_plugins.app.outcomes import MODEL, Outcome
+from calibrant_plugins.app.outcomes import INPUTS, MODEL, Outcome
 
 AUTO, STANDARD, OWN = "auto", "standard", "own"
 
@@ -25,9 +26,27 @@ def standard_recipe(name: str) -> dict[str, Any]:
     return workspace.read_yaml(Path(registry().find(name, "recipe", "recipe").item))
 
 
+def has_changed_data(run: Outcome) -> bool:
+    """Whether the files of a run's data set are no longer those that it was calibrated on."""
+    name = str(workspace.settings_of(run.folder).get("data") or "")
+    return bool(name and run.inputs) and not workspace.are_same(
+        run.inputs, DataSet(workspace.DATA / name).files()
+    )
+
+
+def possible_targets(spectra: cb.Spectra) -> dict[str, Any]:
+    """Return the columns by name, except those that say when the scans were made."""
+    named = spectra.data.attrs.get("time")
+    return {
+        name: column
+        for name, column in spectra.properties.items()
+        if not (names_times(name) or name == named)
+    }
+
+
 def numeric_columns(spectra: cb.Spectra) -> list[str]:
     """Return the names of the numeric columns whose values vary."""
-    numeric = {name: column for name, column in spectra.properties.items() if column.dtype.kind != "U"}
+    numeric = {name: column for name, column in possible_targets(spectra).items() if column.dtype.kind != "U"}
     return [name for name, column in numeric.items() if np.unique(column[np.isfinite(column)]).size > 1]
 
 
@@ -35,7 +54,7 @@ def choices_of(dataset: DataSet, spectra: cb.Spectra | None = None) -> dict[str,
     """Return a data set's saved choices, completed with defaults. Each method has its own `more` keys."""
     spectra = spectra or dataset.contents().spectra
     settings = dataset.settings
-    columns = spectra.properties if spectra else {}
+    columns = possible_targets(spectra) if spectra else {}
     numeric = numeric_columns(spectra) if spectra else []
     default_target = []
     if len(numeric) == 1:
@@ -75,13 +94,17 @@ def recipe_of(dataset: DataSet, choices: dict[str, Any]) -> dict[str, Any]:
 
 def calibrate(dataset: DataSet, choices: dict[str, Any]) -> Outcome:
     name = "-".join([*choices["target"][:2], method_name(choices)])
-    return _start("run", name, recipe_of(dataset, choices), choices.get("figures"), data=dataset.name)
+    return _start(
+        "run", name, recipe_of(dataset, choices), choices.get("figures"), dataset.files(), data=dataset.name
+    )
 
 
 def tabulate(dataset: DataSet, target: str) -> Outcome:
     """Start the comparison table for a paper."""
     choices = choices_of(dataset) | {"method": STANDARD, "standard": "paper", "target": [target], "more": {}}
-    return _start("grid", f"{target}-paper", recipe_of(dataset, choices), "pdf", data=dataset.name)
+    return _start(
+        "grid", f"{target}-paper", recipe_of(dataset, choices), "pdf", dataset.files(), data=dataset.name
+    )
 
 
 def run_best_row(table: Outcome) -> Outcome:
@@ -99,22 +122,36 @@ def _run_from(earlier: Outcome, recipe: Path, suffix: str) -> Outcome:
         if keys[key] is not None:
             source = cb.Source.from_plain(keys[key])
             written = source.starting_from(recipe.parent).path
-            paths = [_from_a_run(Path(path)) for path in ([written] if isinstance(written, str) else written)]
+            paths = [
+                _from_a_run(Path(path), earlier)
+                for path in ([written] if isinstance(written, str) else written)
+            ]
             keys[key] = cb.Source.from_plain({"path": paths, **source.options}).to_plain()
     # The best row was selected by its RMSECV, which is therefore optimistically biased. Pass on the nested
     # estimate as well.
-    return _start("run", f"{earlier.folder.name[:30]}-{suffix}", keys, "pdf", nested=earlier.nested)
+    settings = {"nested": earlier.nested, "data": workspace.settings_of(earlier.folder).get("data")}
+    return _start("run", f"{earlier.folder.name[:30]}-{suffix}", keys, "pdf", earlier.inputs, **settings)
 
 
-def _from_a_run(path: Path) -> str:
+def _from_a_run(path: Path, earlier: Outcome) -> str:
     """Make a path in the workspace relative to a run's folder, so that the workspace can be moved."""
+    if path.is_relative_to(earlier.folder.absolute() / INPUTS):  # the new run gets its own copy
+        return path.relative_to(earlier.folder.absolute()).as_posix()
     if path.is_absolute() and Path(os.path.normpath(path)).is_relative_to(Path.cwd()):
         return "../../" + Path(os.path.relpath(path)).as_posix()
     return str(path)
 
 
-def _start(command: str, name: str, recipe: dict[str, Any], figures: str | None, **settings: Any) -> Outcome:
+def _start(
+    command: str,
+    name: str,
+    recipe: dict[str, Any],
+    figures: str | None,
+    inputs: dict[Path, Path],
+    **settings: Any,
+) -> Outcome:
     outcome = Outcome(workspace.new_folder(workspace.RUNS, name))
+    workspace.copy(inputs, outcome.folder / INPUTS)
     workspace.write_yaml(outcome.input_recipe, recipe)
     workspace.change(outcome.folder, **settings)
     extra = ["--figures", figures] if figures else []
@@ -123,13 +160,31 @@ def _start(command: str, name: str, recipe: dict[str, Any], figures: str | None,
 
 
 def compare(runs: Sequence[Outcome], target: str) -> Outcome:
+    """Compare the recipes of these runs. They are fitted again, so they must have the same data."""
+    first, *others = runs
+    for run in others:
+        if not workspace.are_same(first.inputs, run.inputs):
+            raise cb.CalibrantError(
+                "{first} and {other} were calibrated on different data, so they cannot be compared. "
+                "Calibrate both methods on the present data",
+                code="different_data",
+                first=first.folder.name,
+                other=run.folder.name,
+            )
     outcome = Outcome(workspace.new_folder(workspace.RUNS, f"{target}-comparison"))
     recipes = [run.recipe for run in runs]
+    if first.inputs:  # these recipes name their data relative to their own folder
+        workspace.copy(first.inputs, outcome.folder / INPUTS)
+        workspace.copy({Path(recipe.name): recipe for recipe in recipes}, outcome.folder)
+        recipes = [outcome.folder / recipe.name for recipe in recipes]
     outcome.job.start("compare", *recipes, "--target", target, "--out", outcome.folder, *words.as_option())
     return outcome
 
 
 def export(run: Outcome, suffix: str) -> Outcome:
+    """A model that the format cannot hold is refused here, so that no failed run is left behind."""
+    with cb.collect_warnings():
+        cb.export(run.folder / MODEL, format="onnx" if suffix == ".onnx" else "coefficients")
     outcome = Outcome(workspace.new_folder(workspace.RUNS, f"{run.folder.name[:30]}-export"))
     outcome.job.start("export", run.folder / MODEL, "--out", outcome.folder / f"model{suffix}")
     return outcome

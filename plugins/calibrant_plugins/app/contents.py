@@ -1,12 +1,14 @@
 """Reading a data set's files, with a cache. A bad file does not prevent the others from being read."""
 
 import functools
+import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
 import calibrant as cb
 from calibrant.io import sorted_out, with_wildcards_expanded
@@ -29,6 +31,7 @@ class Contents:
         tables: the files of reference values.
         problems: the error message for each file that was excluded.
         skipped: files that are not expected to contain spectra, such as notes.
+        digests: identifies each scan by its id and values in its own file, which other files do not affect.
     """
 
     spectra: cb.Spectra | None = None
@@ -38,6 +41,7 @@ class Contents:
     problems: dict[Path, str] = attrs.Factory(dict)
     skipped: Sequence[Path] = ()
     warnings: Sequence[str] = ()
+    digests: Sequence[str] = ()
 
 
 def contents_of(scans: Any, tables: Any, reading: cb.Source, of_tables: cb.Source) -> Contents:
@@ -101,7 +105,14 @@ def _spectra_alone(scans: Any, reading: cb.Source) -> Contents:
             return attrs.evolve(found, error=str(error))
     # Skipped files are already marked in the file list.
     other_warnings = [warning for warning in warnings if warning.code != "file_skipped"]
-    return attrs.evolve(found, spectra=spectra, warnings=other_warnings)
+    digests = [digest for part in files.good.values() for digest in _digests(part)]
+    return attrs.evolve(found, spectra=spectra, warnings=other_warnings, digests=digests)
+
+
+def _digests(spectra: cb.Spectra) -> Iterator[str]:
+    for name, values in zip(spectra.samples.tolist(), np.asarray(spectra), strict=True):
+        own_id = name if spectra.has_ids else ""
+        yield "scan-" + hashlib.sha256(own_id.encode() + values.tobytes()).hexdigest()[:16]
 
 
 def _as_patterns(files: list[Path]) -> list[Path]:

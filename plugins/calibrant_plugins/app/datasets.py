@@ -1,5 +1,6 @@
 """A data set: the files that were dropped, and the user's corrections and exclusions."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,19 @@ import calibrant as cb
 from calibrant.catalogue import rows_named
 from calibrant_plugins.app import workspace
 from calibrant_plugins.app.contents import Contents, contents_of
+from calibrant_plugins.app.outcomes import INPUTS
 
 _MAX_TABLES_TRIED = 10  # how many files without spectra are tried as tables of reference values
+
+
+@attrs.frozen(eq=False)
+class Exclusion:
+    """`key` identifies it in the settings, `name` is what its scan was called, and `rows` marks that scan."""
+
+    key: str
+    name: str
+    reason: str
+    rows: cb.Mask
 
 
 @attrs.frozen
@@ -55,14 +67,50 @@ class DataSet(workspace.Project):
     def contents(self) -> Contents:
         return contents_of(*self.stamp())
 
-    def exclusions(self) -> dict[str, str]:
-        """Return the reason for each excluded id."""
-        return {str(name): str(reason) for name, reason in self.settings.get("exclude", {}).items()}
+    def exclusions(self) -> list[Exclusion]:
+        """List the exclusions with their present rows. Those of a workspace of format 1 are by name."""
+        contents, settings = self.contents(), self.settings
+        spectra, digests = contents.spectra, np.array(contents.digests)
+        if spectra is None:
+            return []
+        by_name = [
+            Exclusion(str(name), str(name), str(reason), rows_named(str(name), spectra))
+            for name, reason in settings.get("exclude", {}).items()
+        ]
+        by_scan = [
+            Exclusion(digest, str(scan["name"]), str(scan["reason"]), digests == digest)
+            for digest, scan in settings.get("excluded_scans", {}).items()
+        ]
+        return [*by_name, *by_scan]
+
+    def exclude(self, rows: Iterable[int], reason: str) -> None:
+        """Exclude these rows of the data set's spectra."""
+        contents = self.contents()
+        assert contents.spectra is not None
+        names = scan_names(contents.spectra)
+        scans = {contents.digests[row]: {"name": str(names[row]), "reason": reason} for row in rows}
+        workspace.change(self.folder, excluded_scans=self.settings.get("excluded_scans", {}) | scans)
+
+    def restore(self, exclusion: Exclusion) -> None:
+        for setting in ("exclude", "excluded_scans"):
+            rest = {
+                key: value
+                for key, value in self.settings.get(setting, {}).items()
+                if str(key) != exclusion.key
+            }
+            workspace.change(self.folder, **{setting: rest or None})
+
+    def kept_rows(self) -> cb.Ints:
+        is_excluded = np.zeros(len(self.contents().digests), dtype=bool)
+        for exclusion in self.exclusions():
+            is_excluded |= exclusion.rows
+        return np.flatnonzero(~is_excluded)
 
     def kept(self, spectra: cb.Spectra) -> cb.Spectra:
-        """Return the spectra without the excluded samples."""
-        named = [rows_named(name, spectra) for name in self.exclusions()]
-        return spectra.isel(sample=~np.any(named, axis=0)) if np.any(named) else spectra
+        """Return the data set's spectra without the excluded scans."""
+        rows = self.kept_rows()
+        is_current = len(spectra) == len(self.contents().digests)  # if not, the page is about to be redrawn
+        return spectra.isel(sample=rows) if is_current and len(rows) < len(spectra) else spectra
 
     def recipe_keys(self) -> dict[str, Any]:
         """Return the keys that a recipe in a run's folder needs to read exactly these spectra."""
@@ -73,16 +121,36 @@ class DataSet(workspace.Project):
         keys: dict[str, Any] = {}
         for key, paths in (("data", contents.sources), ("references", contents.tables)):
             if paths:
-                given = {"path": [f"../../{path.as_posix()}" for path in paths], **settings.get(key, {})}
-                keys[key] = cb.Source.from_plain(given).to_plain()
+                inputs = [(INPUTS / path.relative_to(self.folder)).as_posix() for path in paths]
+                keys[key] = cb.Source.from_plain({"path": inputs, **settings.get(key, {})}).to_plain()
         if "group" in settings:
             keys["group"] = settings["group"]
-        spectra = contents.spectra
-        reasons = self.exclusions()
-        present = {name: reasons[name] for name in reasons if rows_named(name, spectra).any()}
-        if present:
-            keys["exclude"] = present
-        return keys
+        excluded = {
+            _name_of_row(contents.spectra, row): exclusion.reason
+            for exclusion in self.exclusions()
+            for row in np.flatnonzero(exclusion.rows).tolist()
+        }
+        return keys | ({"exclude": excluded} if excluded else {})
+
+    def files(self) -> dict[Path, Path]:
+        """Its files of spectra and reference values, by their paths within it."""
+        paths = [*workspace.files_in(self.spectra_folder), *workspace.files_in(self.laboratory_folder)]
+        return {path.relative_to(self.folder): path for path in paths}
+
+
+def scan_names(spectra: cb.Spectra) -> cb.Texts:
+    """With an `id_pattern`, the names of the scans are in a column."""
+    has_pattern = "id_pattern" in spectra.data.attrs and "scan" in spectra.properties
+    return spectra.properties["scan"].astype(str) if has_pattern else spectra.samples
+
+
+def _name_of_row(spectra: cb.Spectra, row: int) -> str:
+    """The name that means only this row under a recipe's `exclude`."""
+    name = str(scan_names(spectra)[row])
+    if np.flatnonzero(rows_named(name, spectra)).tolist() == [row]:
+        return name
+    same_id = spectra.samples == spectra.samples[row]
+    return f"{spectra.samples[row]} (scan {same_id[: row + 1].sum()} of {same_id.sum()})"
 
 
 def datasets() -> list[DataSet]:

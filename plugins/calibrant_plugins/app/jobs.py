@@ -16,7 +16,7 @@ import psutil
 import calibrant as cb
 from calibrant_plugins.app import workspace
 
-COMMAND, LOG, MESSAGES = "command.txt", "log.txt", "messages.jsonl"
+COMMAND, LOG, MESSAGES, CANCELLED = "command.txt", "log.txt", "messages.jsonl", "cancelled.txt"
 
 _TAIL = 4096  # bytes; enough for several progress records
 _processes: dict[Path, subprocess.Popen[bytes]] = {}
@@ -36,6 +36,7 @@ class Job:
             )
         argv = [argument.as_posix() if isinstance(argument, Path) else argument for argument in arguments]
         self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / CANCELLED).unlink(missing_ok=True)
         (self.folder / COMMAND).write_text(shlex.join(["calibrant", *argv]) + "\n", "utf-8")
         messages = (self.folder / MESSAGES).absolute()
         messages.write_bytes(b"")
@@ -55,6 +56,8 @@ class Job:
         """Kill the command and its workers. Files are written atomically, so none is left incomplete."""
         if self.is_running:
             process = _processes[self.folder]
+            with suppress(FileNotFoundError):  # its folder may have been deleted
+                (self.folder / CANCELLED).touch()  # it may already have written some of its files
             with suppress(psutil.NoSuchProcess):
                 parent = psutil.Process(process.pid)
                 for member in [parent, *parent.children(recursive=True)]:
@@ -65,6 +68,10 @@ class Job:
     @property
     def is_running(self) -> bool:
         return self.folder in _processes and _processes[self.folder].poll() is None
+
+    @property
+    def was_cancelled(self) -> bool:
+        return (self.folder / CANCELLED).exists()
 
     @property
     def command(self) -> str:

@@ -9,9 +9,10 @@ import attrs
 
 from calibrant.diagnostics import metric
 from calibrant_plugins.app import workspace
-from calibrant_plugins.app.jobs import COMMAND, LOG, MESSAGES, Job
+from calibrant_plugins.app.jobs import CANCELLED, COMMAND, LOG, MESSAGES, Job
 
 MODEL = "model.calibrant"
+INPUTS = Path("inputs")  # a run's own copy of its data set
 
 _COMMANDS_BY_FILE = {
     MODEL: "run",
@@ -61,13 +62,20 @@ class Outcome:
             return "running"
         if self.job.error:
             return "failed"
-        return "done" if self.files else "stopped"
+        return "done" if self.files and not self.job.was_cancelled else "stopped"
 
     @property
     def files(self) -> list[Path]:
         """The files that the command wrote."""
-        given = {COMMAND, LOG, MESSAGES, workspace.SETTINGS, self.input_recipe.name}
-        return [path for path in workspace.files_in(self.folder) if path.name not in given]
+        given = {CANCELLED, COMMAND, LOG, MESSAGES, workspace.SETTINGS, self.input_recipe.name}
+        given.update(Path(argument).name for argument in self.job.arguments if argument.endswith(".yaml"))
+        return [path for path in workspace.files_in(self.folder, without=INPUTS) if path.name not in given]
+
+    @property
+    def inputs(self) -> dict[Path, Path]:
+        """Its copies of the data files, by their paths within the data set."""
+        folder = self.folder / INPUTS
+        return {path.relative_to(folder): path for path in workspace.files_in(folder)}
 
     @property
     def input_recipe(self) -> Path:

@@ -9,7 +9,10 @@ from typing import Any
 import calibrant as cb
 from calibrant.messages import LANGUAGES, translated
 
-_OUR_FOLDERS = r"(\b(data|routine)/[\w.-]+/(spectra|laboratory|scans/[\d-]+)|\.incoming/\w+)(/|: |\uff1a)"
+_OUR_FOLDERS = (
+    r"(\b(data/[\w.-]+|runs/[\w.-]+/inputs|routine/[\w.-]+)/(spectra|laboratory|scans/[\d-]+)|\.incoming/\w+)"
+    r"(/|: |\uff1a)"
+)
 _language = "en"
 
 

@@ -1,14 +1,17 @@
 """The workspace: plain files in the working folder. Every path in the app is relative to it.
 
 data/NAME/      spectra/ and laboratory/ as they were dropped, and the choices made in app.yaml
-runs/NAME/      a recipe, the command that ran it, and its results
+runs/NAME/      a recipe, a copy of its data in inputs/, the command that ran it, and its results
 routine/NAME/   the reports of a product's checks
 
 The workspace is also a laboratory, which keeps the products and their results.
 """
 
+import collections
+import filecmp
 import itertools
 import re
+import shutil
 import threading
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
@@ -54,9 +57,11 @@ def _is_within(path: Path) -> bool:
     return path.resolve().is_relative_to(Path.cwd().resolve())
 
 
-def files_in(folder: Path) -> list[Path]:
-    """List the visible files in a folder and its subfolders, in natural order."""
-    files = [path for path in folder.rglob("*") if path.is_file() and not is_hidden(path)]
+def files_in(folder: Path, without: Path | None = None) -> list[Path]:
+    """List the visible files in a folder and its subfolders, in natural order, except in `without`."""
+    tops = [path for path in folder.glob("*") if Path(path.name) != without]
+    paths = (path for top in tops for path in (top, *(() if top.is_symlink() else top.rglob("*"))))
+    files = [path for path in paths if path.is_file() and not is_hidden(path)]
     ours = set(filter(_is_within, folders_of(files)))
     kept = (path for path in files if (_is_within(path) if path.is_symlink() else path.parent in ours))
     return sorted(kept, key=natural_order)
@@ -91,16 +96,35 @@ def new_folder(parent: Path, wanted: str) -> Path:
     return folder
 
 
-def clashes(drop: Path, folder: Path) -> list[Path]:
-    """List the dropped files that would replace a different file with the same name."""
-    places = {path: folder / path.relative_to(drop) for path in files_in(drop)}
+def places_for(drop: Path, folder: Path, tables: Path | None = None) -> dict[Path, Path]:
+    """Find where each dropped file goes. It takes the place of an earlier file that it is a new version of.
+
+    That is a file with the same path, the only file with the name of a file that was dropped without its
+    folder, or a table of reference values that came with the scans and was moved to `tables`.
+    """
+    by_name = collections.defaultdict(list)
+    for path in files_in(folder):
+        by_name[path.name].append(path)
+    files, places = files_in(drop), {}
+    n_dropped = collections.Counter(path.name for path in files)
+    for path in files:
+        place = inside(path.relative_to(drop).as_posix(), folder)
+        namesakes = [other for other in by_name[path.name] if drop == path.parent or folder == other.parent]
+        if tables and (tables / path.name).is_file():
+            namesakes = [tables / path.name]
+        is_new_version = not place.exists() and len(namesakes) == n_dropped[path.name] == 1
+        places[path] = namesakes[0] if is_new_version else place
+    return places
+
+
+def clashes(places: dict[Path, Path]) -> list[Path]:
+    """List the dropped files that would replace a different file."""
     return [new for new, old in places.items() if old.is_file() and old.read_bytes() != new.read_bytes()]
 
 
-def keep_both(drop: Path, folder: Path) -> None:
-    """Rename the dropped files that clash with existing files."""
-    for path in clashes(drop, folder):
-        path.rename(path.with_name(free_name(folder / path.relative_to(drop), path.parent).name))
+def keeping_both(places: dict[Path, Path]) -> dict[Path, Path]:
+    """Give other names to the dropped files that clash with existing files."""
+    return places | {path: free_name(places[path], path.parent) for path in clashes(places)}
 
 
 def free_name(path: Path, also_in: Path | None = None) -> Path:
@@ -116,10 +140,27 @@ def free_name(path: Path, also_in: Path | None = None) -> Path:
 
 def move_in(drop: Path, folder: Path) -> None:
     """Move the dropped files to their folder."""
-    places = {path: inside(path.relative_to(drop).as_posix(), folder) for path in files_in(drop)}
+    move(places_for(drop, folder))
+
+
+def move(places: dict[Path, Path]) -> None:
     for path, place in places.items():
         place.parent.mkdir(parents=True, exist_ok=True)
         path.replace(place)
+
+
+def copy(files: dict[Path, Path], folder: Path) -> None:
+    """Copy files to these paths within a folder."""
+    for place, path in files.items():
+        (folder / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, folder / place)
+
+
+def are_same(first: dict[Path, Path], second: dict[Path, Path]) -> bool:
+    """Whether two sets of files have the same contents under the same keys."""
+    return first.keys() == second.keys() and all(
+        filecmp.cmp(path, second[key], False) for key, path in first.items()
+    )
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 from calibrant.base.arrays import Mask, Texts
 from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.dates import are_same_dates
-from calibrant.base.errors import CalibrantError, TransposedError, guessed, warn
+from calibrant.base.errors import CalibrantError, TransposedError, collect_warnings, guessed, warn
 from calibrant.base.messages import Message, Remedy, listing
 from calibrant.data.laboratory import class_key, without_missing
+from calibrant.data.names import stems_of
 from calibrant.data.reading.determinations import determined, with_blanks_filled
 from calibrant.data.reading.ids import as_ids, id_likeness, id_position, ids_of_scans, is_row_counter
 from calibrant.data.reading.keys import distinct_keys
 from calibrant.data.reading.non_spectral_columns import is_numbering
 from calibrant.data.reading.titles import distinct_names
 from calibrant.data.spectra import Spectra
+
+_MOST_LISTED = 2000  # in the full list of samples without a reference value, which the app shows
 
 
 def join_references(
@@ -41,6 +44,16 @@ def join_references(
     Raises:
         CalibrantError: if no id matches, an id is ambiguous, or the values for one sample disagree.
     """
+    with collect_warnings() as others:
+        spectra, unmatched = join_table(spectra, table, origin, missing)
+    warn_of_unmatched([unmatched], origin, others)
+    return spectra
+
+
+def join_table(
+    spectra: Spectra, table: pd.DataFrame, origin: str, missing: Sequence[Any]
+) -> tuple[Spectra, Texts]:
+    """Join one of several tables. Also return the sample id of each scan that it lacks, or else ""."""
     table = _indexed(table, spectra.samples)
     columns = {
         name: _plain(column, missing)
@@ -90,7 +103,29 @@ def join_references(
     )
     spectra = spectra.with_properties(properties)
     spectra.data.attrs |= {f"laboratory_sd:{name}": sd for name, sd in laboratory_sd.items()}
-    return spectra
+    # If the table has S1 for the scans S1_1 and S1_2, then S2_1 and S2_2 are one sample too.
+    names = np.array(stems_of(samples.tolist())) if (by_id != spectra.samples).any() else samples
+    return spectra, np.where(np.isin(samples, ids), "", names)
+
+
+def warn_of_unmatched(unmatched: Sequence[Texts], origin: str, others: Sequence[str]) -> None:
+    """Name the samples that none of the tables has, and then give the other warnings of the joins."""
+    is_lacking = np.all([names != "" for names in unmatched], axis=0)
+    if lacking := list(dict.fromkeys(unmatched[0][is_lacking].tolist())):
+        warn(
+            Message.plural(
+                "{n_samples} sample has a spectrum but is not in {table}: {samples}.",
+                "{n_samples} samples have spectra but are not in {table}: {samples}.",
+                n=len(lacking),
+                code="spectra_without_references",
+                n_samples=len(lacking),
+                table=origin,
+                samples=listing(lacking),
+                all_samples=listing(lacking, _MOST_LISTED),
+            )
+        )
+    for warning in others:
+        warn(warning)
 
 
 def join_by_position(
@@ -207,18 +242,6 @@ def _report_matching(scans: Texts, by_id: Texts, samples: Texts, ids: Texts, ori
             scan=scans[renamed[0]],
             sample=by_id[renamed[0]],
             table=origin,
-        )
-    if lacking := list(dict.fromkeys(samples[~np.isin(samples, ids)])):
-        warn(
-            Message.plural(
-                "{n_samples} sample has a spectrum but is not in {table}: {samples}.",
-                "{n_samples} samples have spectra but are not in {table}: {samples}.",
-                n=len(lacking),
-                code="spectra_without_references",
-                n_samples=len(lacking),
-                table=origin,
-                samples=listing(lacking),
-            )
         )
     if without_spectra := [sample for sample in dict.fromkeys(ids[~np.isin(ids, samples)]) if sample]:
         warn(

@@ -11,11 +11,11 @@ import pandas as pd
 from calibrant.base.arrays import Texts
 from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import CalibrantError, DecimalMarkError, at, collect_warnings
-from calibrant.base.messages import Message, Remedy
+from calibrant.base.messages import Message, Remedy, listing
 from calibrant.data.laboratory import without_missing
 from calibrant.data.reading.combining import set_named
 from calibrant.data.reading.ids import id_likeness, is_row_counter
-from calibrant.data.reading.joining import join_by_position, join_references
+from calibrant.data.reading.joining import join_by_position, join_references, join_table, warn_of_unmatched
 from calibrant.data.reading.reader import reader_of
 from calibrant.data.reading.source import Source
 from calibrant.data.spectra import Spectra
@@ -48,10 +48,15 @@ def with_references(spectra: Spectra, references: Source | pd.DataFrame, given: 
     )
     if join == "position":
         return _with_files_by_position(spectra, reference_source.paths, options, given.decimal, missing)
-    for path in reference_source.paths:
-        for table in _tables_in(path, options, given.decimal, spectra.samples):
-            with at(path):
-                spectra = join_references(spectra, table, path.name, missing)
+    unmatched = []
+    with collect_warnings() as others:
+        for path in reference_source.paths:
+            for table in _tables_in(path, options, given.decimal, spectra.samples):
+                with at(path):
+                    spectra, names = join_table(spectra, table, path.name, missing)
+                unmatched.append(names)
+    if unmatched:
+        warn_of_unmatched(unmatched, listing([path.name for path in reference_source.paths], 3), others)
     return spectra
 
 

@@ -19,6 +19,14 @@ from calibrant.data.laboratory import without_missing
 from calibrant.data.quantity import Quantity, parse_quantity
 from calibrant.data.spectra import Spectra
 
+_RANGE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:[-\u2013~\uff5e:]|to|\.\.)\s*(\d+(?:\.\d+)?)\s*")
+
+
+def _range_as_numbers(axis: Any) -> Any:
+    """People write [900, 1700] as 900-1700."""
+    found = _RANGE.fullmatch(axis) if isinstance(axis, str) else None
+    return (float(found[1]), float(found[2])) if found else axis
+
 
 @attrs.frozen(kw_only=True)
 class Source(Settings):
@@ -53,7 +61,7 @@ class Source(Settings):
     layout: Literal["rows", "columns"] | None = None
     unit: str | None = None
     id_column: str | None = None
-    axis: Count | str | tuple[float, ...] | None = None
+    axis: Count | str | tuple[float, ...] | None = attrs.field(default=None, converter=_range_as_numbers)
     decimal: Literal[".", ","] | None = None
     id_pattern: str | None = None
     quantity: str | None = None

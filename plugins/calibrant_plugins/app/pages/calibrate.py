@@ -13,7 +13,7 @@ from calibrant_plugins.app.calibrating import AUTO, OWN, STANDARD, choices_of
 from calibrant_plugins.app.contents import Contents
 from calibrant_plugins.app.datasets import DataSet, datasets
 from calibrant_plugins.app.pages import chain, preview
-from calibrant_plugins.app.pages.data import chosen
+from calibrant_plugins.app.pages.data import in_view, named, stamp_of
 from calibrant_plugins.app.pages.forms import form
 from calibrant_plugins.app.pages.frame import frame
 from calibrant_plugins.app.pages.live import Live, action, update_now
@@ -21,6 +21,7 @@ from calibrant_plugins.app.pages.widgets import (
     box,
     button,
     code,
+    confirmed,
     empty,
     folded,
     hint,
@@ -41,9 +42,15 @@ _IN_THE_FORM = ("target", "method", "standard", "steps", "more_auto", "more_stan
 
 
 def page(data: str = "") -> None:
-    with frame("/calibrate"):
-        if dataset := chosen(data):
-            Live(dataset.stamp, functools.partial(_draw, dataset), dataset.contents, _("Reading the files…"))
+    name = in_view(data)
+    with frame("/calibrate", name):
+        if dataset := named(name):
+            Live(
+                functools.partial(stamp_of, dataset),
+                functools.partial(_draw, dataset),
+                dataset.contents,
+                _("Reading the files…"),
+            )
         else:
             _missing_data(_("Nothing to calibrate yet"), _("Add data"), "/")
 
@@ -58,7 +65,7 @@ def _draw(dataset: DataSet, contents: Contents) -> None:
     name = dataset.name
     if spectra is None:
         _missing_data(_("{name} has no spectra yet", name=name), _("Add them"), link("/", data=name))
-    elif not spectra.properties:
+    elif not calibrating.possible_targets(spectra):
         _missing_data(_("{name} has no reference values yet", name=name), _("Add them"), link("/", data=name))
     else:
         _screen(dataset, spectra)
@@ -161,7 +168,7 @@ class _Choices:
             self._method(choices_of(self.dataset, self.spectra))
 
         with box("stack").style("gap: 8px; max-height: 216px; overflow-y: auto; padding: 3px"):
-            for name, column in self.spectra.properties.items():
+            for name, column in calibrating.possible_targets(self.spectra).items():
                 if description := _describe_column(column):
                     with box("line top").style("align-items: center"):
                         checkboxes[name] = ui.checkbox(
@@ -200,7 +207,12 @@ class _Choices:
             self._save(standard=other)
             about.set_text(shown(recipes[other]))
 
-        def edit() -> None:
+        async def edit() -> None:
+            consequence = _("Your custom steps will be replaced by the steps of this recipe.")
+            if "steps" in self.dataset.settings and not await confirmed(
+                _("Replace your steps?"), consequence, _("Replace")
+            ):
+                return
             choices = choices_of(self.dataset, self.spectra)
             recipe = calibrating.standard_recipe(choices["standard"])
             more = {key: value for key, value in recipe.items() if key in _MORE} | choices["more"]

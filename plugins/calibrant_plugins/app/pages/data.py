@@ -3,15 +3,18 @@
 import functools
 import shutil
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from nicegui import run, ui
 
 import calibrant as cb
-from calibrant.io import is_hidden, natural_order
+from calibrant.io import as_numbers, is_hidden, natural_order
 from calibrant.messages import joined
 from calibrant_plugins.app import workspace
+from calibrant_plugins.app.calibrating import possible_targets
 from calibrant_plugins.app.contents import Contents
-from calibrant_plugins.app.datasets import DataSet, datasets
+from calibrant_plugins.app.datasets import DataSet, datasets, scan_names
 from calibrant_plugins.app.outcomes import report_in
 from calibrant_plugins.app.pages import samples
 from calibrant_plugins.app.pages.files import delete, drop_zone, file_list, take_into
@@ -21,6 +24,7 @@ from calibrant_plugins.app.pages.reading import Reading
 from calibrant_plugins.app.pages.widgets import (
     box,
     button,
+    folded,
     heading,
     hint,
     menu_link,
@@ -36,16 +40,18 @@ from calibrant_plugins.app.routines import lab
 from calibrant_plugins.app.words import _, shown
 
 _TABLES = (".csv", ".txt", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
+_last_shown = ""
 
 
 def page(data: str = "", new: bool = False) -> None:
-    with frame("/"):
-        dataset = None if new else chosen(data)
+    name = "" if new else in_view(data)
+    with frame("/", name):
+        dataset = named(name)
         if dataset is None:
             _welcome()
         else:
             Live(
-                dataset.stamp,
+                functools.partial(stamp_of, dataset),
                 functools.partial(_draw, dataset),
                 functools.partial(_read, dataset),
                 _("Reading the files…"),
@@ -57,11 +63,23 @@ def _read(dataset: DataSet) -> Contents:
     return dataset.contents()
 
 
-def chosen(name: str) -> DataSet | None:
-    """Return the data set with this name, or the most recently changed one if the name is empty."""
-    if not name:
-        return next(iter(datasets()), None)
-    return DataSet(workspace.existing(f"{name}/{workspace.SETTINGS}", workspace.DATA).parent)
+def in_view(name: str) -> str:
+    """Return the name, or if it is empty that of the data set that was last shown or last changed."""
+    global _last_shown
+    known = [dataset.name for dataset in datasets()]
+    _last_shown = name or (_last_shown if _last_shown in known else next(iter(known), ""))
+    return _last_shown
+
+
+def named(name: str) -> DataSet | None:
+    return (
+        DataSet(workspace.existing(f"{name}/{workspace.SETTINGS}", workspace.DATA).parent) if name else None
+    )
+
+
+def stamp_of(dataset: DataSet) -> tuple[Any, ...]:
+    workspace.existing(dataset.folder.as_posix())  # raises an error if another tab has deleted it
+    return dataset.stamp()
 
 
 def _welcome() -> None:
@@ -138,7 +156,7 @@ def _draw(dataset: DataSet, contents: Contents) -> None:
     facts = [cb.Message.plural("{n:,} scan", "{n:,} scans", n=len(spectra)), spectra.axis] if spectra else []
     with title_line(dataset.name, shown(joined(facts, " · ")) or _("No spectra have been read yet.")):
         _menu(dataset)
-        if spectra and spectra.properties:
+        if spectra and possible_targets(spectra):
             button(_("Next: calibrate"), link("/calibrate", data=dataset.name)).props(
                 "icon-right=arrow_forward"
             )
@@ -150,8 +168,42 @@ def _draw(dataset: DataSet, contents: Contents) -> None:
         _reference_files(dataset, contents)
     for warning in contents.warnings:
         reading.notice(warning, "warning")
+        _full_list(cb.Message.of(warning))
     if spectra:
+        _later_failures(dataset, spectra, reading)
         samples.show(dataset, spectra, lambda: _guesses(reading, spectra))
+
+
+def _full_list(warning: cb.Message) -> None:
+    """A warning names only the first few samples."""
+    names = warning.parameters.get("all_samples")
+    if names and names != warning.parameters["samples"]:
+        with folded(_("All {n} samples", n=warning.parameters["n"])):
+            ui.label(names)
+
+
+def _later_failures(dataset: DataSet, spectra: cb.Spectra, reading: Reading) -> None:
+    """Show what would stop a run, each with a button that fixes it."""
+
+    def incomplete_rows() -> list[int]:
+        rows = dataset.kept_rows()
+        return list(rows[~np.isfinite(np.asarray(dataset.kept(spectra))).all(axis=1)].tolist())
+
+    def draw(rows: list[int]) -> None:
+        if rows:
+            names = cb.listing(scan_names(spectra)[rows], 6)
+            with notice(_("These scans have missing values: {scans}.", scans=names), "error"):
+                quiet_button(_("Exclude them"), action(dataset.exclude, rows, _("missing values")))
+
+    Live(lambda: dataset.settings, draw, incomplete_rows, waiting="")
+    for name, column in possible_targets(spectra).items():
+        if column.dtype.kind == "U" and np.isfinite(as_numbers(column)).any():
+            try:
+                with cb.collect_warnings():
+                    spectra.to_data(name)
+            except cb.CalibrantError as error:
+                if error.remedy and error.remedy.option == "missing":
+                    reading.notice(error.message, "error")
 
 
 def _menu(dataset: DataSet) -> None:
@@ -186,13 +238,14 @@ def _spectra_files(dataset: DataSet, contents: Contents) -> None:
             reading.show()
         file_list(dataset.spectra_folder, contents.problems, contents.skipped, remedy)
         text = _("Drop more spectra here") if contents.spectra else _("Drop spectra here")
-        drop_zone("spectra", text, functools.partial(take_into, dataset.spectra_folder), compact=True)
+        take = functools.partial(take_into, dataset.spectra_folder, tables=dataset.laboratory_folder)
+        drop_zone("spectra", text, take, compact=True)
 
 
 def _reference_files(dataset: DataSet, contents: Contents) -> None:
     reading = Reading(dataset, "references")
     folder = dataset.laboratory_folder
-    columns = list(contents.spectra.properties) if contents.spectra else []
+    columns = list(possible_targets(contents.spectra)) if contents.spectra else []
     with panel():
         with box("line"):
             heading(_("Reference values")).classes("grow").style("flex-basis: 150px")

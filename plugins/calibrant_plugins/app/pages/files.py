@@ -91,9 +91,11 @@ def _refusals(refused: list[list[str]], count: int) -> str:
     return joined(lines)
 
 
-async def take_into(folder: Path, drop: Path) -> None:
+async def take_into(folder: Path, drop: Path, tables: Path | None = None) -> None:
     """Move dropped files into a folder. Ask the user before replacing a file with the same name."""
-    if clashes := await run.io_bound(workspace.clashes, drop, folder):
+    workspace.existing(folder.parent.as_posix())  # another tab may have deleted the data set
+    places = await run.io_bound(workspace.places_for, drop, folder, tables)
+    if clashes := await run.io_bound(workspace.clashes, places):
         names = cb.listing([path.name for path in clashes], 5)
         with dialog(_("Replace the existing files?")) as asking:
             ui.label(_("Different files with these names already exist: {names}.", names=names))
@@ -106,8 +108,8 @@ async def take_into(folder: Path, drop: Path) -> None:
         if not answer:
             return
         if answer == "both":
-            await run.io_bound(workspace.keep_both, drop, folder)
-    await run.io_bound(workspace.move_in, drop, folder)
+            places = await run.io_bound(workspace.keeping_both, places)
+    await run.io_bound(workspace.move, places)
 
 
 async def delete(name: str, consequence: str, *paths: Path) -> bool:

@@ -14,8 +14,11 @@ from calibrant_plugins.app.words import _, shown
 
 
 @contextmanager
-def frame(route: str) -> Iterator[None]:
-    """Draw the frame, with `route` as the current screen. An error within it replaces the content."""
+def frame(route: str, data: str = "") -> Iterator[None]:
+    """Draw the frame, with `route` as the current screen. An error within it replaces the content.
+
+    `data` names the data set in view, which the links to Data and Calibrate keep.
+    """
     _choose_language()
     ui.add_head_html('<link rel="stylesheet" href="/static/app.css"><script src="/static/app.js"></script>')
     ui.menu_item.default_props("role=menuitem")
@@ -28,7 +31,8 @@ def frame(route: str) -> Iterator[None]:
         ui.label("calibrant").classes("brand")
         with box(tag="nav"):
             for target, title in steps.items():
-                ui.link(title, target).props("aria-current=page" if target == route else "")
+                address = link(target, data=data) if data and target in ("/", "/calibrate") else target
+                ui.link(title, address).props("aria-current=page" if target == route else "")
         Live(jobs.running, _running_jobs, waiting="")
         other, name = ("zh", "中文") if words.language() == "en" else ("en", "English")
         quiet_button(name, action(_switch_to, other), "translate")

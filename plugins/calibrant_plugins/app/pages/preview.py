@@ -34,7 +34,7 @@ def show(dataset: DataSet, spectra: cb.Spectra) -> None:
 
     def raw_state() -> Any:
         choices = choices_of(dataset, spectra)
-        return choices["keep"], choices["target"][:1], choices.get("exclude")
+        return choices["keep"], choices["target"][:1], choices.get("exclude"), choices.get("excluded_scans")
 
     def preprocessed_state() -> Any:
         return raw_state(), _preprocessing(choices_of(dataset, spectra))

@@ -1,5 +1,6 @@
 """The screen of one command: its progress, and then its report, its files and the next step."""
 
+import contextlib
 import csv
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from nicegui import run, ui
 
+import calibrant as cb
 from calibrant.io import unguarded
 from calibrant_plugins.app import calibrating, workspace
 from calibrant_plugins.app.outcomes import Outcome, nested_error, report_in
@@ -37,7 +39,7 @@ from calibrant_plugins.app.words import _, shown
 
 def page(folder: str = "") -> None:
     is_routine = folder.startswith(f"{workspace.ROUTINE}/")
-    with frame("/routine" if is_routine else "/results"):
+    with frame("/routine" if is_routine else "/results", _data_set_of(folder)):
         outcome = Outcome(workspace.existing(folder))
         routine = Routine(Path(*outcome.folder.parts[:2])) if is_routine else None
 
@@ -46,6 +48,14 @@ def page(folder: str = "") -> None:
             return outcome.state
 
         Live(current_state, lambda state: _draw(outcome, state, routine))
+
+
+def _data_set_of(folder: str) -> str:
+    """The name of a run's data set, if it still exists."""
+    with contextlib.suppress(cb.CalibrantError):
+        name = str(workspace.settings_of(workspace.existing(folder)).get("data", ""))
+        return workspace.existing(name, workspace.DATA).name
+    return ""
 
 
 def _draw(outcome: Outcome, state: str, routine: Routine | None) -> None:
@@ -64,9 +74,16 @@ def _draw(outcome: Outcome, state: str, routine: Routine | None) -> None:
             show_progress(outcome.job)
     elif state == "done":
         selection_bias_warning(nested_error(outcome.nested) if outcome.model else "")
+        if calibrating.has_changed_data(outcome):
+            notice(_("The data set has changed since this run. The run keeps its own copy of the data."))
         _report(outcome)
     else:
-        _no_result(outcome, back if routine or outcome.kind != "run" else "/calibrate")
+        _no_result(
+            outcome,
+            back
+            if routine or outcome.kind != "run"
+            else link("/calibrate", data=_data_set_of(outcome.folder.as_posix())),
+        )
     as_command(outcome)
 
 
@@ -95,7 +112,7 @@ def _ids_in(table: Path) -> list[str]:
 
 def _no_result(outcome: Outcome, back: str) -> None:
     job = outcome.job
-    data = workspace.settings_of(outcome.folder).get("data", "")
+    data = _data_set_of(outcome.folder.as_posix())
     with panel(_("This job failed") if job.error else _("This job was stopped before it finished")):
         if job.error and data:
             reading = Reading(workspace.Project(workspace.DATA / data), "data", lambda: ui.navigate.to(back))
@@ -167,4 +184,9 @@ async def use_model(model: Path, name: str) -> None:
 
 def _starts(start: Callable[..., Outcome], *arguments: Any) -> Callable[[], Any]:
     """Start another command, and go to its screen."""
-    return action(lambda: ui.navigate.to(link("/result", folder=start(*arguments).folder)))
+
+    async def go() -> None:
+        outcome = await run.io_bound(start, *arguments)
+        ui.navigate.to(link("/result", folder=outcome.folder))
+
+    return action(go)

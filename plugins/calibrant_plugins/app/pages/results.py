@@ -114,7 +114,8 @@ async def _compare(ticked: dict[Outcome, None]) -> None:
         target = await asking
         if not target:
             return
-    ui.navigate.to(link("/result", folder=calibrating.compare(runs, target).folder))
+    outcome = await run.io_bound(calibrating.compare, runs, target)
+    ui.navigate.to(link("/result", folder=outcome.folder))
 
 
 async def _tabulate() -> None:
@@ -142,5 +143,5 @@ async def _tabulate() -> None:
 
 def _targets_of(dataset: DataSet) -> tuple[list[str], Any]:
     spectra = dataset.contents().spectra
-    columns = list(spectra.properties) if spectra else []
+    columns = list(calibrating.possible_targets(spectra)) if spectra else []
     return columns, next(iter([*calibrating.choices_of(dataset)["target"], *columns]), None)

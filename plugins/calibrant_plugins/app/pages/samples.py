@@ -15,7 +15,7 @@ from calibrant.io import replicates_in
 from calibrant.messages import joined
 from calibrant_plugins.app import workspace
 from calibrant_plugins.app.calibrating import choices_of, numeric_columns
-from calibrant_plugins.app.datasets import DataSet
+from calibrant_plugins.app.datasets import DataSet, scan_names
 from calibrant_plugins.app.pages.files import with_buttons
 from calibrant_plugins.app.pages.live import Live, action, update_now
 from calibrant_plugins.app.pages.plots import plot, spec_of
@@ -49,6 +49,7 @@ class _Exploration:
     """The included scans, their table from `cb.explore`, and the variance that each PC explains."""
 
     spectra: cb.Spectra
+    rows: cb.Ints  # their places in the data set
     scores: pd.DataFrame
     explained_variance: list[float]
     specimen: cb.Ints
@@ -56,9 +57,7 @@ class _Exploration:
 
     @property
     def names(self) -> cb.Texts:
-        """The name by which each scan is excluded. With an `id_pattern`, the scan names are in a column."""
-        has_pattern = "id_pattern" in self.spectra.data.attrs and "scan" in self.spectra.properties
-        return self.spectra.properties["scan"].astype(str) if has_pattern else self.spectra.samples
+        return scan_names(self.spectra)
 
 
 @attrs.frozen(eq=True)
@@ -70,7 +69,7 @@ class _ByIdentity:
 
 @functools.lru_cache(2)  # a reload or another colour needs no new PCA
 def _explore(
-    dataset: DataSet, given: _ByIdentity, exclusions: tuple[str, ...], group: Any, treatment: str
+    dataset: DataSet, given: _ByIdentity, rows: tuple[int, ...], group: Any, treatment: str
 ) -> _Exploration:
     kept = dataset.kept(given.spectra)
     with cb.collect_warnings():
@@ -79,14 +78,16 @@ def _explore(
     # Drop the sentences about command-line options, because the app shows a selection box instead.
     sentences = cb.Message.of(replicates).parameters["summary"].parameters["parts"]
     finding = joined(part for part in sentences if not part.remedy)
-    return _Exploration(kept, found.table, found.summary["explained_variance"], replicates.specimen, finding)
+    return _Exploration(
+        kept, np.array(rows), found.table, found.summary["explained_variance"], replicates.specimen, finding
+    )
 
 
 def show(dataset: DataSet, spectra: cb.Spectra, guesses: Callable[[], None]) -> None:
     """Show the samples. `guesses` draws the reader's guesses, which are listed below the replicates."""
 
     def choices() -> list[Any]:
-        return [dataset.settings.get(key) for key in ("exclude", "group", "view")]
+        return [dataset.settings.get(key) for key in ("exclude", "excluded_scans", "group", "view")]
 
     def load() -> tuple[_Exploration | str, dict[str, Any], list[dict[str, Any]]]:
         view = _view(dataset, spectra)
@@ -94,7 +95,7 @@ def show(dataset: DataSet, spectra: cb.Spectra, guesses: Callable[[], None]) -> 
             found = _explore(
                 dataset,
                 _ByIdentity(spectra),
-                tuple(dataset.exclusions()),
+                tuple(dataset.kept_rows().tolist()),
                 dataset.settings.get("group"),
                 view["treatment"],
             )
@@ -209,7 +210,7 @@ def _plots(dataset: DataSet, found: _Exploration, specs: list[dict[str, Any]]) -
 
 async def _ask_to_exclude(dataset: DataSet, found: _Exploration, row: int) -> None:
     name = str(found.names[row])
-    all_scans = list(dict.fromkeys(found.names[found.specimen == found.specimen[row]].tolist()))
+    of_sample = np.flatnonzero(found.specimen == found.specimen[row])
 
     def submit() -> None:
         if reason.value.strip():
@@ -226,9 +227,6 @@ async def _ask_to_exclude(dataset: DataSet, found: _Exploration, row: int) -> No
                 "optimistically biased."
             )
         )
-        n_same = int(np.sum(found.names == name))
-        if n_same > 1:
-            hint(_("All {n} scans with this id will be excluded.", n=n_same))
         reason = text_field(_("Reason"), placeholder=_("for example, a bubble in the sample cup")).props(
             "autofocus maxlength=200"
         )
@@ -236,29 +234,28 @@ async def _ask_to_exclude(dataset: DataSet, found: _Exploration, row: int) -> No
         whole = ui.checkbox(
             _(
                 "Also exclude the other scans of this sample: {names}",
-                names=cb.listing([scan for scan in all_scans if scan != name], 4),
+                names=cb.listing(found.names[of_sample[of_sample != row]], 4),
             )
         )
-        whole.set_visibility(len(all_scans) > 1)
+        whole.set_visibility(len(of_sample) > 1)
         dialog_buttons(asking, _("Exclude"), submit)
     if why := await asking:
-        names = all_scans if whole.value else [name]
-        workspace.change(dataset.folder, exclude=dataset.exclusions() | dict.fromkeys(names, why))
+        dataset.exclude(found.rows[of_sample if whole.value else [row]].tolist(), why)
 
 
 def _excluded_samples(dataset: DataSet) -> None:
-    def restore(name: str) -> None:
-        rest = {other: reason for other, reason in dataset.exclusions().items() if other != name}
-        workspace.change(dataset.folder, exclude=rest or None)
-
-    if reasons := dataset.exclusions():
+    spectra, exclusions = dataset.contents().spectra, dataset.exclusions()
+    if spectra and exclusions:
+        present = scan_names(spectra)
         heading(_("Excluded"), 3)
         with box("stack rows"):
-            for name, reason in reasons.items():
+            for exclusion in exclusions:
+                names = dict.fromkeys(present[exclusion.rows].tolist())
                 with box("line"):
-                    ui.label(name).classes("strong")
-                    ui.label(reason).classes("grow soft")
-                    quiet_button(_("Restore"), action(restore, name))
+                    ui.label(shown(cb.listing(names, 4)) if names else exclusion.name).classes("strong")
+                    ui.label(exclusion.reason).classes("grow soft")
+                    hint("" if names else _("This scan is no longer in the data set."))
+                    quiet_button(_("Restore"), action(dataset.restore, exclusion))
 
 
 def _replicates(dataset: DataSet, spectra: cb.Spectra, finding: str) -> None:
