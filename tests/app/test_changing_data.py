@@ -125,7 +125,7 @@ def test_a_rescan_and_a_corrected_workbook_are_offered_as_replacements(app, page
         save_scan(f"batch/{name}.csv", values)
     pd.DataFrame({"sample": names, "fat": y}).to_excel("batch/lab.xlsx", index=False)
     new_data_set(app, page, "batch")
-    shows(page, "Next: calibrate")
+    shows(page, "Detected automatically")
     stored = app.folder / "data/batch"
 
     save_scan("S3.csv", x[3] + 0.001)

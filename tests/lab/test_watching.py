@@ -118,6 +118,22 @@ def test_a_share_that_is_away_delays_the_results_and_loses_none(lab, day):
         lab.watch(inbox=".")
 
 
+def test_a_fault_in_storing_one_file_stops_nothing(lab, inbox, day, monkeypatch):
+    store_lot = watching.store_lot
+
+    def faulty(record, lot, **options):
+        if lot.samples[0][0] == "poison":
+            raise ZeroDivisionError
+        return store_lot(record, lot, **options)
+
+    monkeypatch.setattr(watching, "store_lot", faulty)
+    for seed, name in enumerate(["poison", "good"]):
+        day(seed + 1, 1, ids=[name], name=inbox / f"{name}.csv")
+    lab.watch(once=True, wait=0.1)
+    assert lab.results()["sample"].tolist() == ["good"]
+    assert [path.name for path in lab.rejected("wheat")] == ["poison.csv"]
+
+
 class Killed(BaseException):
     pass
 

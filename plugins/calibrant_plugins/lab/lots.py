@@ -17,7 +17,7 @@ from calibrant.samples import Scan, ScanFiles
 from calibrant_plugins.lab.database import as_json
 from calibrant_plugins.lab.entries import FLOAT
 from calibrant_plugins.lab.products import Product
-from calibrant_plugins.lab.record import Original, Record
+from calibrant_plugins.lab.record import Original, Record, storable
 from calibrant_plugins.lab.times import as_hours, own_times
 
 _PAUSE = 0.25  # hours between two measurements of the check sample
@@ -159,7 +159,7 @@ def _name_scans(scans: Sequence[Scan], product: Product, *, rename: bool) -> lis
                 is_numbered = file.path.suffix[1:].isdigit() and int(file.path.suffix[1:]) > 0
                 name = file.path.name if is_numbered and file.name == file.path.stem else file.name
                 scan = scans[len(own_ids)]
-                scan.name, scan.is_numbered = str(spectra.samples[0]) if has_ids else name, False
+                scan.name, scan.is_numbered = str(spectra.samples[0]) if has_ids else storable(name), False
         own_ids += spectra.samples.tolist() if has_ids else [""] * len(spectra)
     return own_ids
 

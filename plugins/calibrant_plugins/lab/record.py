@@ -35,9 +35,7 @@ class Original:
     @classmethod
     def of(cls, path: Path) -> "Original":
         content = path.read_bytes()
-        # A name in another encoding has characters that the database cannot store.
-        name = printable(path.name).encode(errors="replace").decode()
-        return cls(name, content, hashlib.sha256(content).hexdigest())
+        return cls(storable(path.name), content, hashlib.sha256(content).hexdigest())
 
 
 @attrs.frozen
@@ -135,6 +133,11 @@ class Record:
                     write_durably(place, path.read_bytes())
             destination.mkdir(parents=True, exist_ok=True)
             Path(shutil.copyfile(snapshot, copy.with_suffix(".part"))).replace(copy)
+
+
+def storable(name: str) -> str:
+    """The name of a file in another encoding has characters that the database cannot store."""
+    return printable(name).encode(errors="backslashreplace").decode().replace("\\udc", "%")
 
 
 def stored_name(connection: sqlite3.Connection, product: str, kind: str, original: Original) -> str | None:

@@ -214,19 +214,19 @@ class Watcher:
         with cb.collect_warnings() as warnings:
             try:
                 lot = read_lot(self.record, product, path, written.isoformat(" ", "seconds"))
+                if lot.rejected:
+                    raise cb.CalibrantError(lot.rejected[path])
+                has_problems = any(new.scan.problem for _, scans in lot.samples for new in scans)
+                if (has_problems and not is_final) or _stamp(path.stat()) != arrival.stamp:
+                    return False
+                result_ids = store_lot(self.record, lot, for_outbox=True)
             except (RecordError, OSError):
                 raise
             except Exception as error:  # whatever one file causes must not stop the others
                 problem = (
                     error.message if isinstance(error, cb.CalibrantError) else cb.Message.of(repr(error))
                 )
-                return self._reject(path, arrival, product, problem) if is_final else False
-            if lot.rejected:
-                return self._reject(path, arrival, product, lot.rejected[path]) if is_final else False
-            has_problems = any(new.scan.problem for _, scans in lot.samples for new in scans)
-            if (has_problems and not is_final) or _stamp(path.stat()) != arrival.stamp:
-                return False
-            result_ids = store_lot(self.record, lot, for_outbox=True)
+                return is_final and self._reject(path, arrival, product, problem)
         for warning in warnings:
             if not (result_ids and warning.code == "already_measured"):  # a table that grows has old rows
                 self.log(warning.at(path.name))

@@ -34,13 +34,16 @@ _MAX_PROBLEMS = 6
 _MAX_REFUSALS = 5  # how many rejected files a message names
 
 
+def listen_for_drops() -> None:
+    """Call this while a page is built. A listener that is added later can miss the first drop."""
+    app.storage.client["zones"] = {}
+    ui.on("dropped", lambda event: action(_dropped, **event.args)())
+
+
 def drop_zone(
     name: str, text: str, take: Callable[[Path], Any], *, compact: bool = False, folders: bool = True
 ) -> None:
     """Draw an upload area. When all files have arrived, `take` is awaited with their temporary folder."""
-    if "zones" not in app.storage.client:
-        app.storage.client["zones"] = {}
-        ui.on("dropped", lambda event: action(_dropped, **event.args)())
     app.storage.client["zones"][name] = take
     limits = f"data-zone={name} data-max-bytes={MAX_UPLOAD} data-max-files={MAX_FILES}"
     with box("drop compact" if compact else "drop").props(limits):

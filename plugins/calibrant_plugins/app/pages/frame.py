@@ -7,6 +7,7 @@ from nicegui import app, ui
 
 import calibrant as cb
 from calibrant_plugins.app import contents, jobs, words, workspace
+from calibrant_plugins.app.pages.files import listen_for_drops
 from calibrant_plugins.app.pages.live import Live, action, cannot_be_shown
 from calibrant_plugins.app.pages.widgets import box, quiet_button
 from calibrant_plugins.app.routes import link
@@ -25,6 +26,7 @@ def frame(route: str, data: str = "") -> Iterator[None]:
     ui.colors(primary="#0067a3", negative="#b3261e")
     ui.run_javascript(f"document.documentElement.lang = '{words.language()}'")
     app.storage.client.update(parts=[], home=route)
+    listen_for_drops()
     steps = {"/": _("Data"), "/calibrate": _("Calibrate"), "/results": _("Results"), "/routine": _("Routine")}
     ui.page_title(f"{steps[route]} · calibrant")
     with box("bar", "header"), box():

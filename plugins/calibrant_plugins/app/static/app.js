@@ -70,13 +70,19 @@ addEventListener("drop", (event) => {
 });
 addEventListener("click", (event) => {
   const kind = event.target.closest?.("[data-picks]")?.dataset.picks;
-  if (kind) zoneOf(event).querySelector(`input.${kind}`).click();
+  if (!kind) return;
+  const input = zoneOf(event).querySelector(`input.${kind}`);
+  input.onchange = takeChosenFiles;  // the page may be redrawn without this element while the user chooses
+  input.click();
 });
-addEventListener("change", (event) => {
-  if (event.target.type !== "file" || !zoneOf(event)) return;
+addEventListener("change", takeChosenFiles);
+
+function takeChosenFiles(event) {
+  if (event.target.type !== "file" || !event.target.files.length || !zoneOf(event)) return;
   upload(zoneOf(event), [...event.target.files].map((file) => [file.webkitRelativePath || file.name, file]));
   event.target.value = "";
-});
+}
+
 addEventListener("beforeunload", (event) => uploading && event.preventDefault());
 
 // Ignore the error from a plot that was replaced while it was being resized.
