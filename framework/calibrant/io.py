@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import calibrant
 from calibrant.base.arrays import Texts
 from calibrant.base.columns import as_labels, as_numbers, find_column
-from calibrant.base.dates import readings_of
+from calibrant.base.dates import readings_of, span_of
 from calibrant.base.errors import (
     DecimalMarkError,
     NoSpectraError,

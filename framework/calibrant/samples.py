@@ -4,8 +4,9 @@ from calibrant.applying.new_samples import NewSamples
 from calibrant.applying.sample_results import SampleResult
 from calibrant.applying.scan_files import ScanFiles
 from calibrant.applying.scans import Scan
-from calibrant.applying.summary import targets_of
+from calibrant.applying.summary import targets_of, with_decimals
 from calibrant.data.names import sample_name, stems_of
+from calibrant.data.reading.source import ids_in
 from calibrant.data.replicates.evidence import ties
 from calibrant.data.replicates.odd_scans import odd_scans, scan_names
 from calibrant.data.samples.finding import table_of, with_results

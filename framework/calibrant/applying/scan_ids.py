@@ -153,7 +153,7 @@ def _suggest_a_pattern(names: Sequence[str]) -> None:
         sizes = collections.Counter(ids)
         joins_different_stems = len(set(zip(ids, stems, strict=True))) > len(sizes)
         # F-101, F-102 and F-103 are samples, because no sample has 101 scans.
-        numbers = [re.search(r"\d*$", name.removeprefix(ids[0])[-9:]) for name in names]
+        numbers = (re.search(r"\d*$", name.removeprefix(ids[0])[-9:]) for name in names)
         are_sample_numbers = len(sizes) == 1 and all(
             found and int(found[0] or 0) > MOST_SCANS for found in numbers
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from calibrant.base.arrays import Floats, Mask
@@ -64,6 +65,21 @@ def targets_of(model: Model) -> list[Target]:
             bounds = calibration.bounds.get(name, (None, None))
             targets.append(Target(name, ends, bounds, _decimals(calibration, column)))
     return targets
+
+
+def with_decimals(table: pd.DataFrame) -> pd.DataFrame:
+    """Write rounded results as text, so that 12.50 keeps its last zero.
+
+    Args:
+        table: results, with the number of decimals of each rounded column in `attrs["decimals"]`.
+
+    Returns:
+        A copy with those columns as text. Missing values stay missing.
+    """
+    printed = table.copy()
+    for title, decimals in table.attrs.get("decimals", {}).items():
+        printed[title] = table[title].map(f"{{:.{max(decimals, 0)}f}}".format, na_action="ignore")
+    return printed
 
 
 def _decimals(calibration: Calibration, column: int) -> int:

@@ -73,6 +73,14 @@ def _readings(distinct: tuple[str, ...], is_titled_as_dates: bool) -> list[Float
 
 
 def span_of(hours: Floats) -> float:
+    """Measure the time from the first date of a reading to its last.
+
+    Args:
+        hours: one of the arrays from `readings_of`, with at least one date.
+
+    Returns:
+        The span in hours.
+    """
     return float(np.nanmax(hours) - np.nanmin(hours))
 
 

@@ -116,6 +116,10 @@ class Message(str):
         """Return the message with a file, a recipe key, a step or a target in front."""
         return self.with_places((str(place), *self.places))
 
+    def without_place(self, place: object) -> Self:
+        """The inverse of `at`."""
+        return self.with_places(other for other in self.places if other != str(place))
+
     def with_places(self, places: Iterable[str]) -> Self:
         """Return the message with these places instead of its own."""
         return self._of(self.template, self.code, self.parameters, tuple(places), self._plural)

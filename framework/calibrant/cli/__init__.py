@@ -52,7 +52,7 @@ class _Commands(click.Group):
         claims = [entry for entry in claims if entry.package == "calibrant"] or claims
         if len(claims) > 1:
             return click.Command(name, callback=lambda: registry().find(name, Message("command"), "command"))
-        return _with_language(claims[0].item) if claims else None
+        return options.with_language(claims[0].item) if claims else None
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.call_on_close(functools.partial(in_terminal.reset, in_terminal.set(True)))
@@ -77,13 +77,6 @@ class _Commands(click.Group):
 
 def _print_to_stderr(message: Message) -> None:
     click.echo(printable(translated(message)), err=True)
-
-
-def _with_language(command: click.Command) -> click.Command:
-    """Add `--language` to a command that lacks it, for its errors and warnings."""
-    if not any(parameter.name == "language" for parameter in command.params):
-        options.language_option(expose_value=False)(command)
-    return command
 
 
 @click.group(

@@ -19,7 +19,6 @@ __all__ = [
     "inputs_of",
     "jobs",
     "language",
-    "language_option",
     "out_file",
     "out_folder",
     "reading",
@@ -29,6 +28,7 @@ __all__ = [
     "seed",
     "target",
     "tsne",
+    "with_language",
 ]
 
 REFERENCES = "calibrant.references"  # the key of `--references` in click's `Context.meta`
@@ -184,6 +184,20 @@ def report(command: Callable[..., None]) -> Callable[..., None]:
     meaning = "Also save each plot as a figure for publication, with its data."
     click.option("--figures", type=formats, help=meaning)(wrapper)
     return wrapper
+
+
+def with_language(command: click.Command) -> click.Command:
+    """Add `--language` to a command that lacks it, for its errors and warnings.
+
+    Args:
+        command: the command. Those at the top level get the option without this call.
+
+    Returns:
+        The same command.
+    """
+    if not any(parameter.name == "language" for parameter in command.params):
+        language_option(expose_value=False)(command)
+    return command
 
 
 def inputs_of(given: Sequence[str], data: Sequence[str], reading: dict[str, Any]) -> list[str | Path]:

@@ -67,9 +67,9 @@ class DataSet(workspace.Project):
     def contents(self) -> Contents:
         return contents_of(*self.stamp())
 
-    def exclusions(self) -> list[Exclusion]:
+    def exclusions(self, contents: Contents) -> list[Exclusion]:
         """List the exclusions with their present rows. Those of a workspace of format 1 are by name."""
-        contents, settings = self.contents(), self.settings
+        settings = self.settings
         spectra, digests = contents.spectra, np.array(contents.digests)
         if spectra is None:
             return []
@@ -100,16 +100,17 @@ class DataSet(workspace.Project):
             }
             workspace.change(self.folder, **{setting: rest or None})
 
-    def kept_rows(self) -> cb.Ints:
-        is_excluded = np.zeros(len(self.contents().digests), dtype=bool)
-        for exclusion in self.exclusions():
+    def kept_rows(self, contents: Contents) -> cb.Ints:
+        is_excluded = np.zeros(len(contents.digests), dtype=bool)
+        for exclusion in self.exclusions(contents):
             is_excluded |= exclusion.rows
         return np.flatnonzero(~is_excluded)
 
     def kept(self, spectra: cb.Spectra) -> cb.Spectra:
         """Return the data set's spectra without the excluded scans."""
-        rows = self.kept_rows()
-        is_current = len(spectra) == len(self.contents().digests)  # if not, the page is about to be redrawn
+        contents = self.contents()
+        rows = self.kept_rows(contents)
+        is_current = len(spectra) == len(contents.digests)  # if not, the page is about to be redrawn
         return spectra.isel(sample=rows) if is_current and len(rows) < len(spectra) else spectra
 
     def recipe_keys(self) -> dict[str, Any]:
@@ -127,7 +128,7 @@ class DataSet(workspace.Project):
             keys["group"] = settings["group"]
         excluded = {
             _name_of_row(contents.spectra, row): exclusion.reason
-            for exclusion in self.exclusions()
+            for exclusion in self.exclusions(contents)
             for row in np.flatnonzero(exclusion.rows).tolist()
         }
         return keys | ({"exclude": excluded} if excluded else {})

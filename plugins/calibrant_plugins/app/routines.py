@@ -2,7 +2,6 @@
 
 import datetime
 import functools
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import pandas as pd
 import calibrant as cb
 from calibrant.catalogue import parse_yaml
 from calibrant.io import natural_order, unknown
+from calibrant.samples import ids_in
 from calibrant_plugins.app import words, workspace
 from calibrant_plugins.app.jobs import COMMAND
 from calibrant_plugins.app.outcomes import Outcome
@@ -83,7 +83,7 @@ class Routine(workspace.Project):
 
     def average(self, result_ids: Sequence[int], samples: Sequence[str], pattern: str) -> None:
         """Combine these results by the sample id within their names. Later scans are not affected."""
-        stems = [match[1] if match else None for match in map(re.compile(pattern).search, samples)]
+        stems = ids_in(samples, pattern)
         for stem in dict.fromkeys(filter(None, stems)):
             named = zip(result_ids, samples, stems, strict=True)
             replicates = [result_id for result_id, *names in named if stem in names]

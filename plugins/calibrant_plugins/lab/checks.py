@@ -75,8 +75,8 @@ def spectra_of(record: Record, product: Product, rows: Rows, labels: Sequence[st
         usable = [
             (place, scan) for place in run for scan in scans[rows[place]["entry_id"]] if scan.x is not None
         ]
-        spectra = as_spectra(record.model(sha256), [scan for _, scan in usable])
         if sha256 != product.model_sha256:
+            spectra = as_spectra(record.model(sha256), [scan for _, scan in usable])
             files = ScanFiles.read(model, spectra, resample=bool(product.options.get("resample")))
             usable = [
                 (place, attrs.evolve(stored, x=scan.x))

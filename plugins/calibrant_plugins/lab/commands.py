@@ -4,7 +4,7 @@ import contextlib
 import datetime
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -45,12 +45,11 @@ def _subcommand(command: Callable[..., None]) -> click.Command:
     made = lab.command()(command)
     meaning = "The name to record for changes. The default is the login name."
     click.option("--user", metavar="NAME", expose_value=False, callback=remember, help=meaning)(made)
-    if not any(parameter.name == "language" for parameter in made.params):
-        options.language_option(expose_value=False)(made)
-    return made
+    return options.with_language(made)
 
 
 def _lab() -> "Lab":
+    """Open the laboratory, once for each command."""
     context = click.get_current_context()
     assert context.parent
     folder = context.parent.params["folder"]
@@ -60,7 +59,8 @@ def _lab() -> "Lab":
             code="no_laboratory",
             folder=folder,
         )
-    return cb.Lab(folder, context.meta["calibrant.lab.user"])
+    context.obj = context.obj or cb.Lab(folder, context.meta["calibrant.lab.user"])
+    return cast("Lab", context.obj)
 
 
 def _write(table: "pd.DataFrame", out: Path | None) -> None:

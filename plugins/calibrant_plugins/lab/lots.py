@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import pandas as pd
 
 import calibrant as cb
 from calibrant.arguments import Readable
-from calibrant.samples import Scan, ScanFiles
+from calibrant.samples import Scan, ScanFiles, ids_in
 from calibrant_plugins.lab.database import as_json
 from calibrant_plugins.lab.entries import FLOAT
 from calibrant_plugins.lab.products import Product
@@ -71,7 +70,7 @@ def read_lot(
     for scan in (scan for scan in files.scans if scan.file not in usable):
         if scan.file.path is None or cb.Message.of(scan.problem).code == "file_not_found":
             raise cb.CalibrantError(scan.problem)
-        rejected.setdefault(scan.file.path, _without_path(scan.problem, scan.file.path))
+        rejected.setdefault(scan.file.path, cb.Message.of(scan.problem).without_place(scan.file.path))
 
     originals, copies, seen = {}, [], set()
     for file in dict.fromkeys(scan.file for scan in files.scans if scan.file in usable):
@@ -94,7 +93,7 @@ def read_lot(
         digest = hashlib.sha256(as_json([product.name, own_id, own_time]).encode() + values).digest()
         label = hashlib.sha256(as_json([product.name, scan.name, own_time]).encode()).digest()[:16]
         if scan.problem and scan.file.path:
-            scan.problem = _without_path(scan.problem, scan.file.path)
+            scan.problem = cb.Message.of(scan.problem).without_place(scan.file.path)
         original = originals[scan.file]
         new.append(
             NewScan(
@@ -118,14 +117,14 @@ def read_lot(
 def _confirmed_id(sample: str, scans: Sequence[NewScan], product: Product, model: cb.Model) -> str:
     """A single scan cannot confirm the model's pattern, so LOT_1 keeps its name until a replicate arrives."""
     name, pattern = scans[0].scan.name, model.provenance.id_pattern
-    if pattern and len(scans) == 1 and "id_pattern" not in product.options and id_in(name, pattern) == sample:
+    if (
+        pattern
+        and len(scans) == 1
+        and "id_pattern" not in product.options
+        and ids_in([name], pattern) == [sample]
+    ):
         return name
     return sample
-
-
-def id_in(name: str, pattern: str) -> str:
-    found = re.search(pattern, name)
-    return (found and found[1]) or name
 
 
 def _measurements(scans: Sequence[NewScan]) -> list[list[NewScan]]:
@@ -133,11 +132,6 @@ def _measurements(scans: Sequence[NewScan]) -> list[list[NewScan]]:
     ordered = sorted(scans, key=lambda scan: scan.time)
     pauses = np.flatnonzero(np.diff([as_hours(scan.time) for scan in ordered]) > _PAUSE) + 1
     return [ordered[start:stop] for start, stop in itertools.pairwise([0, *pauses.tolist(), len(ordered)])]
-
-
-def _without_path(problem: str, path: Path) -> cb.Message:
-    message = cb.Message.of(problem)
-    return message.with_places(place for place in message.places if place != str(path))
 
 
 def _name_scans(scans: Sequence[Scan], product: Product, *, rename: bool) -> list[str]:
@@ -166,13 +160,11 @@ def _name_scans(scans: Sequence[Scan], product: Product, *, rename: bool) -> lis
 
 def _with_scans(files: ScanFiles, scans: Sequence[Scan]) -> ScanFiles:
     """A product's `id_pattern` need not fit any name in a lot, such as that of the check sample alone."""
-    files = attrs.evolve(files, scans=scans)
-    try:
-        with cb.collect_warnings():
-            files.ids()
-    except cb.CalibrantError:
-        return attrs.evolve(files, source=attrs.evolve(files.source, id_pattern=None))
-    return files
+    pattern = files.source.id_pattern
+    fits = pattern and any(ids_in([scan.name for scan in scans], pattern))
+    return attrs.evolve(
+        files, scans=scans, source=attrs.evolve(files.source, id_pattern=pattern if fits else None)
+    )
 
 
 def _values(scans: Sequence[Scan]) -> Iterator[bytes]:

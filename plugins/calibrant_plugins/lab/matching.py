@@ -11,6 +11,7 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.io import as_ids, as_numbers, ids_of_scans, readings_of
+from calibrant.samples import ids_in
 from calibrant_plugins.lab.entries import WITHDRAWN
 from calibrant_plugins.lab.products import Product, current_products
 from calibrant_plugins.lab.times import as_text, in_brief
@@ -108,8 +109,7 @@ class Matcher:
     def _as_stored(self, name: str) -> str:
         """A row may have a scan's full name, or the number 7 written as 7.0."""
         pattern = self.product.options.get("id_pattern")
-        found = re.search(pattern, name) if pattern else None
-        spellings = (name, name.removesuffix(".0"), found[1] if found else name)
+        spellings = (name, name.removesuffix(".0"), *filter(None, ids_in([name], pattern) if pattern else ()))
         return next((spelling for spelling in spellings if spelling in self.by_sample), name)
 
     @functools.cached_property

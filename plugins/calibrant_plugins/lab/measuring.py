@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
-from calibrant.samples import ScanFiles
+from calibrant.samples import ScanFiles, ids_in
 from calibrant_plugins.lab.database import Change, as_json, insert, stored_message
 from calibrant_plugins.lab.entries import (
     FLOAT,
@@ -19,7 +19,7 @@ from calibrant_plugins.lab.entries import (
     as_spectra,
     outcomes_of,
 )
-from calibrant_plugins.lab.lots import Lot, NewScan, id_in
+from calibrant_plugins.lab.lots import Lot, NewScan
 from calibrant_plugins.lab.products import Product
 from calibrant_plugins.lab.record import Original, Record, stored_name
 
@@ -190,14 +190,15 @@ def _replicates(
     pattern = given or model.provenance.id_pattern
     if not pattern:
         return None
-    sample = entry.sample if given else id_in(entry.scans[0].name, pattern)
+    name = entry.scans[0].name
+    sample = entry.sample if given else ids_in([name], pattern)[0] or name
     rows = connection.execute(
         "SELECT * FROM current_results WHERE product = :product AND time BETWEEN "
         f"datetime(:time, '-{_REPLICATES_WITHIN}') AND datetime(:time, '+{_REPLICATES_WITHIN}') "
         f"AND instr(sample, :sample) AND {_OPEN} ORDER BY time DESC, result_id DESC",
         {"sample": sample, "time": entry.time, "product": product.name, "version": product.model_version},
     )
-    row = next((row for row in rows if sample in (row["sample"], id_in(row["sample"], pattern))), None)
+    row = next((row for row in rows if sample in (row["sample"], *ids_in([row["sample"]], pattern))), None)
     if row is None:
         return None
     earlier = attrs.evolve(Entry.of(connection, row), sample=sample)

@@ -5,13 +5,14 @@ file that is noted still has to be renamed, and one that is not noted is written
 """
 
 import datetime
+import os
 import sqlite3
 from pathlib import Path
 
 from calibrant.io import csv_file
 from calibrant_plugins.lab.database import insert
 from calibrant_plugins.lab.products import current_products
-from calibrant_plugins.lab.record import Record, own_files, write_to_disk
+from calibrant_plugins.lab.record import Record, own_files
 from calibrant_plugins.lab.results import as_printed, table_of
 
 
@@ -47,6 +48,14 @@ def deliver(record: Record, outbox: Path) -> None:
                     name=name,
                 )
             hidden(delivery_id).replace(outbox / name)
+
+
+def write_to_disk(path: Path, content: bytes) -> None:
+    """Unlike `write_files`, this leaves the renaming to the caller, who must note the file first."""
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _waiting(connection: sqlite3.Connection, product: str) -> list[sqlite3.Row]:

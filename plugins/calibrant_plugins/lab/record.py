@@ -3,11 +3,9 @@
 import datetime
 import functools
 import hashlib
-import os
 import shutil
 import sqlite3
 import tempfile
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +15,7 @@ import filelock
 
 import calibrant as cb
 from calibrant.arguments import PathLike
+from calibrant.io import write_files
 from calibrant.messages import at, printable
 from calibrant_plugins.lab import database
 from calibrant_plugins.lab.database import Change, RecordError
@@ -84,9 +83,8 @@ class Record:
                 model.save(Path(folder, "model.calibrant"))
                 original = Original.of(Path(folder, "model.calibrant"))
         copy = self.model_file(original.sha256)
-        if (
-            not copy.is_file() or Original.of(copy).sha256 != original.sha256
-        ):  # Windows cannot replace an open file
+        # An intact copy is kept, because Windows cannot replace a file that another program is reading.
+        if not copy.is_file() or Original.of(copy).sha256 != original.sha256:
             write_durably(copy, original.content)
         return original.sha256
 
@@ -176,19 +174,10 @@ _cached_model = functools.lru_cache(32)(load_checked)
 
 
 def write_durably(path: Path, content: bytes) -> None:
-    """Write a file so that it appears complete or not at all."""
-    with own_files():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        part = path.with_name(f".{uuid.uuid4().hex[:8]}.part")
-        write_to_disk(part, content)
-        part.replace(path)
-
-
-def write_to_disk(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        write_files({path: content})
+    except cb.CalibrantError as error:
+        raise RecordError(error.message) from error
 
 
 @contextmanager

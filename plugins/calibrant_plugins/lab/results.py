@@ -12,6 +12,7 @@ import pandas as pd
 import calibrant as cb
 from calibrant.io import distinct_names
 from calibrant.report import SheetTable
+from calibrant.samples import with_decimals
 from calibrant_plugins.lab.database import as_json, restored_message
 from calibrant_plugins.lab.entries import values_of
 from calibrant_plugins.lab.products import Product, all_settings
@@ -115,9 +116,7 @@ def table_of(
 
 def as_printed(table: pd.DataFrame) -> tuple[list[str], Iterable[Any]]:
     """The header and the rows for a CSV file. Results keep their trailing zeros, as in 12.50."""
-    printed = table.astype(object).where(table.notna(), None)
-    for title, decimals in table.attrs.get("decimals", {}).items():
-        printed[title] = table[title].map(f"{{:.{max(decimals, 0)}f}}".format, na_action="ignore")
+    printed = with_decimals(table).astype(object).where(table.notna(), None)
     return list(map(str, printed)), printed.itertuples(index=False)
 
 

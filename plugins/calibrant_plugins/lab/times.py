@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import calibrant as cb
-from calibrant.io import readings_of
+from calibrant.io import readings_of, span_of
 from calibrant.messages import at
 from calibrant.samples import SampleTable
 
@@ -74,7 +74,7 @@ def own_times(table: SampleTable, default: str) -> Sequence[str]:
     readings = [
         hours
         for hours in readings_of(times.labels, is_titled_as_dates=True)
-        if np.isfinite(hours).any() and (is_ambiguous or _span(hours) < _span(times.values) + 24)
+        if np.isfinite(hours).any() and (is_ambiguous or span_of(hours) < span_of(times.values) + 24)
     ]
     if np.nanmax(times.values) > as_hours(now()) + _NEAR and len(readings) < 2:
         cb.warn("Some scans have a date in the future. Check the instrument's clock.", code="date_in_future")
@@ -90,7 +90,3 @@ def own_times(table: SampleTable, default: str) -> Sequence[str]:
             remedy=cb.Remedy("time"),
         )
     return as_text(readings[int(np.argmin(distances))])
-
-
-def _span(hours: cb.Floats) -> float:
-    return float(np.nanmax(hours) - np.nanmin(hours))

@@ -215,7 +215,15 @@ def with_quantity(spectra: Spectra, source: Source) -> Spectra:
 
 
 def ids_in(names: Sequence[str], pattern: str) -> list[str | None]:
-    """The sample's id within each name; None where the pattern does not fit."""
+    """Extract sample ids from the names of scans.
+
+    Args:
+        names: the names of the scans.
+        pattern: a regular expression whose first group is the id, as in the reading option `id_pattern`.
+
+    Returns:
+        The id within each name, or None where the pattern does not fit.
+    """
     matches = map(re.compile(pattern).search, names)
     return [match[1] if match else None for match in matches]
 

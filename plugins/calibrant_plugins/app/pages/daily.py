@@ -10,6 +10,7 @@ import pandas as pd
 from nicegui import run, ui
 
 import calibrant as cb
+from calibrant.samples import with_decimals
 from calibrant_plugins.app import workspace
 from calibrant_plugins.app.pages.files import delete, drop_zone
 from calibrant_plugins.app.pages.live import Live, action
@@ -165,10 +166,10 @@ def _statuses() -> dict[str, tuple[str, str]]:
 
 
 def _sheet(results: pd.DataFrame) -> None:
+    texts = with_decimals(results)
+
     def printed(title: str) -> list[str]:
-        decimals = results.attrs["decimals"].get(title)
-        form = "{}" if decimals is None else f"{{:.{max(decimals, 0)}f}}"
-        return ["" if pd.isna(value) else form.format(value) for value in results[title]]
+        return ["" if pd.isna(value) else str(value) for value in texts[title]]
 
     columns = [
         (_("Sample"), printed("sample")),

@@ -170,7 +170,7 @@ def _draw(dataset: DataSet, contents: Contents) -> None:
         reading.notice(warning, "warning")
         _full_list(cb.Message.of(warning))
     if spectra:
-        _later_failures(dataset, spectra, reading)
+        _later_failures(dataset, contents, spectra, reading)
         samples.show(dataset, spectra, lambda: _guesses(reading, spectra))
 
 
@@ -182,12 +182,12 @@ def _full_list(warning: cb.Message) -> None:
             ui.label(names)
 
 
-def _later_failures(dataset: DataSet, spectra: cb.Spectra, reading: Reading) -> None:
+def _later_failures(dataset: DataSet, contents: Contents, spectra: cb.Spectra, reading: Reading) -> None:
     """Show what would stop a run, each with a button that fixes it."""
 
     def incomplete_rows() -> list[int]:
-        rows = dataset.kept_rows()
-        return list(rows[~np.isfinite(np.asarray(dataset.kept(spectra))).all(axis=1)].tolist())
+        rows = dataset.kept_rows(contents)
+        return list(rows[~np.isfinite(np.asarray(spectra)[rows]).all(axis=1)].tolist())
 
     def draw(rows: list[int]) -> None:
         if rows:

@@ -151,7 +151,7 @@ def file_list(
     files = workspace.files_in(folder)
     problems = problems or {}
     remarks = {path: _("contains no spectra") for path in skipped}
-    remarks |= {path: _without_file_name(path, cb.Message.of(message)) for path, message in problems.items()}
+    remarks |= {path: cb.Message.of(message).without_place(path) for path, message in problems.items()}
     bad = [path for path in files if path in problems][:_MAX_PROBLEMS]
     others = sorted((path for path in files if path not in bad), key=lambda path: path not in remarks)
     # If there are many files, only those with a remark are shown outside the collapsed list.
@@ -172,10 +172,6 @@ def file_list(
             with_buttons(table([_("File"), "", ""], rows, 8), 2, lambda row: action(delete_one, rest[row])())
             with box("line"):
                 quiet_button(_("Download all"), link("/download", path=folder), "o_download")
-
-
-def _without_file_name(path: Path, message: cb.Message) -> cb.Message:
-    return message.with_places(place for place in message.places if place != str(path))
 
 
 def with_buttons(listed: ui.table, column: int, on_press: Callable[[int], Any]) -> None:

@@ -95,7 +95,7 @@ def show(dataset: DataSet, spectra: cb.Spectra, guesses: Callable[[], None]) -> 
             found = _explore(
                 dataset,
                 _ByIdentity(spectra),
-                tuple(dataset.kept_rows().tolist()),
+                tuple(dataset.kept_rows(dataset.contents()).tolist()),
                 dataset.settings.get("group"),
                 view["treatment"],
             )
@@ -244,7 +244,8 @@ async def _ask_to_exclude(dataset: DataSet, found: _Exploration, row: int) -> No
 
 
 def _excluded_samples(dataset: DataSet) -> None:
-    spectra, exclusions = dataset.contents().spectra, dataset.exclusions()
+    contents = dataset.contents()
+    spectra, exclusions = contents.spectra, dataset.exclusions(contents)
     if spectra and exclusions:
         present = scan_names(spectra)
         heading(_("Excluded"), 3)

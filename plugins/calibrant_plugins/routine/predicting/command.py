@@ -124,14 +124,13 @@ def _listed(problems: list[str]) -> str:
 def _write(table: "pd.DataFrame", model: "cb.Model", out: Path | None, language: str | None) -> None:
     from calibrant.cli.output import write_csv
     from calibrant.io import written_aside
+    from calibrant.samples import with_decimals
 
     if out and out.suffix.lower() == ".xlsx":
         with written_aside(out) as (part,):
             part.write_bytes(cb.results_workbook(table, model, language or "en"))
         return
-    printed = table.copy()
-    for title, decimals in table.attrs.get("decimals", {}).items():  # 12.50, and not 12.5
-        printed[title] = table[title].map(f"{{:.{max(decimals, 0)}f}}".format, na_action="ignore")
+    printed = with_decimals(table)
     write_csv(list(printed), printed.itertuples(index=False), out)
 
 
