@@ -17,7 +17,7 @@ from calibrant_plugins.app.outcomes import Outcome, nested_error, outcomes
 from calibrant_plugins.app.pages.forms import as_typed, from_typed
 from calibrant_plugins.app.pages.preview import merged
 from calibrant_plugins.app.routines import Routine
-from support import mixtures, write_table
+from support import mixtures, spectra_of, write_table
 
 
 @pytest.fixture(autouse=True)
@@ -210,6 +210,11 @@ def test_a_run_that_is_cancelled_after_writing_some_files_is_not_finished(datase
     (outcome.folder / "report.html").touch()
     outcome.job.cancel()
     assert outcome.state == "stopped"
+
+
+def test_days_of_storage_are_a_target_but_a_timestamp_is_not():
+    spectra = spectra_of(mixtures(3)[0], day=[0, 7, 14], time=["2025-03-03 08:00"] * 3)
+    assert list(calibrating.possible_targets(spectra)) == ["day"]
 
 
 def test_folders_get_free_names_that_any_system_takes():

@@ -9,7 +9,7 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.catalogue import recipe_summary, registry
-from calibrant.io import names_times
+from calibrant.io import as_labels, names_times, readings_of
 from calibrant_plugins.app import words, workspace
 from calibrant_plugins.app.datasets import DataSet
 from calibrant_plugins.app.outcomes import INPUTS, MODEL, Outcome
@@ -40,8 +40,13 @@ def possible_targets(spectra: cb.Spectra) -> dict[str, Any]:
     return {
         name: column
         for name, column in spectra.properties.items()
-        if not (names_times(name) or name == named)
+        if not (name == named or (names_times(name) and _has_dates(column)))
     }
+
+
+def _has_dates(column: Any) -> bool:
+    """A column such as `day` may instead hold days of storage, which are a usual target."""
+    return bool(np.isfinite(readings_of(as_labels(column), is_titled_as_dates=True)[0]).any())
 
 
 def numeric_columns(spectra: cb.Spectra) -> list[str]:
