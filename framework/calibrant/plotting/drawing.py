@@ -54,7 +54,7 @@ LOOK = {
 }
 
 _detail: ContextVar[float] = ContextVar("detail", default=1.0)
-_is_whole: ContextVar[bool] = ContextVar("is_whole", default=False)
+_most_values: ContextVar[float] = ContextVar("most_values", default=0)  # of spectra; 0 outside `every_point`
 
 
 @contextmanager
@@ -68,17 +68,29 @@ def less_detail(share: float) -> Iterator[None]:
 
 
 @contextmanager
-def every_point() -> Iterator[None]:
-    """Draw every point and every spectrum inside this block, as the figures for a paper need."""
-    token = _is_whole.set(True)
+def every_point(most_values: float = np.inf) -> Iterator[None]:
+    """Draw every point and every spectrum inside this block, as the figures for a paper need.
+
+    Args:
+        most_values: a limit for a plot of spectra, which otherwise is as large as the data.
+    """
+    token = _most_values.set(most_values)
     try:
         yield
     finally:
-        _is_whole.reset(token)
+        _most_values.reset(token)
 
 
 def is_thinning() -> bool:
-    return not _is_whole.get()
+    return not _most_values.get()
+
+
+def spectra_to_draw(x: Floats, most: int) -> Ints:
+    """An even choice of rows: `most` for a page, and inside `every_point` as many as its limit allows."""
+    if is_thinning():
+        return evenly(len(x), most)
+    count = min(len(x), max(most, _most_values.get() / max(x.shape[1], 1)))
+    return np.linspace(0, len(x) - 1, int(count)).round().astype(np.intp)
 
 
 def as_text(text: object) -> str:

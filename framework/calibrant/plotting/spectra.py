@@ -21,6 +21,7 @@ from calibrant.plotting.drawing import (
     figure,
     is_thinning,
     line,
+    spectra_to_draw,
 )
 
 Colouring = tuple[str, NDArray[Any]]
@@ -69,7 +70,7 @@ def spectra_plot(
     Returns:
         A plotly figure.
     """
-    rows = np.argsort(np.nansum(x, axis=1), kind="stable")[evenly(len(x), _MOST_SPECTRA)]
+    rows = np.argsort(np.nansum(x, axis=1), kind="stable")[spectra_to_draw(x, _MOST_SPECTRA)]
     colours, key = _colours(by, rows) if by else ([BLUE] * len(rows), [])
     traces = [
         line(

@@ -245,20 +245,22 @@ class Result:
                 ) from error
         return sorted(files, key=lambda name: not name.endswith(".html"))  # the one to open comes first
 
-    def render(self, renderer: str, language: str = "en") -> dict[str, bytes]:
+    def render(self, renderer: str, language: str = "en", *, figures: str | None = None) -> dict[str, bytes]:
         """Make the files of one renderer, without writing them.
 
         Args:
             renderer: its name, such as `html`.
             language: `en` or `zh`.
+            figures: the format for the renderer `figures`, as in `save`.
 
         Returns:
             The content of each file, by its name.
         """
         with using_language(language):
             chosen = registry().find(renderer, Message("renderer"), "renderer").item()
+            chosen.check_options(figures, None)
             with running(chosen, name_it=False):
-                return dict(chosen.render(Rendering(self)))
+                return dict(chosen.render(Rendering(self, figures)))
 
     def _data_files(self, language: str, *, has_model: bool) -> dict[str, bytes]:
         files = {}

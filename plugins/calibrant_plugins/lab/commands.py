@@ -248,6 +248,7 @@ def add_references(
 @_subcommand
 @click.argument("product", required=False)
 @click.option("--sample", metavar="ID", help="Only the results with this id.")
+@click.option("--search", metavar="TEXT", help="Only the results whose id contains this text.")
 @_span
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only this many of the latest results.")
 @options.out_file
@@ -330,8 +331,8 @@ def monitor(out: Path | None, report: dict[str, Any], fail_on_alarm: bool, **arg
 @_reason
 @click.option(
     "--report",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The HTML report. By default it is saved in the laboratory's folder `reports`.",
+    type=click.Path(path_type=Path),
+    help="An HTML file or an existing folder. The default is a file in the laboratory's folder `reports`.",
 )
 def adjust(product: str, report: Path | None, **arguments: Any) -> None:
     """Adjust a product's model with the samples since the alarm began, and use it as the next version."""

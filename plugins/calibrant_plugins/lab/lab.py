@@ -60,6 +60,12 @@ class Lab:
         with self._record.reading() as connection:
             return current_products(connection)
 
+    @property
+    def last_change(self) -> int:
+        """A number that rises with every change, by which a program can follow the laboratory cheaply."""
+        with self._record.reading() as connection:
+            return int(connection.execute("SELECT coalesce(max(event_id), 0) FROM events").fetchone()[0])
+
     def _product(self, name: str) -> Product:
         with self._record.reading() as connection:
             return product_named(connection, name)
@@ -232,6 +238,7 @@ class Lab:
         since: When | None = None,
         until: When | None = None,
         *,
+        search: str | None = None,
         last: int | None = None,
     ) -> pd.DataFrame:
         """Find stored results.
@@ -241,6 +248,7 @@ class Lab:
             sample: a sample id.
             since: the earliest date or time.
             until: the latest date or time. A date includes its whole day.
+            search: text that the sample id must contain. The case of Latin letters is ignored.
             last: give only this many of the latest results.
 
         Returns:
@@ -253,7 +261,7 @@ class Lab:
             CalibrantError: if there is no such product, or a date cannot be read.
         """
         last = checked("last", last, cb.Count | None)
-        return self._table(product, sample=sample, since=since, until=until, last=last)
+        return self._table(product, sample=sample, search=search, since=since, until=until, last=last)
 
     def workbook(self, table: pd.DataFrame, language: str = "en") -> bytes:
         """Make an Excel workbook of results, with a second sheet for their models and limits.
@@ -393,7 +401,7 @@ class Lab:
                 all results that `monitor` charts are used.
             until: the latest date or time.
             reason: why the model is adjusted, for the history.
-            report: an HTML file to write, which shows the correction.
+            report: an HTML file to write, which shows the correction, or an existing folder for it.
             language: the language of the report, `en` or `zh`.
 
         Returns:

@@ -30,6 +30,7 @@ def find_results(
     product: str | None = None,
     *,
     sample: str | None = None,
+    search: str | None = None,
     since: When | None = None,
     until: When | None = None,
     result_ids: Iterable[int] | None = None,
@@ -40,6 +41,7 @@ def find_results(
     conditions = {
         "product = ?": product,
         "sample = ?": None if sample is None else str(sample),
+        "instr(lower(sample), lower(?))": str(search) if search else None,
         "time >= ?": None if since is None else parsed("since", since),
         "time <= ?": None if until is None else last_moment(until),
         "result_id IN (SELECT value FROM json_each(?))": None

@@ -57,7 +57,8 @@ def adjust(
             to set the outlier limits.
         resample: interpolate the spectra to the model's axis if their axis differs.
         group: which scans belong together, as in `cb.validate`.
-        report: an HTML file to write, which shows the correction and the errors with plots.
+        report: an HTML file to write, which shows the correction and the errors with plots. An existing
+            folder gets all files of the result instead.
         language: the language of the report, `en` or `zh`.
         **options: the reading options of `cb.read`.
 
@@ -94,7 +95,10 @@ def adjust(
     adjusted = model.changed(calibrations, "adjust", joined(map(in_words, found)))
     if report is not None:
         result = adjustment_result(found, model, adjusted, warnings)
-        write_files({Path(report): result.render("html", language)["report.html"]})
+        if Path(report).is_dir():
+            result.save(report, language=language)
+        else:
+            write_files({Path(report): result.render("html", language)["report.html"]})
     return adjusted
 
 
