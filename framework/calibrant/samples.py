@@ -5,7 +5,7 @@ from calibrant.applying.sample_results import SampleResult
 from calibrant.applying.scan_files import ScanFiles
 from calibrant.applying.scans import Scan
 from calibrant.applying.summary import targets_of, with_decimals
-from calibrant.data.names import sample_name, stems_of
+from calibrant.data.names import distinct_ids, sample_name, stems_of
 from calibrant.data.reading.source import ids_in
 from calibrant.data.replicates.evidence import ties
 from calibrant.data.replicates.odd_scans import odd_scans, scan_names

@@ -1,5 +1,6 @@
 """Interpreting names: the sample id in a scan's name, and whether a column holds reference values."""
 
+import collections
 import re
 from collections.abc import Iterator, Sequence
 
@@ -119,3 +120,20 @@ def are_kinds(labels: Texts) -> bool:
         return False
     are_words = all(len(value) > 1 and not any(map(str.isdigit, value)) for value in values.tolist())
     return bool(are_words or np.median(counts) > MOST_SCANS)
+
+
+def distinct_ids(ids: Texts) -> list[str]:
+    """Tell apart the scans that share an id, as the recipe keys `exclude` and `corrections` name them.
+
+    Args:
+        ids: the id of each scan.
+
+    Returns:
+        For each scan, its id, or a name such as `S12 (scan 2 of 3)`.
+    """
+    totals, seen = collections.Counter(ids.tolist()), collections.Counter[str]()
+    names = []
+    for name in ids.tolist():
+        seen[name] += 1
+        names.append(f"{name} (scan {seen[name]} of {totals[name]})" if totals[name] > 1 else name)
+    return names

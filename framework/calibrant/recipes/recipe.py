@@ -15,6 +15,7 @@ from calibrant.base.registry import registry
 from calibrant.base.settings import Bounds, Label, Settings, build, coerce, plain_fields
 from calibrant.base.yamltext import format_yaml, parse_yaml
 from calibrant.data.data import Ends, TargetTransform
+from calibrant.data.reading.corrections import Correction
 from calibrant.data.reading.source import Source
 from calibrant.data.samples.batches import Batch
 from calibrant.data.samples.table import Group
@@ -45,6 +46,7 @@ class Recipe(Settings):
         format_version: the version of the recipe format that this recipe follows.
         data: the spectra, as a path relative to the recipe file, or a mapping of `path` and reading options.
         references: a second table with the reference values, which is joined by sample id.
+        corrections: changes to single ids or values, each with its `scan`, `column`, `old` and `new`.
         target: the column to predict, or a list of columns.
         labels: the `name` and the `unit` that reports use for each target, by its column.
         seed: the seed of every random choice.
@@ -74,6 +76,7 @@ class Recipe(Settings):
     format_version: Literal[1, 2, 3] = 3
     data: Source | None = None
     references: Source | None = None
+    corrections: tuple[Correction, ...] = ()
     target: Names = None
     labels: dict[str, TargetLabel] = attrs.Factory(dict)
     seed: Seed = 0

@@ -71,7 +71,7 @@ def read_for_renewal(
         key: value for key, value in (carried | options).items() if key in ("id_pattern", "missing", "join")
     }
     copy_of = _first_copy(spectra, file, by_id=all(each.has_ids for _, each in parts))
-    spectra = read(spectra, references=references, **last)
+    spectra = read(spectra, references=references, corrections=recipe.corrections, **last)
     if time is None and old.time:
         with contextlib.suppress(CalibrantError):  # the new files may lack that column
             spectra, time = read(spectra, time=old.time), old.time

@@ -91,7 +91,9 @@ class Study:
         Chain(loaded.steps).require_model()
         if isinstance(data, Spectra | pd.DataFrame | xr.DataArray):
             loaded = attrs.evolve(loaded, data=None)
-            spectra = read(data, **{"references": loaded.references} | options)
+            spectra = read(
+                data, corrections=loaded.corrections, **{"references": loaded.references} | options
+            )
         else:
             loaded = loaded.with_data(data, **options)
             if not (loaded.data and loaded.data.path):
@@ -99,7 +101,7 @@ class Study:
                     "no data was given. Name a file after the recipe, or under `data` in the recipe",
                     code="no_data",
                 )
-            spectra = read(loaded.data, references=loaded.references)
+            spectra = read(loaded.data, references=loaded.references, corrections=loaded.corrections)
         if not loaded.target:
             raise CalibrantError(
                 "no target was given. Name the column to predict with {remedy}; the columns are {columns}",

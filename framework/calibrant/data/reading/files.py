@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,11 @@ from calibrant.base.errors import (
 )
 from calibrant.base.files import PathLike, is_hidden, natural_order
 from calibrant.base.messages import Message, Remedy, listing
-from calibrant.base.settings import build, coerce
+from calibrant.base.settings import build, checked, coerce
 from calibrant.data.quantity import Quantity
 from calibrant.data.reading.combining import combine
 from calibrant.data.reading.converting import from_dataarray, from_dataframe
+from calibrant.data.reading.corrections import Correction, Corrector
 from calibrant.data.reading.reader import find_reader, read_files, require_options_apply
 from calibrant.data.reading.references import with_references
 from calibrant.data.reading.source import Source, with_axis, with_id_pattern, with_missing, with_quantity
@@ -66,7 +67,11 @@ def require_size(n_values: float, n_present: float | None = None) -> None:
 
 
 def read(
-    source: Readable, *, references: PathLike | Source | pd.DataFrame | None = None, **options: Any
+    source: Readable,
+    *,
+    references: PathLike | Source | pd.DataFrame | None = None,
+    corrections: Sequence[Correction | Mapping[str, Any]] = (),
+    **options: Any,
 ) -> Spectra:
     """Read spectra from a file, a folder, several files, a DataFrame, a DataArray or the example data.
 
@@ -74,6 +79,7 @@ def read(
         source: a path, a list of paths, a `Source`, a DataFrame, a DataArray, `Spectra`, or the name of the
             example data, `tecator`.
         references: a second table, as a file or a DataFrame, whose reference values are joined by sample id.
+        corrections: changes to single ids or values, as under the recipe key of that name.
         **options: reading options that override what would be guessed: `sheet`, `variable`, `layout`, `unit`,
             `id_column`, `id_pattern`, `axis`, `decimal`, `quantity`, `missing`, `encoding`, `properties`,
             `join`, `resample` and `time`. `Source` describes them.
@@ -90,7 +96,7 @@ def read(
         >>> fat = spectra.properties["fat"]
         >>> spectra = cb.read("scans", references="lab.xlsx", unit="nm")  # doctest: +SKIP
     """
-    if isinstance(source, Spectra) and references is None and not options:
+    if isinstance(source, Spectra) and references is None and not (options or corrections):
         return source
     if isinstance(source, np.ndarray | xr.Dataset):
         raise CalibrantError(
@@ -104,8 +110,9 @@ def read(
         if references is None or isinstance(references, pd.DataFrame)
         else coerce(Source, references)
     )
+    changes = checked("corrections", corrections, tuple[Correction, ...])
     try:
-        return _read(source, given, reference_source)
+        return _read(source, given, reference_source, changes)
     except TransposedError:
         if given.layout is None:
             with contextlib.suppress(CalibrantError):
@@ -113,7 +120,8 @@ def read(
                     "the samples are in columns, judging by the number of reference values",
                     code="samples_in_columns",
                 )
-                return _read(source, attrs.evolve(given, layout="columns"), reference_source, layout_guess)
+                transposed = attrs.evolve(given, layout="columns")
+                return _read(source, transposed, reference_source, changes, layout_guess)
         raise
 
 
@@ -130,7 +138,11 @@ def read_resampled(source: Readable, *, resample: bool) -> Spectra:
 
 
 def _read(
-    source: Readable, given: Source, references: Source | pd.DataFrame | None, layout_guess: str = ""
+    source: Readable,
+    given: Source,
+    references: Source | pd.DataFrame | None,
+    corrections: Sequence[Correction],
+    layout_guess: str = "",
 ) -> Spectra:
     with collect_guesses() as guesses:
         if layout_guess:
@@ -143,8 +155,12 @@ def _read(
         else:
             spectra = _read_files(given, references.paths if isinstance(references, Source) else [])
         spectra = with_options(spectra, given)
+        corrector = Corrector(corrections, spectra)
+        spectra = corrector.with_ids(spectra)
         if references is not None:
             spectra = with_references(spectra, references, given)
+        spectra = corrector.with_values(spectra)
+        corrector.report()
         spectra = with_time_column(spectra, given.time)
     return with_guesses(spectra, guesses, given)
 

@@ -5,6 +5,7 @@ import numpy as np
 from calibrant.base.arrays import Floats, Ints, Mask
 from calibrant.data.data import Data
 from calibrant.data.groups import Groups
+from calibrant.data.names import distinct_ids
 from calibrant.data.replicates.evidence import shapes_of
 
 FAR = 6  # an outlying scan exceeds this multiple of the upper quartile of the distances between replicates
@@ -57,9 +58,5 @@ def scan_names(data: Data, rows: Ints) -> list[str]:
     """
     if "scan" in data.properties and data.properties["scan"].dtype.kind == "U":
         return [str(name) for name in data.properties["scan"][rows]]
-    names = []
-    for row in rows:
-        same_id = np.flatnonzero(data.samples == data.samples[row])
-        place = f" (scan {np.searchsorted(same_id, row) + 1} of {len(same_id)})"
-        names.append(f"{data.samples[row]}{place if len(same_id) > 1 else ''}")
-    return names
+    names = distinct_ids(data.samples)
+    return [names[row] for row in rows]

@@ -220,6 +220,12 @@ def _aligned(named: dict[str, Recipe], first: Study, given: dict[str, Any]) -> d
                     key=key,
                     remedy=Remedy(key),
                 )
+        if recipe.corrections not in ((), written.corrections):
+            raise CalibrantError(
+                "{recipe} has other `corrections` than the first recipe, so its data is not the same",
+                code="recipes_differ",
+                recipe=name,
+            )
         if recipe.validate != first.recipe.validate:
             warn(
                 "{recipe} was cross-validated on the folds of the first recipe. Its own `validate` setting "
@@ -241,7 +247,8 @@ def _aligned(named: dict[str, Recipe], first: Study, given: dict[str, Any]) -> d
                 )
         if set(recipe.excluded_ids) != set(exclude):
             warn("Samples that one recipe excludes were excluded from all recipes.", code="exclusions_shared")
-    shared = {key: getattr(first.recipe, key) for key in ("data", "references", "target", "seed", "validate")}
+    keys = ("data", "references", "corrections", "target", "seed", "validate")
+    shared = {key: getattr(first.recipe, key) for key in keys}
     shared["batch"] = next(iter(batches), None)
     return {
         name: attrs.evolve(recipe, group=group, exclude=exclude, **shared) for name, recipe in named.items()
