@@ -1,5 +1,6 @@
 """Converting the choices on the screen to a recipe, and to the commands that build and compare models."""
 
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import Any
 import numpy as np
 
 import calibrant as cb
-from calibrant.catalogue import recipe_summary, registry
+from calibrant.catalogue import chain_title, recipe_summary, registry
 from calibrant.io import as_labels, names_times, readings_of
+from calibrant.messages import joined
 from calibrant_plugins.app import words, workspace
-from calibrant_plugins.app.datasets import DataSet
-from calibrant_plugins.app.outcomes import INPUTS, MODEL, Outcome
+from calibrant_plugins.app.datasets import INPUTS, DataSet
+from calibrant_plugins.app.outcomes import MODEL, Outcome
 
 AUTO, STANDARD, OWN = "auto", "standard", "own"
+SPLITS = ("split", "validate")
 
 
 def standard_recipes() -> dict[str, str]:
@@ -22,16 +25,30 @@ def standard_recipes() -> dict[str, str]:
     return {entry.name: cb.Message.of(recipe_summary(entry.item)) for entry in registry().of("recipe")}
 
 
+def standard_file(name: str) -> Path:
+    return Path(registry().find(name, "recipe", "recipe").item)
+
+
 def standard_recipe(name: str) -> dict[str, Any]:
-    return workspace.read_yaml(Path(registry().find(name, "recipe", "recipe").item))
+    return workspace.read_yaml(standard_file(name))
 
 
 def has_changed_data(run: Outcome) -> bool:
-    """Whether the files of a run's data set are no longer those that it was calibrated on."""
-    name = str(workspace.settings_of(run.folder).get("data") or "")
-    return bool(name and run.inputs) and not workspace.are_same(
-        run.inputs, DataSet(workspace.DATA / name).files()
-    )
+    """Whether the files or the edits of a run's data set are no longer those that it was calibrated on."""
+    dataset = run.dataset
+    if not (dataset and run.inputs):
+        return False
+    return _edits_of(run) != _edits_of(dataset) or not workspace.are_same(run.inputs, dataset.files())
+
+
+def _edits_of(project: workspace.Project) -> Any:
+    return project.settings.get("edits")
+
+
+def _origin_of(project: DataSet | Outcome) -> dict[str, Any]:
+    """What the settings of a new run say about its data, which is that of this data set or earlier run."""
+    name = project.name if isinstance(project, DataSet) else project.settings.get("data")
+    return {"data": name, "edits": _edits_of(project)}
 
 
 def possible_targets(spectra: cb.Spectra) -> dict[str, Any]:
@@ -83,15 +100,53 @@ def method_name(choices: dict[str, Any]) -> str:
     return str(choices["standard"] if choices["method"] == STANDARD else AUTO)
 
 
+def method_of(choices: dict[str, Any]) -> dict[str, Any]:
+    """The recipe keys of the chosen method, with its further settings."""
+    is_own = choices["method"] == OWN
+    keys = {"steps": choices["steps"]} if is_own else standard_recipe(method_name(choices))
+    return keys | dict(choices["more"])
+
+
+def chosen_splits(choices: dict[str, Any]) -> dict[str, Any]:
+    """The test set and the cross-validation that the user chose for all methods. False means none."""
+    return {key: choices[key] or None for key in SPLITS if key in choices}
+
+
+def method_title(recipe: Path) -> str:
+    """What a paper would call the method of a recipe file. It is empty if the recipe cannot be read."""
+    return _method_title(*workspace.stamp([recipe])) if recipe.is_file() else ""
+
+
+@functools.lru_cache(1024)
+def _method_title(stamp: tuple[Path, int, int]) -> str:
+    try:
+        with cb.collect_warnings():
+            recipe = cb.Recipe.load(stamp[0])
+    except cb.CalibrantError:
+        return ""
+    automatic = _automatic_steps()
+    if recipe.steps[-len(automatic) :] == automatic:
+        title = cb.Message("Automatic")
+    elif any(step.name == "one_of" for step in recipe.steps):
+        title = cb.Message("A search among several methods")
+    else:
+        title = chain_title(recipe.steps)
+    return joined([title, recipe.split and recipe.split.short_title()], " · ")
+
+
+@functools.cache
+def _automatic_steps() -> tuple[Any, ...]:
+    return cb.Recipe.load(standard_file(AUTO)).steps
+
+
 def recipe_of(dataset: DataSet, choices: dict[str, Any]) -> dict[str, Any]:
     """Build and check the complete recipe that is written into the run's folder."""
-    method = (
-        {"steps": choices["steps"]} if choices["method"] == OWN else standard_recipe(method_name(choices))
-    )
+    method = method_of(choices) | chosen_splits(choices)
     targets = choices["target"]
     target = {"target": targets[0] if len(targets) == 1 else targets}
     steps = {"steps": [*cropping(choices), *method["steps"]]}
-    recipe: dict[str, Any] = target | method | target | steps | choices["more"] | dataset.recipe_keys()
+    keys = target | method | target | steps | dataset.recipe_keys()
+    recipe = {key: value for key, value in keys.items() if value is not None}
     # Check without the crop step, so that an error numbers the steps as the form does.
     cb.Recipe.load(recipe | {"steps": method["steps"]})
     return recipe
@@ -99,29 +154,20 @@ def recipe_of(dataset: DataSet, choices: dict[str, Any]) -> dict[str, Any]:
 
 def calibrate(dataset: DataSet, choices: dict[str, Any]) -> Outcome:
     name = "-".join([*choices["target"][:2], method_name(choices)])
-    return _start(
-        "run", name, recipe_of(dataset, choices), choices.get("figures"), dataset.files(), data=dataset.name
-    )
+    recipe = recipe_of(dataset, choices)
+    return _start("run", name, recipe, choices.get("figures"), dataset.files(), **_origin_of(dataset))
 
 
 def tabulate(dataset: DataSet, target: str) -> Outcome:
     """Start the comparison table for a paper."""
     choices = choices_of(dataset) | {"method": STANDARD, "standard": "paper", "target": [target], "more": {}}
-    return _start(
-        "grid", f"{target}-paper", recipe_of(dataset, choices), "pdf", dataset.files(), data=dataset.name
-    )
+    recipe = recipe_of(dataset, {key: value for key, value in choices.items() if key not in SPLITS})
+    return _start("grid", f"{target}-paper", recipe, "pdf", dataset.files(), **_origin_of(dataset))
 
 
-def run_best_row(table: Outcome) -> Outcome:
-    return _run_from(table, table.folder / "best.yaml", "best")
-
-
-def run_with_figures(run: Outcome) -> Outcome:
-    return _run_from(run, run.recipe, "figures")
-
-
-def _run_from(earlier: Outcome, recipe: Path, suffix: str) -> Outcome:
-    """Run a recipe that an earlier command wrote or was given, with figures for publication."""
+def run_best_row(earlier: Outcome) -> Outcome:
+    """Run the best recipe of a comparison table, with figures for publication."""
+    recipe = earlier.folder / "best.yaml"
     keys = workspace.read_yaml(recipe)
     for key in keys.keys() & {"data", "references"}:
         if keys[key] is not None:
@@ -134,8 +180,8 @@ def _run_from(earlier: Outcome, recipe: Path, suffix: str) -> Outcome:
             keys[key] = cb.Source.from_plain({"path": paths, **source.options}).to_plain()
     # The best row was selected by its RMSECV, which is therefore optimistically biased. Pass on the nested
     # estimate as well.
-    settings = {"nested": earlier.nested, "data": workspace.settings_of(earlier.folder).get("data")}
-    return _start("run", f"{earlier.folder.name[:30]}-{suffix}", keys, "pdf", earlier.inputs, **settings)
+    settings = {"nested": earlier.nested} | _origin_of(earlier)
+    return _start("run", f"{earlier.name[:30]}-best", keys, "pdf", earlier.inputs, **settings)
 
 
 def _from_a_run(path: Path, earlier: Outcome) -> str:
@@ -168,20 +214,23 @@ def compare(runs: Sequence[Outcome], target: str) -> Outcome:
     """Compare the recipes of these runs. They are fitted again, so they must have the same data."""
     first, *others = runs
     for run in others:
-        if not workspace.are_same(first.inputs, run.inputs):
+        if _edits_of(first) != _edits_of(run) or not workspace.are_same(first.inputs, run.inputs):
             raise cb.CalibrantError(
                 "{first} and {other} were calibrated on different data, so they cannot be compared. "
                 "Calibrate both methods on the present data",
                 code="different_data",
-                first=first.folder.name,
-                other=run.folder.name,
+                first=first.title,
+                other=run.title,
             )
     outcome = Outcome(workspace.new_folder(workspace.RUNS, f"{target}-comparison"))
     recipes = [run.recipe for run in runs]
     if first.inputs:  # these recipes name their data relative to their own folder
         workspace.copy(first.inputs, outcome.folder / INPUTS)
-        workspace.copy({Path(recipe.name): recipe for recipe in recipes}, outcome.folder)
-        recipes = [outcome.folder / recipe.name for recipe in recipes]
+        recipes = []
+        for run in runs:  # the report calls each recipe by the name of its file
+            recipes.append(workspace.free_name(outcome.folder / f"{workspace.safe_name(run.title)}.yaml"))
+            workspace.copy({Path(recipes[-1].name): run.recipe}, outcome.folder)
+    workspace.change(outcome.folder, **_origin_of(first))
     outcome.job.start("compare", *recipes, "--target", target, "--out", outcome.folder, *words.as_option())
     return outcome
 

@@ -9,9 +9,13 @@ import numpy as np
 
 import calibrant as cb
 from calibrant.catalogue import rows_named
+from calibrant.io import as_labels
+from calibrant.samples import distinct_ids
 from calibrant_plugins.app import workspace
-from calibrant_plugins.app.contents import Contents, contents_of
-from calibrant_plugins.app.outcomes import INPUTS
+from calibrant_plugins.app.contents import Contents, Edit, contents_of
+
+INPUTS = Path("inputs")  # a run's own copy of its data set
+ID = "sample"  # the column of sample ids in an edit
 
 _MAX_TABLES_TRIED = 10  # how many files without spectra are tried as tables of reference values
 
@@ -34,6 +38,17 @@ class DataSet(workspace.Project):
         workspace.change(folder)
         return cls(folder)
 
+    @classmethod
+    def of(cls, spectra: cb.Spectra, name: str) -> "DataSet":
+        """Make a data set of spectra in memory."""
+        dataset = cls.new(name)
+        dataset.spectra_folder.mkdir()
+        spectra.to_csv(dataset.spectra_folder / f"{dataset.name}.csv")
+        workspace.change(
+            dataset.folder, data={"unit": spectra.axis.unit, "quantity": spectra.quantity.option}
+        )
+        return dataset
+
     @property
     def spectra_folder(self) -> Path:
         return self.folder / "spectra"
@@ -41,6 +56,9 @@ class DataSet(workspace.Project):
     @property
     def laboratory_folder(self) -> Path:
         return self.folder / "laboratory"
+
+    def examples(self, key: str) -> list[Path]:
+        return workspace.files_in(self.spectra_folder if key == "data" else self.laboratory_folder)
 
     def move_reference_tables(self) -> None:
         """Move any table of reference values that was dropped with the scans to its own folder."""
@@ -62,7 +80,8 @@ class DataSet(workspace.Project):
         settings = self.settings
         folders = (self.spectra_folder, self.laboratory_folder)
         files = [workspace.stamp(workspace.files_in(folder)) for folder in folders]
-        return *files, *(cb.Source.from_plain(settings.get(key, {})) for key in ("data", "references"))
+        options = (cb.Source.from_plain(settings.get(key, {})) for key in ("data", "references"))
+        return *files, *options, self.edits
 
     def contents(self) -> Contents:
         return contents_of(*self.stamp())
@@ -83,22 +102,41 @@ class DataSet(workspace.Project):
         ]
         return [*by_name, *by_scan]
 
-    def exclude(self, rows: Iterable[int], reason: str) -> None:
-        """Exclude these rows of the data set's spectra."""
-        contents = self.contents()
+    def exclude(self, contents: Contents, rows: Iterable[int], reason: str) -> None:
+        """Exclude these rows of the `contents`, which may have been read before the last change."""
         assert contents.spectra is not None
         names = scan_names(contents.spectra)
         scans = {contents.digests[row]: {"name": str(names[row]), "reason": reason} for row in rows}
         workspace.change(self.folder, excluded_scans=self.settings.get("excluded_scans", {}) | scans)
 
-    def restore(self, exclusion: Exclusion) -> None:
+    def restore(self, exclusions: Iterable[Exclusion]) -> None:
+        keys = {exclusion.key for exclusion in exclusions}
         for setting in ("exclude", "excluded_scans"):
             rest = {
-                key: value
-                for key, value in self.settings.get(setting, {}).items()
-                if str(key) != exclusion.key
+                key: value for key, value in self.settings.get(setting, {}).items() if str(key) not in keys
             }
             workspace.change(self.folder, **{setting: rest or None})
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        return tuple(Edit(*map(str, edit)) for edit in self.settings.get("edits", ()))
+
+    def edit(self, contents: Contents, changes: Iterable[tuple[int, str, str]]) -> None:
+        """Change cells of the sample table. Each is given by its row, its column and its new text."""
+        spectra = contents.spectra
+        assert spectra is not None
+        columns = {name: as_labels(values) for name, values in spectra.properties.items()}
+        edits = {edit[:2]: edit for edit in self.edits}
+        for row, column, new in changes:
+            key = contents.digests[row], column
+            old = str(columns[column][row]) if column in columns else ""
+            if key in edits and edits[key].new == old:  # the cell shows an earlier edit
+                old = edits[key].old
+            edits[key] = Edit(*key, old, new)
+        self.keep_edits(edit for edit in edits.values() if edit.old != edit.new)
+
+    def keep_edits(self, edits: Iterable[Edit]) -> None:
+        workspace.change(self.folder, edits=[list(edit) for edit in edits] or None)
 
     def kept_rows(self, contents: Contents) -> cb.Ints:
         is_excluded = np.zeros(len(contents.digests), dtype=bool)
@@ -124,8 +162,9 @@ class DataSet(workspace.Project):
             if paths:
                 inputs = [(INPUTS / path.relative_to(self.folder)).as_posix() for path in paths]
                 keys[key] = cb.Source.from_plain({"path": inputs, **settings.get(key, {})}).to_plain()
-        if "group" in settings:
-            keys["group"] = settings["group"]
+        keys |= {key: settings[key] for key in ("group", "batch") if key in settings}
+        if corrections := contents.corrections(self.edits):
+            keys["corrections"] = corrections
         excluded = {
             _name_of_row(contents.spectra, row): exclusion.reason
             for exclusion in self.exclusions(contents)
@@ -150,8 +189,7 @@ def _name_of_row(spectra: cb.Spectra, row: int) -> str:
     name = str(scan_names(spectra)[row])
     if np.flatnonzero(rows_named(name, spectra)).tolist() == [row]:
         return name
-    same_id = spectra.samples == spectra.samples[row]
-    return f"{spectra.samples[row]} (scan {same_id[: row + 1].sum()} of {same_id.sum()})"
+    return distinct_ids(spectra.samples)[row]
 
 
 def datasets() -> list[DataSet]:

@@ -15,6 +15,7 @@ import psutil
 
 import calibrant as cb
 from calibrant_plugins.app import workspace
+from calibrant_plugins.app.stored_report import IN_THE_APP
 
 COMMAND, LOG, MESSAGES, CANCELLED = "command.txt", "log.txt", "messages.jsonl", "cancelled.txt"
 
@@ -46,7 +47,8 @@ class Job:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=os.environ | {"CALIBRANT_MESSAGES": str(messages), "PYTHONIOENCODING": "utf-8"},
+                env=os.environ
+                | {"CALIBRANT_MESSAGES": str(messages), IN_THE_APP: "1", "PYTHONIOENCODING": "utf-8"},
             )
 
     def start_again(self) -> None:

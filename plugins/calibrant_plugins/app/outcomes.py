@@ -7,12 +7,13 @@ from typing import Any
 
 import attrs
 
+import calibrant as cb
 from calibrant.diagnostics import metric
-from calibrant_plugins.app import workspace
+from calibrant_plugins.app import stored_report, workspace
+from calibrant_plugins.app.datasets import INPUTS, DataSet
 from calibrant_plugins.app.jobs import CANCELLED, COMMAND, LOG, MESSAGES, Job
 
 MODEL = "model.calibrant"
-INPUTS = Path("inputs")  # a run's own copy of its data set
 
 _COMMANDS_BY_FILE = {
     MODEL: "run",
@@ -37,10 +38,8 @@ def nested_error(nested: Any) -> str:
 
 
 @attrs.frozen
-class Outcome:
+class Outcome(workspace.Project):
     """The results folder of a command, which may still be running."""
-
-    folder: Path
 
     @property
     def job(self) -> Job:
@@ -67,7 +66,15 @@ class Outcome:
     @property
     def files(self) -> list[Path]:
         """The files that the command wrote."""
-        given = {CANCELLED, COMMAND, LOG, MESSAGES, workspace.SETTINGS, self.input_recipe.name}
+        given = {
+            CANCELLED,
+            COMMAND,
+            LOG,
+            MESSAGES,
+            workspace.SETTINGS,
+            stored_report.FILE,
+            self.input_recipe.name,
+        }
         given.update(Path(argument).name for argument in self.job.arguments if argument.endswith(".yaml"))
         return [path for path in workspace.files_in(self.folder, without=INPUTS) if path.name not in given]
 
@@ -87,6 +94,14 @@ class Outcome:
         return self.input_recipe if self.input_recipe.is_file() else self.folder / "recipe.yaml"
 
     @property
+    def dataset(self) -> DataSet | None:
+        """The data set that it was calibrated on, if that still exists."""
+        try:
+            return DataSet(workspace.existing(str(self.settings.get("data", "")), workspace.DATA))
+        except cb.CalibrantError:
+            return None
+
+    @property
     def model(self) -> Path | None:
         return self.folder / MODEL if (self.folder / MODEL).is_file() else None
 
@@ -104,14 +119,14 @@ class Outcome:
     @property
     def nested(self) -> Any:
         """The nested cross-validation statistics of a comparison table, or of the run of its best row."""
-        return self._summary().get("nested") or workspace.settings_of(self.folder).get("nested")
+        return self._summary().get("nested") or self.settings.get("nested")
 
-    def errors(self) -> dict[str, dict[str, str]]:
-        """Return `samples`, `rmsecv`, `rpd_cv` and `accuracy_cv` for each target, or "" where unknown."""
+    def targets(self) -> dict[str, dict[str, Any]]:
+        """The statistics of each target of its model, with `n_samples`."""
+        found = self._summary().get("targets", {}) if self.model else {}
         return {
-            name: {"samples": str(target.get("n_samples", target["n_calibration"]))}
-            | {key: metric(target["metrics"], key) for key in ("rmsecv", "rpd_cv", "accuracy_cv")}
-            for name, target in self._summary().get("targets", {}).items()
+            name: target["metrics"] | {"n_samples": target.get("n_samples", target["n_calibration"])}
+            for name, target in found.items()
         }
 
     def _summary(self) -> dict[str, Any]:

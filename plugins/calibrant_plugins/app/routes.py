@@ -1,4 +1,4 @@
-"""Files in and out: uploads, downloads, and reports to show within a page."""
+"""Files in and out: uploads, downloads, and reports for printing."""
 
 import tempfile
 import zipfile
@@ -21,13 +21,6 @@ MAX_UPLOAD = 10**9  # bytes in one file
 MAX_FILES = 20_000  # in one drop
 
 router = APIRouter()
-
-# Within a page, the app's heading replaces that of the report.
-_EMBEDDED = b"""<style>
-body { max-width: none; padding: 12px 24px }
-body:lang(en) { font-family: "Segoe UI", Helvetica, Arial, sans-serif }
-header h1 { display: none } header p { margin: 0 0 4px; font-size: 13px }
-</style>"""
 
 
 def link(route: str, **values: object) -> str:
@@ -69,26 +62,25 @@ def download(path: str) -> Response:
 
 
 @router.get("/results.xlsx")
-def results_workbook(product: str, day: str | None = None) -> Response:
-    """Send the results of a product, for one day or for all."""
+def results_workbook(product: str, since: str = "", until: str = "", search: str = "") -> Response:
+    """Send the results of a product: all of them, or those that a search has found."""
     try:
-        content = lab().workbook(lab().results(product, since=day, until=day), language())
+        found = lab().results(product, since=since or None, until=until or None, search=search)
+        content = lab().workbook(found, language())
     except cb.CalibrantError as error:
         raise HTTPException(404, shown(str(error))) from error
-    name = quote("-".join(filter(None, [product, day])), safe="")
+    name = quote("-".join(filter(None, dict.fromkeys([product, since, until]))), safe="")
     headers = {"Content-Disposition": f"attachment; filename*=utf-8''{name}.xlsx"}
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 
 @router.get("/report")
-def report(folder: str, embedded: bool = False) -> Response:
+def report(folder: str) -> Response:
     """Serve a report in a sandbox, where its scripts can draw plots but cannot use the app."""
     found = report_in(_existing(folder))
     if found is None:
         raise HTTPException(404, _("this folder contains no report"))
     content = _existing(found.as_posix()).read_bytes()
-    if embedded:
-        content += _EMBEDDED
     sandbox = "sandbox allow-scripts allow-downloads allow-modals"
     return HTMLResponse(content, headers={"Content-Security-Policy": sandbox, "Cache-Control": "no-store"})
 

@@ -12,14 +12,17 @@ import pandas as pd
 import calibrant as cb
 from calibrant.catalogue import parse_yaml
 from calibrant.io import natural_order, unknown
+from calibrant.report import Verdict
 from calibrant.samples import ids_in
 from calibrant_plugins.app import words, workspace
 from calibrant_plugins.app.jobs import COMMAND
 from calibrant_plugins.app.outcomes import Outcome
 
+ACCEPTANCE = {"rmsep": "<=", "sep": "<=", "bias": "<=", "rpd": ">=", "accuracy": ">="}
+"""The statistics that can have an acceptance limit, each with the side that is accepted."""
+
 # These options describe the instrument's files, so new scans inherit them from the calibration.
 _INHERITED = ("variable", "unit", "axis", "decimal", "quantity", "encoding")
-_OUTPUTS = {"adjust": "model-adjustment.html", "suggest": "to-the-laboratory.csv"}
 
 
 @functools.cache
@@ -45,21 +48,42 @@ class Routine(workspace.Project):
         return cls(folder)
 
     @classmethod
-    def of(cls, model_file: Path, name: str) -> "Routine":
-        """Find the product that uses this model, or add one."""
-        model = cb.load(model_file)
-        for routine in routines():
-            if lab().products[routine.name].model_sha256 == model.sha256:
-                return routine
-        routine = cls(workspace.new_folder(workspace.ROUTINE, name))
+    def using(cls, model: cb.Model) -> "Routine | None":
+        """Find the product whose present model this is."""
+        names = (name for name, product in lab().products.items() if product.model_sha256 == model.sha256)
+        return next(map(cls.named, names), None)
+
+    @classmethod
+    def new(cls, name: str, model: cb.Model, reason: str = "", **options: Any) -> "Routine":
+        """Add a product. It inherits the reading options that the model was calibrated with."""
+        if name.casefold() in map(str.casefold, lab().products):
+            raise cb.CalibrantError(
+                "there already is a product named {name}", code="product_exists", name=name
+            )
         source = cb.Source.from_plain(parse_yaml(model.provenance.recipe or "{}").get("data") or ())
         inherited = {key: value for key, value in source.options.items() if key in _INHERITED}
-        lab().add_product(routine.name, model, **inherited)
-        workspace.change(routine.folder, nested=workspace.settings_of(model_file.parent).get("nested"))
-        return routine
+        lab().add_product(name, model, reason=reason, **inherited | options)
+        return cls.named(name)
+
+    @property
+    def product(self) -> Any:
+        """Its present settings in the laboratory."""
+        return lab().products[self.name]
+
+    def examples(self, key: str) -> list[Path]:
+        """The scans that were rejected, or else those that were stored last."""
+        if key != "data":
+            return []
+        days = sorted(Path("scans", self.name).glob("*/"))
+        rejected = [path.relative_to(lab().folder) for path in lab().rejected(self.name)]
+        return rejected or (workspace.files_in(days[-1]) if days else [])
+
+    def drift(self) -> Verdict:
+        """The conclusion of the control charts of its latest results."""
+        return _drift(lab(), self.name, lab().last_change)
 
     def reading_options(self, key: str) -> dict[str, Any]:
-        return lab().products[self.name].options if key == "data" else super().reading_options(key)
+        return dict(self.product.options) if key == "data" else super().reading_options(key)
 
     def set_reading_options(self, key: str, options: dict[str, Any]) -> None:
         """The options for scans belong to the product."""
@@ -98,18 +122,36 @@ class Routine(workspace.Project):
     def checks(self) -> list[Outcome]:
         return [Outcome(folder) for folder in workspace.newest_first(self.folder.glob(f"checks/*/{COMMAND}"))]
 
-    def check(self, command: str, since: str = "") -> Outcome:
+    def check(self, command: str, since: str = "", until: str = "") -> Outcome:
         """Start `monitor`, `adjust`, `validate` or `suggest`."""
         name = f"{command}-{datetime.date.today()}"
         outcome = Outcome(workspace.new_folder(self.folder / "checks", name))
-        out: list[str | Path] = [
-            "--report" if command == "adjust" else "--out",
-            outcome.folder / _OUTPUTS.get(command, ""),
-        ]
-        span = ["--since", since] if since else []
-        outcome.job.start("lab", ".", command, *out, *span, *words.as_option(), "--", self.name)
+        out = outcome.folder / ("to-the-laboratory.csv" if command == "suggest" else "")
+        options = [f"--{name}={date}" for name, date in (("since", since), ("until", until)) if date]
+        if command == "validate":
+            options += [f"--accept={criterion}" for criterion in self.criteria()]
+        flag = "--report" if command == "adjust" else "--out"
+        outcome.job.start("lab", ".", command, flag, out, *options, *words.as_option(), "--", self.name)
         return outcome
+
+    def criteria(self) -> list[str]:
+        """The acceptance limits of its validations."""
+        return [
+            f"{target}:{statistic}{ACCEPTANCE[statistic]}{limit}"
+            for target, limits in self.settings.get("acceptance", {}).items()
+            for statistic, limit in limits.items()
+            if target in self.product.decimals
+        ]
+
+
+@functools.lru_cache(64)
+def _drift(laboratory: "cb.Lab", product: str, _last_change: int) -> Verdict:
+    try:
+        with cb.collect_warnings():
+            return next(part for part in laboratory.monitor(product).overview if isinstance(part, Verdict))
+    except cb.CalibrantError as error:
+        return Verdict(error.message)
 
 
 def routines() -> list[Routine]:
-    return [Routine.named(name) for name in reversed(lab().products)]
+    return [Routine.named(name) for name in sorted(lab().products, key=str.casefold)]

@@ -1,5 +1,6 @@
 """Starting the app, and stopping it together with its jobs."""
 
+import contextvars
 import os
 import secrets
 import shutil
@@ -15,7 +16,7 @@ from nicegui import app, ui
 
 import calibrant as cb
 from calibrant.cli.output import say
-from calibrant_plugins.app import jobs
+from calibrant_plugins.app import jobs, watching
 from calibrant_plugins.app.guard import LOOPBACK, Guard
 from calibrant_plugins.app.pages import calibrate, data, result, results, routine
 from calibrant_plugins.app.routes import router
@@ -39,6 +40,8 @@ def serve(folder: Path, port: int, *, open_browser: bool) -> None:
     os.chdir(folder)
     with cb.collect_warnings() as warnings:
         lab()  # this imports any routines of an earlier format
+    with suppress(cb.CalibrantError):  # another program's file has the name of the settings file
+        watching.resume()
     port = listener.getsockname()[1]
     key = secrets.token_urlsafe(24)
     config = uvicorn.Config(
@@ -55,7 +58,8 @@ def serve(folder: Path, port: int, *, open_browser: bool) -> None:
     if open_browser:
         webbrowser.open(address)  # the socket is already listening, so the browser waits for the page
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+        # A new context, because in that of a command, messages name the options of the command line.
+        contextvars.Context().run(uvicorn.Server(config).run, [listener])
 
 
 def _site() -> FastAPI:
@@ -82,6 +86,7 @@ def _site() -> FastAPI:
 
 
 def _clean_up() -> None:
+    watching.stop()
     for job in jobs.running():
         job.cancel()
     shutil.rmtree(INCOMING, ignore_errors=True)

@@ -1,6 +1,6 @@
-"""Showing messages in the app's language."""
+"""Showing messages in the app's language and in the app's terms."""
 
-import json
+import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,11 +8,13 @@ from typing import Any
 
 import calibrant as cb
 from calibrant.messages import LANGUAGES, translated
+from calibrant_plugins.app.labels import CHOICES, COMMANDS, SETTINGS, choice_of, label_of
 
 _OUR_FOLDERS = (
     r"(\b(data/[\w.-]+|runs/[\w.-]+/inputs|routine/[\w.-]+)/(spectra|laboratory|scans/[\d-]+)|\.incoming/\w+)"
     r"(/|: |\uff1a)"
 )
+_QUOTE = "\ufdd0"  # Unicode keeps this code point for a program's own use, so no user's text has it
 _language = "en"
 
 
@@ -37,23 +39,38 @@ def _(template: str, **values: Any) -> str:
 
 
 def shown(text: str) -> str:
-    """Translate a message for the app. Remedies get their button labels, and files lose the app's folders."""
+    """Translate a message. Its commands, keys and remedies get their labels, and files lose our folders."""
+    quoted = translated(text, _language, quote=_QUOTE)
+    named = re.sub(f"{_QUOTE}(.*?){_QUOTE}", lambda code: f"“{_label_of_code(code[1])}”", quoted)
+    return re.sub(_OUR_FOLDERS.replace("/", r"[\\/]"), "", named)
 
-    def named(fields: dict[str, Any]) -> Any:
-        return f"“{name_of(cb.Remedy(**fields))}”" if "option" in fields else fields
 
-    if isinstance(text, cb.Message) and text.remedy:
-        with suppress(ValueError):  # a plugin's template may be one that cannot be stored
-            text = cb.Message.from_dict(json.loads(json.dumps(text.to_dict()), object_hook=named))
-    return re.sub(_OUR_FOLDERS.replace("/", r"[\\/]"), "", translated(text, _language))
+def keys_in(message: str) -> list[str]:
+    """List what a message sets as code, such as the key of the setting that it is about."""
+    return re.findall(f"{_QUOTE}(.*?){_QUOTE}", translated(message, "en", quote=_QUOTE))
+
+
+def _label_of_code(code: str) -> str:
+    """`code` is a command, a function, a key, a key with its value, or a value."""
+    if code.startswith(("calibrant ", "cb.")):
+        screens = (COMMANDS[word] for word in re.split("[ .]", code) if word in COMMANDS)
+        return translated(next(screens, code), _language)
+    key, *value = re.split("=|: ", code, maxsplit=1)
+    if key not in SETTINGS:
+        return translated(CHOICES.get(code, code), _language)
+    with suppress(ValueError, SyntaxError):  # a remedy is written as in Python, and a recipe's value is bare
+        value = list(map(ast.literal_eval, value))
+    return name_of(cb.Remedy(key, *value))
 
 
 def name_of(remedy: cb.Remedy) -> str:
     """Return the label of a remedy's button, or of its field if the user must supply the value."""
-    if remedy.value is None:
-        return remedy.option
-    names = {"id_pattern": _("Average the replicates"), "resample": _("Resample")}
-    return names.get(remedy.option, f"{remedy.option}: {remedy.value}")
+    label = translated(label_of(remedy.option), _language)
+    if remedy.value is None or remedy.value is True:
+        return label
+    if remedy.option == "id_pattern":
+        return _("Average the replicates")
+    return _("{place}: {message}", place=label, message=choice_of(remedy.value))
 
 
 def within(*values: Any) -> Iterator[Any]:

@@ -9,11 +9,13 @@ The workspace is also a laboratory, which keeps the products and their results.
 
 import collections
 import filecmp
+import functools
 import itertools
 import re
 import shutil
 import threading
 from collections.abc import Iterable
+from copy import deepcopy
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -28,6 +30,7 @@ SETTINGS = "app.yaml"
 
 _MAX_YAML = 2**20
 _change_lock = threading.RLock()
+_parsed = functools.lru_cache(256)(parse_yaml)  # every page polls its settings
 
 
 def inside(name: str, folder: Path = ROOT) -> Path:
@@ -84,10 +87,15 @@ def stamp(paths: Iterable[Path]) -> tuple[tuple[Path, int, int], ...]:
     return tuple((path, facts.st_mtime_ns, facts.st_size) for path, facts in found)
 
 
-def new_folder(parent: Path, wanted: str) -> Path:
-    """Create a folder with an unused name that is valid on Windows and needs no quoting in a command."""
+def safe_name(wanted: str) -> str:
+    """Make a name that is valid on Windows and needs no quoting in a command."""
     name = re.sub(r"[^\w.-]+", "-", wanted)[:40].strip(".-") or "untitled"
-    name = f"_{name}" if is_device_name(name) else name
+    return f"_{name}" if is_device_name(name) else name
+
+
+def new_folder(parent: Path, wanted: str) -> Path:
+    """Create a folder with a safe name that is not yet in use."""
+    name = safe_name(wanted)
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     with _change_lock:
         taken = {path.name.casefold() for path in parent.glob("*")}
@@ -165,7 +173,7 @@ def are_same(first: dict[Path, Path], second: dict[Path, Path]) -> bool:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     with at(path):
-        keys = parse_yaml(read_text(path, _MAX_YAML)) or {}
+        keys = deepcopy(_parsed(read_text(path, _MAX_YAML))) or {}
         if not isinstance(keys, dict):
             raise cb.CalibrantError(
                 "this file must contain a mapping of keys to values", code="not_a_mapping"
@@ -192,7 +200,7 @@ def change(folder: Path, **keys: Any) -> None:
 
 @attrs.frozen
 class Project:
-    """The base of data sets and products: a named folder with settings."""
+    """The base of data sets, runs and products: a named folder with settings."""
 
     folder: Path
 
@@ -203,6 +211,15 @@ class Project:
     @property
     def settings(self) -> dict[str, Any]:
         return settings_of(self.folder)
+
+    @property
+    def title(self) -> str:
+        """What the user calls it. The folder keeps its name, because runs and commands refer to that."""
+        return str(self.settings.get("title") or self.name)
+
+    def examples(self, key: str) -> list[Path]:
+        """Files to which the reading options of this `key` apply."""
+        return []
 
     def reading_options(self, key: str) -> dict[str, Any]:
         """The options for its spectra if `key` is `data`, or for its `references`."""

@@ -9,12 +9,13 @@ from nicegui import run, ui
 import calibrant as cb
 from calibrant.catalogue import format_yaml
 from calibrant_plugins.app import calibrating, workspace
-from calibrant_plugins.app.calibrating import AUTO, OWN, STANDARD, choices_of
+from calibrant_plugins.app.calibrating import AUTO, OWN, SPLITS, STANDARD, choices_of
 from calibrant_plugins.app.contents import Contents
 from calibrant_plugins.app.datasets import DataSet, datasets
+from calibrant_plugins.app.labels import SETTINGS, label_of
 from calibrant_plugins.app.pages import chain, preview
 from calibrant_plugins.app.pages.data import in_view, named, stamp_of
-from calibrant_plugins.app.pages.forms import form
+from calibrant_plugins.app.pages.forms import Form, Offers, display_name, step_field, steps_of
 from calibrant_plugins.app.pages.frame import frame
 from calibrant_plugins.app.pages.live import Live, action, update_now
 from calibrant_plugins.app.pages.widgets import (
@@ -37,8 +38,22 @@ from calibrant_plugins.app.pages.widgets import (
 from calibrant_plugins.app.routes import link
 from calibrant_plugins.app.words import _, shown
 
-_MORE = ("seed", "split", "validate", "replicates", "target_transform", "bounds", "task", "diagnostics")
-_IN_THE_FORM = ("target", "method", "standard", "steps", "more_auto", "more_standard", "more_own", "figures")
+_MORE = ("seed", "replicates", "remove_outliers", "target_transform", "bounds", "task", "diagnostics")
+_COLUMNS = ("column", "within", "between")  # settings of steps that name a column
+_ONLY_FOLDS = ("kfold", "leave_one_out", "monte_carlo", "spxy_kfold")  # they make no single test set
+_TEN_FOLDS = {"kfold": {"n_splits": 10}}
+_ANY_MODEL = [{"one_of": ["pls", "plsda"]}]
+_IN_THE_FORM = (
+    "target",
+    "method",
+    "standard",
+    "steps",
+    "more_auto",
+    "more_standard",
+    "more_own",
+    "figures",
+    *SPLITS,
+)
 
 
 def page(data: str = "") -> None:
@@ -64,23 +79,25 @@ def _draw(dataset: DataSet, contents: Contents) -> None:
     spectra = contents.spectra
     name = dataset.name
     if spectra is None:
-        _missing_data(_("{name} has no spectra yet", name=name), _("Add them"), link("/", data=name))
+        _missing_data(_("{name} has no spectra yet", name=dataset.title), _("Add them"), link("/", data=name))
     elif not calibrating.possible_targets(spectra):
-        _missing_data(_("{name} has no reference values yet", name=name), _("Add them"), link("/", data=name))
+        _missing_data(
+            _("{name} has no reference values yet", name=dataset.title), _("Add them"), link("/", data=name)
+        )
     else:
         _screen(dataset, spectra)
 
 
 def _screen(dataset: DataSet, spectra: cb.Spectra) -> None:
-    name = dataset.name
     with title_line(
-        _("Calibrate {name}", name=name), _("Select the targets to predict. The other settings are optional.")
+        _("Calibrate {name}", name=dataset.title),
+        _("Select the targets to predict. The other settings are optional."),
     ):
         others = datasets()
         if len(others) > 1:
             with plain_button(_("Data sets")).props("icon-right=expand_more"), ui.menu():
                 for other in others:
-                    menu_link(other.name, link("/calibrate", data=other.name))
+                    menu_link(other.title, link("/calibrate", data=other.name))
     recipe = functools.partial(_recipe_or_error, dataset)
     with box("columns"):
         with box("stack"):
@@ -111,7 +128,9 @@ def _recipe_or_error(dataset: DataSet) -> dict[str, Any] | str:
 
 def _problem(recipe: dict[str, Any] | str) -> None:
     if isinstance(recipe, str):
-        notice(sentence(recipe), "error").style("margin-bottom: 8px")
+        message, steps = cb.Message.of(recipe), steps_of(cb.Step)
+        places = [display_name(steps[key]) if key in steps else SETTINGS.get(key) for key in message.places]
+        notice(sentence(message.with_places(filter(None, places))), "error").style("margin-bottom: 8px")
 
 
 def _as_recipe(recipe: dict[str, Any] | str) -> None:
@@ -138,19 +157,52 @@ class _Choices:
         update_now()
 
     def _draw(self, choices: dict[str, Any]) -> None:
-        with panel(_("Targets to predict")):
+        with panel("1. " + _("Targets to predict")):
             self._targets(choices)
-        with panel(_("Calibration method")):
+        with panel("2. " + _("Test set and cross-validation")):
+            self.splits = box("stack").style("gap: 12px")
+        with panel("3. " + _("Calibration method")):
             methods = {AUTO: _("Automatic"), STANDARD: _("A standard recipe"), OWN: _("Custom steps")}
             radio = ui.radio(methods, value=choices["method"]).props("inline dense")
             radio.on_value_change(lambda event: self._choose(event.value))
             self.method = box("stack").style("gap: 10px")
             self._method(choices)
 
+    def _offers(self) -> Offers:
+        return {key: {name: name for name in self.spectra.properties} for key in _COLUMNS}
+
+    def _splits(self, choices: dict[str, Any]) -> None:
+        """The user's choice holds for every method. Until there is one, the method's own is shown."""
+        own = calibrating.method_of(choices)
+        values = own | calibrating.chosen_splits(choices)
+        splitters = steps_of(cb.Splitter)
+        for_test = {name: cls for name, cls in splitters.items() if name not in _ONLY_FOLDS}
+        for_folds = {name: cls for name, cls in splitters.items() if not getattr(cls, "by_distance", False)}
+        fields = (
+            ("split", for_test, _("none: all samples are used for calibration")),
+            ("validate", for_folds, _("10-fold cross-validation")),
+        )
+        with self.splits.clear():
+            for key, family, default in fields:
+
+                def changed(step: Any, key: str = key) -> None:
+                    self._save(**{key: step or False})
+
+                value = None if values.get(key) == _TEN_FOLDS else values.get(key)
+                step_field(shown(label_of(key)), family, value, changed, default, self._offers())
+            if choices["method"] == STANDARD and any(values.get(key) != own.get(key) for key in SPLITS):
+                with notice(_("Your choice here replaces that of the standard recipe.")):
+                    quiet_button(_("Undo"), action(self._save, redraw=True, **dict.fromkeys(SPLITS)))
+
     def _more(self, choices: dict[str, Any]) -> None:
         with folded(_("More settings")).set_value(bool(choices["more"])):
             key = f"more_{choices['method']}"
-            form(cb.Recipe, choices["more"], lambda more: self._save(**{key: more or None}), _MORE)
+            Form(
+                cb.Recipe,
+                choices["more"],
+                lambda more: self._save(**{key: more or None}),
+                lambda more: cb.Recipe.load(more | {"steps": _ANY_MODEL}),
+            ).show(_MORE)
             figures = {"": _("no figures")} | {
                 suffix: suffix.upper() for suffix in ("pdf", "svg", "png", "tiff")
             }
@@ -184,9 +236,10 @@ class _Choices:
         self._method(choices_of(self.dataset, self.spectra))
 
     def _method(self, choices: dict[str, Any]) -> None:
+        self._splits(choices)
         with self.method.clear():
             if choices["method"] == OWN:
-                chain.show(choices["steps"], lambda steps: self._save(steps=steps))
+                chain.show(choices["steps"], lambda steps: self._save(steps=steps), self._offers())
             elif choices["method"] == STANDARD:
                 self._standard(choices["standard"])
             else:
@@ -205,7 +258,7 @@ class _Choices:
 
         def choose(other: str) -> None:
             self._save(standard=other)
-            about.set_text(shown(recipes[other]))
+            self._method(choices_of(self.dataset, self.spectra))
 
         async def edit() -> None:
             consequence = _("Your custom steps will be replaced by the steps of this recipe.")
@@ -215,13 +268,17 @@ class _Choices:
                 return
             choices = choices_of(self.dataset, self.spectra)
             recipe = calibrating.standard_recipe(choices["standard"])
-            more = {key: value for key, value in recipe.items() if key in _MORE} | choices["more"]
+            more = {key: value for key, value in recipe.items() if key in (*_MORE, *SPLITS)} | choices["more"]
             self._save(redraw=True, method=OWN, steps=recipe["steps"], more_own=more)
 
-        select(_("Recipe"), list(recipes), name if name in recipes else None, choose)
+        titles = {
+            key: shown(calibrating.method_title(calibrating.standard_file(key))) or key for key in recipes
+        }
+        select(_("Recipe"), titles, name if name in recipes else None, choose)
         with box("line top"):
-            about = ui.label(shown(recipes.get(name, ""))).classes("soft grow")
+            ui.label(shown(recipes.get(name, ""))).classes("soft grow")
             quiet_button(_("Edit its steps"), action(edit))
+        chain.describe(calibrating.standard_recipe(name)["steps"] if name in recipes else [])
 
 
 def _describe_column(column: Any) -> str:

@@ -8,26 +8,39 @@ from nicegui import ui
 import calibrant as cb
 from calibrant.catalogue import parameters, summary
 from calibrant_plugins.app.pages.forms import (
+    Form,
+    Offers,
     as_step,
     as_typed,
     display_name,
-    form,
     from_typed,
     parts_of,
+    settings_in_words,
     steps_of,
 )
 from calibrant_plugins.app.pages.widgets import box, folded, heading, hint, icon_button, plain_button
 from calibrant_plugins.app.words import _, shown
 
 
-def show(steps: list[Any], changed: Callable[[list[Any]], None]) -> None:
+def describe(steps: list[Any]) -> None:
+    """List the steps of a recipe with the settings that it gives them."""
+    known = steps_of(cb.Step)
+    for name, settings in map(parts_of, steps):
+        with box("stack step"):
+            heading(display_name(known[name]) if name in known else _("A search among several methods"), 3)
+            hint(shown(cb.Message.of(summary(known[name]))) if name in known else "")
+            ui.label(settings_in_words(name, settings)).classes("small")
+
+
+def show(steps: list[Any], changed: Callable[[list[Any]], None], offers: Offers) -> None:
     """Show the editor: preprocessors and selectors in any order, then a model. `changed` gets all steps."""
-    _Chain(list(steps), changed).draw()
+    _Chain(list(steps), changed, offers).draw()
 
 
 class _Chain:
-    def __init__(self, steps: list[Any], changed: Callable[[list[Any]], None]) -> None:
+    def __init__(self, steps: list[Any], changed: Callable[[list[Any]], None], offers: Offers) -> None:
         self.steps = steps
+        self.offers = offers
         self.changed = changed
         self.box = box("stack").style("gap: 8px")
         self.models = steps_of(cb.Estimator)
@@ -72,7 +85,13 @@ class _Chain:
                 text.on_value_change(lambda event: self._set(place, from_typed(event.value)))
             elif parameters(cls):
                 with folded(_("Settings")).set_value(is_open or bool(settings)):
-                    form(cls, settings, lambda new: self._set(place, as_step(name, new)))
+                    Form(
+                        cls,
+                        settings,
+                        lambda new: self._set(place, as_step(name, new)),
+                        lambda new: cb.Recipe.load([as_step(name, new), *([] if place == last else ["pls"])]),
+                        self.offers,
+                    ).show()
 
     def _menu(
         self, text: str, icon: str | None, family: dict[str, type[cb.Step]], on_choice: Callable[[str], None]

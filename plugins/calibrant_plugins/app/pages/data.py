@@ -32,6 +32,7 @@ from calibrant_plugins.app.pages.widgets import (
     panel,
     plain_button,
     quiet_button,
+    rename,
     sentence,
     title_line,
 )
@@ -50,17 +51,54 @@ def page(data: str = "", new: bool = False) -> None:
         if dataset is None:
             _welcome()
         else:
-            Live(
-                functools.partial(stamp_of, dataset),
-                functools.partial(_draw, dataset),
-                functools.partial(_read, dataset),
-                _("Reading the files…"),
-            )
+            Live(lambda: workspace.existing(dataset.folder.as_posix()), lambda _folder: _Screen(dataset))
 
 
-def _read(dataset: DataSet) -> Contents:
-    dataset.move_reference_tables()
-    return dataset.contents()
+class _Screen:
+    """The drop zones stay in place while everything around them follows the files."""
+
+    def __init__(self, dataset: DataSet) -> None:
+        self.dataset = dataset
+        self.head = box("stack")
+        with box("columns even"):
+            with panel():
+                self.spectra = box("stack").style("gap: 12px")
+                take = functools.partial(take_into, dataset.spectra_folder, tables=dataset.laboratory_folder)
+                drop_zone("spectra", _("Drop more spectra here"), take, compact=True)
+            with panel():
+                self.references = box("stack").style("gap: 12px")
+                take = functools.partial(take_into, dataset.laboratory_folder)
+                drop_zone(
+                    "laboratory", _("Drop a table or a workbook here"), take, compact=True, folders=False
+                )
+        with self.head, title_line(dataset.title):
+            pass
+        self.live = Live(
+            lambda: (dataset.stamp(), dataset.title), self._draw, self._read, _("Reading the files…")
+        )
+
+    def _read(self) -> Contents:
+        self.dataset.move_reference_tables()
+        self.live.mark_as_drawn()  # or a table that was moved would have the page drawn twice
+        return self.dataset.contents()
+
+    def _draw(self, contents: Contents) -> None:
+        dataset, spectra, reading = self.dataset, contents.spectra, Reading(self.dataset, "data")
+        with self.head.clear():
+            _title(dataset, spectra)
+            if contents.error:
+                reading.notice(contents.error, "error")
+        with self.spectra.clear():
+            _spectra_files(dataset, contents)
+        with self.references.clear():
+            _reference_files(dataset, contents)
+        for warning in contents.warnings:
+            if warning.code != "values_corrected":  # the sample table lists them
+                reading.notice(warning, "warning")
+                _full_list(warning)
+        if spectra:
+            _later_failures(dataset, contents, spectra, reading)
+            samples.show(dataset, contents, lambda: _guesses(reading, spectra))
 
 
 def in_view(name: str) -> str:
@@ -144,34 +182,18 @@ async def _start_with_copy(path: Path) -> None:
 
 
 async def _start_with_example() -> None:
-    dataset = DataSet.new("tecator")
-    dataset.spectra_folder.mkdir()
-    await run.io_bound(lambda: cb.read("tecator").to_csv(dataset.spectra_folder / "tecator.csv"))
-    workspace.change(dataset.folder, target=["fat"], data={"unit": "nm", "quantity": "absorbance"})
+    dataset = await run.io_bound(lambda: DataSet.of(cb.read("tecator"), "tecator"))
+    workspace.change(dataset.folder, target=["fat"])
     ui.navigate.to(link("/", data=dataset.name))
 
 
-def _draw(dataset: DataSet, contents: Contents) -> None:
-    spectra = contents.spectra
+def _title(dataset: DataSet, spectra: cb.Spectra | None) -> None:
     facts = [cb.Message.plural("{n:,} scan", "{n:,} scans", n=len(spectra)), spectra.axis] if spectra else []
-    with title_line(dataset.name, shown(joined(facts, " · ")) or _("No spectra have been read yet.")):
+    with title_line(dataset.title, shown(joined(facts, " · ")) or _("No spectra have been read yet.")):
         _menu(dataset)
         if spectra and possible_targets(spectra):
-            button(_("Next: calibrate"), link("/calibrate", data=dataset.name)).props(
-                "icon-right=arrow_forward"
-            )
-    reading = Reading(dataset, "data")
-    if contents.error:
-        reading.notice(contents.error, "error")
-    with box("columns even"):
-        _spectra_files(dataset, contents)
-        _reference_files(dataset, contents)
-    for warning in contents.warnings:
-        reading.notice(warning, "warning")
-        _full_list(cb.Message.of(warning))
-    if spectra:
-        _later_failures(dataset, contents, spectra, reading)
-        samples.show(dataset, spectra, lambda: _guesses(reading, spectra))
+            address = link("/calibrate", data=dataset.name)
+            button(_("Next: calibrate"), address).props("icon-right=arrow_forward")
 
 
 def _full_list(warning: cb.Message) -> None:
@@ -193,7 +215,7 @@ def _later_failures(dataset: DataSet, contents: Contents, spectra: cb.Spectra, r
         if rows:
             names = cb.listing(scan_names(spectra)[rows], 6)
             with notice(_("These scans have missing values: {scans}.", scans=names), "error"):
-                quiet_button(_("Exclude them"), action(dataset.exclude, rows, _("missing values")))
+                quiet_button(_("Exclude them"), action(dataset.exclude, contents, rows, _("missing values")))
 
     Live(lambda: dataset.settings, draw, incomplete_rows, waiting="")
     for name, column in possible_targets(spectra).items():
@@ -212,14 +234,15 @@ def _menu(dataset: DataSet) -> None:
             "The files of this data set and its list of excluded samples will be deleted. Runs and models "
             "will be kept."
         )
-        if await delete(dataset.name, consequence, dataset.folder):
+        if await delete(dataset.title, consequence, dataset.folder):
             ui.navigate.to("/")
 
     with plain_button(_("Data sets")).props("icon-right=expand_more"), ui.menu():
         for other in datasets():
-            menu_link(other.name, link("/", data=other.name))
+            menu_link(other.title, link("/", data=other.name))
         ui.separator()
         menu_link(_("New data set"), link("/", new=1))
+        ui.menu_item(_("Rename this data set"), action(rename, dataset))
         menu_link(_("Download this data set"), link("/download", path=dataset.folder))
         ui.menu_item(_("Delete this data set"), action(delete_all))
 
@@ -232,32 +255,25 @@ def _spectra_files(dataset: DataSet, contents: Contents) -> None:
         reading.remedy(message)
 
     reading = Reading(dataset, "data")
-    with panel():
-        with box("line"):
-            heading(_("Spectra")).classes("grow").style("flex-basis: 100px")
-            reading.show()
-        file_list(dataset.spectra_folder, contents.problems, contents.skipped, remedy)
-        text = _("Drop more spectra here") if contents.spectra else _("Drop spectra here")
-        take = functools.partial(take_into, dataset.spectra_folder, tables=dataset.laboratory_folder)
-        drop_zone("spectra", text, take, compact=True)
+    with box("line"):
+        heading(_("Spectra")).classes("grow").style("flex-basis: 100px")
+        reading.show()
+    file_list(dataset.spectra_folder, contents.problems, contents.skipped, remedy)
 
 
 def _reference_files(dataset: DataSet, contents: Contents) -> None:
     reading = Reading(dataset, "references")
     folder = dataset.laboratory_folder
     columns = list(possible_targets(contents.spectra)) if contents.spectra else []
-    with panel():
-        with box("line"):
-            heading(_("Reference values")).classes("grow").style("flex-basis: 150px")
-            if workspace.files_in(folder):
-                reading.show()
-        file_list(folder, contents.problems, (), lambda path, message: reading.remedy(message))
-        if columns and not contents.tables:
-            ui.label(_("Found in the files of spectra: {names}.", names=cb.listing(columns, 8)))
-        elif contents.spectra and not contents.tables:
-            notice(_("Next, add a table with a column of sample ids and a column for each target."))
-        text = _("Drop a table or a workbook here")
-        drop_zone("laboratory", text, functools.partial(take_into, folder), compact=True, folders=False)
+    with box("line"):
+        heading(_("Reference values")).classes("grow").style("flex-basis: 150px")
+        if workspace.files_in(folder):
+            reading.show()
+    file_list(folder, contents.problems, (), lambda path, message: reading.remedy(message))
+    if columns and not contents.tables:
+        ui.label(_("Found in the files of spectra: {names}.", names=cb.listing(columns, 8)))
+    elif contents.spectra and not contents.tables:
+        notice(_("Next, add a table with a column of sample ids and a column for each target."))
 
 
 def _guesses(reading: Reading, spectra: cb.Spectra) -> None:

@@ -12,6 +12,7 @@ from calibrant.messages import joined
 from calibrant_plugins.app import workspace
 from calibrant_plugins.app.jobs import running
 from calibrant_plugins.app.pages.live import action
+from calibrant_plugins.app.pages.tables import Column, table
 from calibrant_plugins.app.pages.widgets import (
     box,
     button,
@@ -24,7 +25,6 @@ from calibrant_plugins.app.pages.widgets import (
     plain_button,
     quiet_button,
     sentence,
-    table,
 )
 from calibrant_plugins.app.routes import MAX_FILES, MAX_UPLOAD, link
 from calibrant_plugins.app.words import _, shown
@@ -43,7 +43,10 @@ def listen_for_drops() -> None:
 def drop_zone(
     name: str, text: str, take: Callable[[Path], Any], *, compact: bool = False, folders: bool = True
 ) -> None:
-    """Draw an upload area. When all files have arrived, `take` is awaited with their temporary folder."""
+    """Draw an upload area. When all files have arrived, `take` is awaited with their temporary folder.
+
+    Do not draw it in a part that is redrawn, as a drop at that moment would be lost.
+    """
     app.storage.client["zones"][name] = take
     limits = f"data-zone={name} data-max-bytes={MAX_UPLOAD} data-max-files={MAX_FILES}"
     with box("drop compact" if compact else "drop").props(limits):
@@ -86,7 +89,7 @@ def _refusals(refused: list[list[str]], count: int) -> str:
         "too_many": _("at most {n:,} files can be added at once", n=MAX_FILES),
     }
     lines = [
-        _("{file}: {reason}.", file=name, reason=reasons.get(why, why))
+        _("{file}: {reason}.", file=name or _("Nothing was added"), reason=reasons.get(why, why))
         for name, why in refused[:_MAX_REFUSALS]
     ]
     if count > _MAX_REFUSALS:
@@ -168,20 +171,16 @@ def file_list(
                 buttons(path)
     if rest:
         with folded(shown(cb.Message.plural("{n:,} file", "{n:,} files", n=len(rest)))):
-            rows = [[_name(path, folder), shown(remarks.get(path, "")), _("Delete")] for path in rest]
-            with_buttons(table([_("File"), "", ""], rows, 8), 2, lambda row: action(delete_one, rest[row])())
+            names = [_name(path, folder) for path in rest]
+            labels = list(map(_("Delete {name}", name="{}").format, names))
+            columns = [
+                Column(_("File"), names),
+                Column("", [shown(remarks.get(path, "")) for path in rest], kind="long"),
+                Column("", labels=labels, icon="o_delete", on_press=lambda row: delete_one(rest[row])),
+            ]
+            table(columns, 8)
             with box("line"):
                 quiet_button(_("Download all"), link("/download", path=folder), "o_download")
-
-
-def with_buttons(listed: ui.table, column: int, on_press: Callable[[int], Any]) -> None:
-    """Turn the text in a column into buttons. `on_press` receives the index of the row."""
-    listed.add_slot(
-        f"body-cell-c{column}",
-        """<q-td :props="props" auto-width><q-btn flat dense color="primary" :label="props.value"
-        @click="$parent.$emit('pressed', props.row.place)" /></q-td>""",
-    )
-    listed.on("pressed", lambda event: on_press(int(event.args)))
 
 
 def _name(path: Path, folder: Path) -> str:

@@ -25,7 +25,7 @@ class Live:
     def __init__(
         self,
         poll: Callable[[], Any],
-        draw: Callable[[Any], None],
+        draw: Callable[[Any], object],
         load: Callable[[], Any] | None = None,
         waiting: str | None = None,
     ) -> None:
@@ -47,7 +47,7 @@ class Live:
         return self._box.is_deleted
 
     def mark_as_drawn(self) -> None:
-        """Mark the current state as drawn, after a change that the user's typing already shows."""
+        """Mark the current state as drawn, after a change that the page already shows or is about to."""
         self._seen = self._poll()
 
     async def update(self) -> None:

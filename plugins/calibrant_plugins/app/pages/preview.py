@@ -7,15 +7,16 @@ import numpy as np
 from nicegui import ui
 
 import calibrant as cb
+from calibrant.messages import joined
+from calibrant.plots import as_text
 from calibrant_plugins.app import workspace
 from calibrant_plugins.app.calibrating import OWN, STANDARD, choices_of, cropping, standard_recipe
 from calibrant_plugins.app.datasets import DataSet
-from calibrant_plugins.app.pages.forms import display_name, parts_of, steps_of
+from calibrant_plugins.app.pages.forms import parts_of, steps_of
 from calibrant_plugins.app.pages.live import Live, action
-from calibrant_plugins.app.pages.plots import plot, spec_of
+from calibrant_plugins.app.pages.plots import Drawing, plot
 from calibrant_plugins.app.pages.widgets import (
     box,
-    heading,
     hint,
     icon_button,
     notice,
@@ -41,7 +42,7 @@ def show(dataset: DataSet, spectra: cb.Spectra) -> None:
 
     Live(
         raw_state,
-        lambda spec: _ranges(dataset, spectra, spec),
+        lambda drawing: _ranges(dataset, spectra, drawing),
         lambda: _raw(dataset.kept(spectra), choices_of(dataset, spectra)),
     )
     Live(
@@ -52,20 +53,21 @@ def show(dataset: DataSet, spectra: cb.Spectra) -> None:
     )
 
 
-def _raw(spectra: cb.Spectra, choices: dict[str, Any]) -> dict[str, Any]:
+def _raw(spectra: cb.Spectra, choices: dict[str, Any]) -> Drawing:
     """Plot the raw spectra, with the excluded ranges shaded."""
-    spec = spec_of(spectra.plot(next(iter(choices["target"]), None)))
+    drawing = Drawing.of(lambda: spectra.plot(next(iter(choices["target"]), None)))
+    spec = drawing.plot.spec
     ends = [spectra.axis.values[0], *itertools.chain(*choices["keep"]), spectra.axis.values[-1]]
     shading = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "fillcolor": "#f1f3f6", "opacity": 0.85}
     gaps = zip(ends[::2], ends[1::2], strict=True) if choices["keep"] else ()
     shapes = [shading | {"x0": float(low), "x1": float(high), "line": {"width": 0}} for low, high in gaps]
-    spec["layout"] |= {"shapes": shapes, "dragmode": "select", "selectdirection": "h", "meta": {}}
+    spec["layout"] |= {"shapes": shapes, "dragmode": "select", "selectdirection": "h"}
     # Plotly offers to select only where there are markers.
     spec["data"].append({"type": "scatter", "mode": "markers", "x": [None], "y": [None], "showlegend": False})
-    return spec | {"config": {"displayModeBar": False}}
+    return drawing
 
 
-def _ranges(dataset: DataSet, spectra: cb.Spectra, spec: dict[str, Any]) -> None:
+def _ranges(dataset: DataSet, spectra: cb.Spectra, drawing: Drawing) -> None:
     axis = spectra.axis
     ranges = dataset.settings.get("keep", [])
 
@@ -80,10 +82,10 @@ def _ranges(dataset: DataSet, spectra: cb.Spectra, spec: dict[str, Any]) -> None
     def drop(place: int) -> None:
         workspace.change(dataset.folder, keep=ranges[:place] + ranges[place + 1 :] or None)
 
-    plot(spec, _("Spectra"), "low").on(
+    plot(drawing, "lower", ["select2d"]).on(
         "plotly_selected",
         lambda event: action(keep, event.args)(),
-        js_handler="(event) => event.range && emit(event.range.x)",
+        js_handler="(event) => event?.range && emit(event.range.x)",
     )
     with box("line"):
         if not ranges:
@@ -119,29 +121,25 @@ def _preprocessing(choices: dict[str, Any]) -> list[Any]:
     return list(itertools.takewhile(lambda step: parts_of(step)[0] in known, steps))
 
 
-def _preprocessed(spectra: cb.Spectra, choices: dict[str, Any]) -> tuple[str, dict[str, Any] | str] | None:
-    """Return the display names of the steps, with their plot or an error message."""
+def _preprocessed(spectra: cb.Spectra, choices: dict[str, Any]) -> Drawing | str | None:
+    """Return the plot of the preprocessed spectra, or an error message."""
     steps = _preprocessing(choices)
     if not steps:
         return None
     known = steps_of(cb.Preprocessor)
-    names = " + ".join(display_name(known[parts_of(step)[0]]) for step in steps)
+    names = joined((known[name].display_name or name for name, _settings in map(parts_of, steps)), " + ")
+    title = cb.Message("After {names}", names=names)
     target = next(iter(choices["target"]), None)
     try:
         with cb.collect_warnings():
             preprocessed = cb.preprocess(spectra, [*cropping(choices), *steps], target, group=False)
     except cb.CalibrantError as error:
-        return names, str(error)
-    spec = spec_of(preprocessed.plot(target))
-    spec["layout"]["meta"] = {}
-    return names, spec
+        return error.message.with_places([title])
+    return Drawing.of(lambda: preprocessed.plot(target).update_layout(title_text=as_text(title)))
 
 
-def _draw_preprocessed(found: tuple[str, dict[str, Any] | str] | None) -> None:
-    if found:
-        title = _("After {names}", names=found[0])
-        heading(title, 3)
-        if isinstance(found[1], str):
-            notice(sentence(found[1]), "warning")
-        else:
-            plot(found[1], title, "low")
+def _draw_preprocessed(found: Drawing | str | None) -> None:
+    if isinstance(found, str):
+        notice(sentence(found), "warning")
+    elif found:
+        plot(found, "lower")

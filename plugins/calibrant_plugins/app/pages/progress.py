@@ -5,7 +5,7 @@ from nicegui import ui
 from calibrant_plugins.app.jobs import Job
 from calibrant_plugins.app.outcomes import Outcome
 from calibrant_plugins.app.pages.live import action
-from calibrant_plugins.app.pages.widgets import box, code, folded, heading, hint, plain_button, sentence, tag
+from calibrant_plugins.app.pages.widgets import box, code, folded, heading, hint, plain_button, sentence
 from calibrant_plugins.app.words import _
 
 
@@ -25,15 +25,14 @@ def kind_of(outcome: Outcome) -> str:
     return kinds.get(outcome.kind, outcome.kind)
 
 
-def state_tag(state: str) -> None:
-    """Show the state as a tag. A finished run has no tag."""
+def state_in_words(state: str) -> tuple[str, str]:
+    """Return the text and the kind of a tag. A finished run has none."""
     tags = {
-        "running": (_("running"), ""),
+        "running": (_("running"), "plain"),
         "failed": (_("run failed"), "bad"),
         "stopped": (_("stopped"), "doubtful"),
     }
-    if state in tags:
-        tag(*tags[state])
+    return tags.get(state, ("", ""))
 
 
 def show_progress(job: Job) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,21 @@ from nicegui import run, ui
 
 import calibrant as cb
 from calibrant.io import unguarded
-from calibrant_plugins.app import calibrating, workspace
+from calibrant.messages import joined
+from calibrant_plugins.app import calibrating, stored_report, workspace
 from calibrant_plugins.app.outcomes import Outcome, nested_error, report_in
 from calibrant_plugins.app.pages.checks import start_check
 from calibrant_plugins.app.pages.frame import frame
 from calibrant_plugins.app.pages.live import Live, action
+from calibrant_plugins.app.pages.models import error_in_words, use_model
+from calibrant_plugins.app.pages.plots import format_items, zip_of_figures
 from calibrant_plugins.app.pages.progress import as_command, kind_of, show_progress
 from calibrant_plugins.app.pages.reading import Reading
+from calibrant_plugins.app.pages.report import Report
 from calibrant_plugins.app.pages.results import delete_run
 from calibrant_plugins.app.pages.widgets import (
     box,
+    busy,
     button,
     code,
     empty,
@@ -28,6 +34,7 @@ from calibrant_plugins.app.pages.widgets import (
     notice,
     panel,
     plain_button,
+    rename,
     selection_bias_warning,
     sentence,
     title_line,
@@ -39,59 +46,65 @@ from calibrant_plugins.app.words import _, shown
 
 def page(folder: str = "") -> None:
     is_routine = folder.startswith(f"{workspace.ROUTINE}/")
-    with frame("/routine" if is_routine else "/results", _data_set_of(folder)):
+    dataset = None
+    with contextlib.suppress(cb.CalibrantError):  # the frame shows this error
+        dataset = Outcome(workspace.existing(folder)).dataset
+    with frame("/routine" if is_routine else "/results", dataset.name if dataset else ""):
         outcome = Outcome(workspace.existing(folder))
         routine = Routine(Path(*outcome.folder.parts[:2])) if is_routine else None
 
-        def current_state() -> str:
+        def poll() -> tuple[str, str]:
             workspace.existing(folder)  # raises an error if another tab has deleted the folder
-            return outcome.state
+            return outcome.state, outcome.title
 
-        Live(current_state, lambda state: _draw(outcome, state, routine))
+        def load() -> tuple[str, Report | None, bool]:
+            state = outcome.state
+            has_report = state == "done" and (outcome.folder / stored_report.FILE).is_file()
+            report = Report.of(functools.partial(stored_report.read, outcome.folder)) if has_report else None
+            return state, report, state == "done" and calibrating.has_changed_data(outcome)
 
-
-def _data_set_of(folder: str) -> str:
-    """The name of a run's data set, if it still exists."""
-    with contextlib.suppress(cb.CalibrantError):
-        name = str(workspace.settings_of(workspace.existing(folder)).get("data", ""))
-        return workspace.existing(name, workspace.DATA).name
-    return ""
+        Live(poll, lambda loaded: _draw(outcome, routine, *loaded), load)
 
 
-def _draw(outcome: Outcome, state: str, routine: Routine | None) -> None:
+def _draw(
+    outcome: Outcome, routine: Routine | None, state: str, report: Report | None, has_changed_data: bool
+) -> None:
     back = link("/routine", model=routine.name, tab="checks") if routine else "/results"
+    dataset = outcome.dataset
     if routine:
-        title, about = kind_of(outcome), routine.name
+        title, about = kind_of(outcome), [routine.name]
     else:
-        title, about = outcome.folder.name, kind_of(outcome)
-    with title_line(title, f"{about} · {outcome.date}"):
+        method = calibrating.method_title(outcome.recipe) if outcome.kind == "run" else ""
+        title, about = outcome.title, [dataset.title if dataset else "", method or kind_of(outcome)]
+    with title_line(title, shown(joined([*about, outcome.date], " · "))):
         if state == "done":
             _more(outcome, back)
-            _downloads(outcome)
+            _downloads(outcome, report)
             _next_step(outcome, routine, back)
     if state == "running":
         with panel():
             show_progress(outcome.job)
     elif state == "done":
         selection_bias_warning(nested_error(outcome.nested) if outcome.model else "")
-        if calibrating.has_changed_data(outcome):
+        if has_changed_data:
             notice(_("The data set has changed since this run. The run keeps its own copy of the data."))
-        _report(outcome)
+        if report:
+            report.show()
+        else:
+            _files(outcome)
     else:
-        _no_result(
-            outcome,
-            back
-            if routine or outcome.kind != "run"
-            else link("/calibrate", data=_data_set_of(outcome.folder.as_posix())),
-        )
+        is_run = not routine and outcome.kind == "run"
+        _no_result(outcome, link("/calibrate", data=dataset.name if dataset else "") if is_run else back)
     as_command(outcome)
 
 
-def _report(outcome: Outcome) -> None:
+def _files(outcome: Outcome) -> None:
+    """Show a result that has no report, or whose report was not made by this version of the app."""
     if report_in(outcome.folder):
-        report = box("report", "iframe")
-        report.props["src"] = link("/report", folder=outcome.folder, embedded=1)
-        report.props["title"] = _("Report")
+        with empty("o_description", _("The report is ready"), _("It opens in a new tab.")):
+            for target, statistics in outcome.targets().items():
+                ui.label(f"{target}: {error_in_words(statistics)}").classes("strong")
+            button(_("Open the report"), link("/report", folder=outcome.folder)).props("target=_blank")
         return
     for warning in outcome.job.messages("warning"):
         notice(shown(warning), "warning")
@@ -111,11 +124,10 @@ def _ids_in(table: Path) -> list[str]:
 
 
 def _no_result(outcome: Outcome, back: str) -> None:
-    job = outcome.job
-    data = _data_set_of(outcome.folder.as_posix())
+    job, dataset = outcome.job, outcome.dataset
     with panel(_("This job failed") if job.error else _("This job was stopped before it finished")):
-        if job.error and data:
-            reading = Reading(workspace.Project(workspace.DATA / data), "data", lambda: ui.navigate.to(back))
+        if job.error and dataset:
+            reading = Reading(dataset, "data", lambda: ui.navigate.to(back))
             reading.notice(job.error, "error")
         elif job.error:
             notice(sentence(job.error), "error")
@@ -132,8 +144,19 @@ def _no_result(outcome: Outcome, back: str) -> None:
                 code(job.log)
 
 
-def _downloads(outcome: Outcome) -> None:
-    with plain_button(_("Download"), icon="o_download"), ui.menu():
+def _downloads(outcome: Outcome, report: Report | None) -> None:
+    async def figures(kind: str, language: str) -> None:
+        assert report
+        with busy(_("Drawing the figures…")):
+            content = await run.io_bound(
+                lambda: zip_of_figures(report.source(language, True), kind, language)
+            )
+        ui.download.content(content, f"{workspace.safe_name(outcome.title)}-figures.zip")
+
+    if report:
+        with plain_button(_("All figures"), icon="o_download"), ui.menu():
+            format_items(figures)
+    with plain_button(_("Files"), icon="o_download"), ui.menu():
         menu_link(_("Everything, as a ZIP file"), link("/download", path=outcome.folder))
         ui.separator()
         # The figures are offered as one folder.
@@ -150,9 +173,7 @@ def _more(outcome: Outcome, back: str) -> None:
         if report_in(outcome.folder):
             item = ui.menu_item(_("Open the report in a new tab for printing")).props("target=_blank")
             item.props["href"] = link("/report", folder=outcome.folder)
-        if outcome.kind == "run":
-            again = _starts(calibrating.run_with_figures, outcome)
-            ui.menu_item(_("Run again with figures for publication"), again)
+        ui.menu_item(_("Rename"), action(rename, outcome))
         if outcome.model:
             ui.menu_item(_("Export the coefficients"), _starts(calibrating.export, outcome, ".csv"))
             ui.menu_item(_("Export to ONNX"), _starts(calibrating.export, outcome, ".onnx"))
@@ -162,7 +183,7 @@ def _more(outcome: Outcome, back: str) -> None:
 
 def _next_step(outcome: Outcome, routine: Routine | None, back: str) -> None:
     if model := outcome.model:
-        use = action(use_model, model, outcome.folder.name)
+        use = action(use_model, model, (outcome.dataset or outcome).title)
         button(_("Use for new scans"), use).props("icon-right=arrow_forward")
     elif (outcome.folder / "best.yaml").is_file():
         start = _starts(calibrating.run_best_row, outcome)
@@ -175,11 +196,6 @@ def _next_step(outcome: Outcome, routine: Routine | None, back: str) -> None:
         )
     else:
         button(_("Back to the model") if routine else _("All results"), back)
-
-
-async def use_model(model: Path, name: str) -> None:
-    routine = await run.io_bound(Routine.of, model, name)
-    ui.navigate.to(link("/routine", model=routine.name))
 
 
 def _starts(start: Callable[..., Outcome], *arguments: Any) -> Callable[[], Any]:

@@ -1,47 +1,81 @@
 """The screen that lists all runs, to open, compare or tabulate them."""
 
+from collections.abc import Callable
 from typing import Any
 
+import attrs
 from nicegui import run, ui
 
 import calibrant as cb
+from calibrant.metrics import metric_value
 from calibrant_plugins.app import calibrating
 from calibrant_plugins.app.datasets import DataSet, datasets
 from calibrant_plugins.app.outcomes import Outcome, nested_error, outcomes
 from calibrant_plugins.app.pages.files import delete
 from calibrant_plugins.app.pages.frame import frame
 from calibrant_plugins.app.pages.live import Live, action
-from calibrant_plugins.app.pages.progress import kind_of, state_tag
+from calibrant_plugins.app.pages.progress import kind_of, state_in_words
+from calibrant_plugins.app.pages.tables import Column, table
 from calibrant_plugins.app.pages.widgets import (
-    box,
     button,
     dialog,
     dialog_buttons,
     empty,
     hint,
-    icon_button,
     panel,
     plain_button,
+    rename,
     select,
     title_line,
 )
 from calibrant_plugins.app.routes import link
 from calibrant_plugins.app.words import _, shown
 
+_ROWS_PER_PAGE = 25
+
+
+@attrs.frozen
+class _Row:
+    """One target of a run, or a result without a model."""
+
+    outcome: Outcome
+    state: str
+    title: str
+    data: str
+    method: str
+    target: str
+    statistics: dict[str, Any]
+    is_first: bool
+
 
 def page() -> None:
+    def poll() -> list[Any]:
+        names = [dataset.title for dataset in datasets()]
+        return [names, *((outcome, outcome.state, outcome.title) for outcome in outcomes())]
+
     ticked: dict[Outcome, None] = {}
     with frame("/results"):
-        Live(lambda: [(outcome, outcome.state) for outcome in outcomes()], lambda found: _draw(found, ticked))
+        Live(poll, lambda rows: _draw(rows, ticked), _rows)
 
 
-def _draw(found: list[tuple[Outcome, str]], ticked: dict[Outcome, None]) -> None:
-    if not found:
-        with empty(
-            "o_insights",
-            _("No results yet"),
-            _("Each calibration appears here, with its error and its report."),
-        ):
+def _rows() -> list[_Row]:
+    rows = []
+    for outcome in outcomes():
+        state, dataset = outcome.state, outcome.dataset
+        data = dataset.title if dataset else str(outcome.settings.get("data") or "")
+        method = calibrating.method_title(outcome.recipe) if outcome.kind == "run" else kind_of(outcome)
+        targets = (outcome.targets() if state == "done" else {}) or {"": {}}
+        rows += [
+            _Row(outcome, state, outcome.title, data, method, target, statistics, not place)
+            for place, (target, statistics) in enumerate(targets.items())
+        ]
+    return rows
+
+
+def _draw(rows: list[_Row], ticked: dict[Outcome, None]) -> None:
+    if not rows:
+        text = _("Each calibration appears here, with its error and its report.")
+        with empty("o_insights", _("No results yet"), text):
             button(_("Calibrate"), "/calibrate")
         return
     with title_line(
@@ -51,44 +85,69 @@ def _draw(found: list[tuple[Outcome, str]], ticked: dict[Outcome, None]) -> None
         if datasets():
             plain_button(_("Table for a paper"), action(_tabulate), "o_table_chart")
         button(_("New calibration"), "/calibrate", "add")
-    with panel(), box("stack rows"):
-        for outcome, state in found:
-            _row(outcome, state, ticked)
+    with panel():
+        table(_columns(rows, ticked), _ROWS_PER_PAGE, "runs")
+        for row in rows:
+            if row.statistics and (nested := nested_error(row.outcome.nested)):
+                text = _("Nested cross-validation estimate for the best row: {nested}", nested=nested)
+                hint(_("{place}: {message}", place=row.title, message=text))
 
 
-def _row(outcome: Outcome, state: str, ticked: dict[Outcome, None]) -> None:
-    def tick(is_on: bool | None) -> None:
-        ticked.pop(outcome, None)
+def _columns(rows: list[_Row], ticked: dict[Outcome, None]) -> list[Column]:
+    def tick(place: int, is_on: bool) -> None:
+        ticked.pop(rows[place].outcome, None)
         if is_on:
-            ticked[outcome] = None
+            ticked[rows[place].outcome] = None
 
-    name = outcome.folder.name
-    errors = outcome.errors() if outcome.model else {}
-    with box("run"):
-        with box():
-            if errors:
-                checkbox = ui.checkbox(value=outcome in ticked, on_change=lambda event: tick(event.value))
-                checkbox.props("dense").props["aria-label"] = _("Compare {name}", name=name)
-        with box():
-            ui.link(name, link("/result", folder=outcome.folder)).classes("strong")
-            hint(kind_of(outcome))
-        with box():
-            state_tag(state)
-            for target, statistics in errors.items():
-                ui.label(f"{target}: {describe_errors(statistics)}")
-            if nested := nested_error(outcome.nested):
-                hint(_("Nested cross-validation estimate for the best row: {nested}", nested=nested))
-        hint(outcome.date)
-        if outcome.job.command:  # a folder that the app did not create may contain the user's own files
-            icon_button("o_delete", _("Delete {name}", name=name), action(delete_run, outcome))
+    def labels(text: str, applies: Callable[[_Row], Any]) -> list[str]:
+        return [text.format(row.title) if row.is_first and applies(row) else "" for row in rows]
 
+    def statistic(key: str, title: str) -> Column:
+        texts = [shown(metric_value(row.statistics, key)) for row in rows]
+        return Column(title, [row.statistics.get(key) for row in rows], texts)
 
-def describe_errors(errors: dict[str, str]) -> str:
-    samples = shown(cb.Message.plural("{n} sample", "{n} samples", n=int(errors["samples"])))
-    if errors["accuracy_cv"]:
-        return f"{_('accuracy')} {shown(errors['accuracy_cv'])} · {samples}"
-    rpd = [f"RPD {shown(errors['rpd_cv'])}"] if errors["rpd_cv"] else []
-    return " · ".join([f"RMSECV {shown(errors['rmsecv'])}", *rpd, samples])
+    states = [state_in_words(row.state) for row in rows]
+    statistics = {"rmsecv": "RMSECV", "q2": "R²cv", "rmsep": "RMSEP", "r2p": "R²p"}
+    if any(row.statistics.get("accuracy_cv") is not None for row in rows):
+        statistics |= {"accuracy_cv": _("CV accuracy"), "accuracy": _("Test accuracy")}
+    return [
+        Column(
+            "",
+            [row.outcome in ticked for row in rows],
+            labels=labels(_("Compare {name}", name="{}"), lambda row: row.statistics),
+            on_press=tick,
+            kind="tick",
+        ),
+        Column(
+            _("Run name"),
+            [row.title for row in rows],
+            links=[link("/result", folder=row.outcome.folder) for row in rows],
+            kind="long",
+        ),
+        Column(_("Data set"), [row.data for row in rows], kind="long"),
+        Column(_("Method"), [shown(row.method) for row in rows], kind="long"),
+        Column(
+            _("Target"),
+            [text or row.target for row, (text, _kind) in zip(rows, states, strict=True)],
+            tags=[kind for _text, kind in states],
+        ),
+        Column(_("Samples"), [row.statistics.get("n_samples") for row in rows]),
+        *(statistic(key, title) for key, title in statistics.items()),
+        Column(_("Date"), [row.outcome.date for row in rows]),
+        Column(
+            "",
+            labels=labels(_("Rename {name}", name="{}"), lambda row: True),
+            icon="o_edit",
+            on_press=lambda place: rename(rows[place].outcome),
+        ),
+        # A folder that the app did not create may contain the user's own files.
+        Column(
+            "",
+            labels=labels(_("Delete {name}", name="{}"), lambda row: row.outcome.job.command),
+            icon="o_delete",
+            on_press=lambda place: delete_run(rows[place].outcome),
+        ),
+    ]
 
 
 async def delete_run(outcome: Outcome) -> bool:
@@ -96,14 +155,14 @@ async def delete_run(outcome: Outcome) -> bool:
         "The report and the files of this run will be deleted. The data and any model in routine use will "
         "be kept."
     )
-    return await delete(outcome.folder.name, consequence, outcome.folder)
+    return await delete(outcome.title, consequence, outcome.folder)
 
 
 async def _compare(ticked: dict[Outcome, None]) -> None:
     runs = [outcome for outcome in ticked if outcome.model]
     if len(runs) < 2:
         raise cb.CalibrantError("Select at least two calibrations to compare.", code="too_few_recipes")
-    shared = [name for name in runs[0].errors() if all(name in outcome.errors() for outcome in runs)]
+    shared = [name for name in runs[0].targets() if all(name in outcome.targets() for outcome in runs)]
     if not shared:
         raise cb.CalibrantError("These calibrations have no target in common.", code="no_common_target")
     target = shared[0]
@@ -132,7 +191,12 @@ async def _tabulate() -> None:
         )
         ui.label(text)
         hint(_("Excluded samples and the wavelength ranges chosen under Calibrate also apply here."))
-        data = select(_("Data set"), list(known), next(iter(known)), offer_targets)
+        data = select(
+            _("Data set"),
+            {name: dataset.title for name, dataset in known.items()},
+            next(iter(known)),
+            offer_targets,
+        )
         target = select(_("Target"), [], None, lambda value: None)
         dialog_buttons(asking, _("Make the table"), lambda: asking.submit(target.value))
     await offer_targets(data.value)

@@ -1,98 +1,153 @@
-"""The screens for routine analysis: choosing a model, and working with it."""
+"""The screens for routine analysis: all products with their state, and the tabs of one product."""
 
+import datetime
 from pathlib import Path
+from typing import Any
 
-from nicegui import ui
+from nicegui import run, ui
 
-from calibrant.diagnostics import metric
-from calibrant_plugins.app import workspace
-from calibrant_plugins.app.outcomes import MODEL, Outcome, nested_error, outcomes
-from calibrant_plugins.app.pages import checks, daily
+from calibrant.report import Verdict
+from calibrant_plugins.app import watching, workspace
+from calibrant_plugins.app.outcomes import Outcome, nested_error, outcomes
+from calibrant_plugins.app.pages import charts, checks, daily, product
 from calibrant_plugins.app.pages.files import drop_zone
 from calibrant_plugins.app.pages.frame import frame
 from calibrant_plugins.app.pages.live import Live, action
-from calibrant_plugins.app.pages.result import use_model
-from calibrant_plugins.app.pages.results import describe_errors
+from calibrant_plugins.app.pages.models import error_in_words, errors_of, use_model
+from calibrant_plugins.app.pages.report import verdict
+from calibrant_plugins.app.pages.tables import Column, table
 from calibrant_plugins.app.pages.widgets import (
     box,
     button,
     empty,
     hint,
-    menu_link,
+    notice,
     panel,
     plain_button,
+    quiet_button,
     selection_bias_warning,
+    sentence,
     title_line,
 )
 from calibrant_plugins.app.routes import link
 from calibrant_plugins.app.routines import Routine, lab, routines
 from calibrant_plugins.app.words import _, shown
 
+_MAX_OFFERED = 6  # the latest calibrations; any other is put to use from its own page
 
-def page(model: str = "", tab: str = "", day: str = "", pick: bool = False) -> None:
+
+def page(model: str = "", tab: str = "") -> None:
     with frame("/routine"):
-        known = routines()
         if model:
-            routine = Routine.named(model)
-        elif len(known) == 1 and not pick:
-            routine = known[0]
-        else:
-            Live(
-                lambda: (routines(), [outcome for outcome in outcomes() if outcome.model]),
-                lambda found: _pick(*found),
-            )
+            _product(Routine.named(model), tab)
             return
+        with title_line(_("Routine"), _("Open a product to measure scans and to check its model.")):
+            pass
+        Live(_state_of_laboratory, _products, lambda: list(map(_state_of, routines())))
         Live(
-            lambda: lab().products[routine.name].model_version,
-            lambda facts: _title(routine, facts),
-            lambda: _describe_model(routine.name),
+            lambda: (bool(lab().products), *watching.state()),
+            lambda state: _watched_folder(*state),
+            waiting="",
         )
-        selection_bias_warning(nested_error(routine.settings.get("nested")))
-        with box("tabs", "nav"):
-            for name, title in (("", _("Daily results")), ("checks", _("Checks and correction"))):
-                address = link("/routine", model=routine.name, tab=name)
-                ui.link(title, address).props("aria-current=page" if name == tab else "")
-        if tab == "checks":
-            checks.show(routine)
-        else:
-            daily.show(routine, day)
+        with panel(_("Add a product")):
+            Live(lambda: [outcome for outcome in outcomes() if outcome.model], _models, waiting="")
+            drop_zone("model", _("Drop a .calibrant file here"), _take_model, compact=True, folders=False)
 
 
-def _pick(in_use: list[Routine], runs: list[Outcome]) -> None:
+def _state_of_laboratory() -> Any:
+    return lab().last_change, datetime.date.today(), [len(lab().rejected(name)) for name in lab().products]
+
+
+def _state_of(routine: Routine) -> dict[str, Any]:
+    today = datetime.date.today()
+    results = lab().results(routine.name, since=today, until=today)
+    results = results[results["status"] != "withdrawn"]
+    is_doubtful = (results["status"] != "ok") | results["specification"].isin(["fail", "inconclusive"])
+    last = lab().results(routine.name, last=1)["time"]
+    return {
+        "name": routine.name,
+        "version": routine.product.model_version,
+        "drift": routine.drift(),
+        "today": len(results),
+        "doubtful": int(is_doubtful.sum()),
+        "rejected": len(lab().rejected(routine.name)),
+        "last": f"{last.iloc[0]:%Y-%m-%d %H:%M}" if len(last) else None,
+    }
+
+
+def _products(states: list[dict[str, Any]]) -> None:
+    if not states:
+        text = _("Routine analysis needs a model. Build one from your data, or drop a model file below.")
+        with empty("o_fact_check", _("No product yet"), text):
+            button(_("Calibrate"), "/calibrate")
+        return
+
+    def all_of(key: str) -> list[Any]:
+        return [state[key] for state in states]
+
+    def counts(title: str, key: str, kind: str) -> Column:
+        return Column(title, all_of(key), tags=[kind if count else "" for count in all_of(key)])
+
+    levels = {
+        "good": (_("in control"), "good"),
+        "neutral": (_("not checked yet"), "plain"),
+        "warning": (_("needs a look"), "doubtful"),
+        "alarm": (_("alarm"), "bad"),
+    }
+    texts, tags = zip(*(levels[drift.level] for drift in all_of("drift")), strict=True)
+    for state in states:
+        if state["drift"].level == "alarm":
+            with notice(f"{state['name']}\n{shown(state['drift'].words)}", "error"):
+                quiet_button(_("Charts"), link("/routine", model=state["name"], tab="charts"))
+    with panel():
+        columns = [
+            Column(
+                _("Product"), all_of("name"), links=[link("/routine", model=name) for name in all_of("name")]
+            ),
+            Column(_("State"), texts, tags=tags),
+            Column(_("Results today"), all_of("today")),
+            counts(_("Doubtful or failed today"), "doubtful", "doubtful"),
+            counts(_("Rejected files"), "rejected", "bad"),
+            Column(_("Last result"), all_of("last")),
+            Column(_("Model version"), all_of("version")),
+        ]
+        table(columns, 25, "products")
+
+
+def _watched_folder(has_products: bool, is_on: bool, problem: str) -> None:
+    if not has_products:
+        return
+    with panel(_("Watched folder")):
+        switch = ui.switch(_("Measure new files automatically while the app is open"), value=is_on)
+        switch.props("dense").on_value_change(action(lambda: run.io_bound(watching.switch, switch.value)))
+        text = _(
+            "Let the instrument save its files in the product's folder within {inbox}. The results also go "
+            "to {outbox} as CSV files.",
+            inbox=lab().folder / "inbox",
+            outbox=lab().folder / "outbox",
+        )
+        hint(text)
+        if problem:
+            notice(sentence(problem), "warning")
+
+
+def _models(runs: list[Outcome]) -> None:
     loose = [path for path in sorted(workspace.ROOT.glob("*.calibrant")) if not path.is_symlink()]
-    with box("stack narrow"):
-        if in_use or runs or loose:
-            with title_line(_("Choose a model"), _("Then add today's scans to get a results sheet.")):
-                pass
-        else:
-            text = _("Routine analysis needs a model. Build one from your data, or drop a model file below.")
-            with empty("o_fact_check", _("No model yet"), text):
-                button(_("Calibrate"), "/calibrate")
-        if in_use:
-            with panel(_("In use")), box("stack rows"):
-                for routine in in_use:
-                    with _offer(routine.name, [_version_of(routine.name)]):
-                        button(_("Open"), link("/routine", model=routine.name))
-        if runs or loose:
-            with panel(_("From your calibrations")), box("stack rows"):
-                for run in runs:
-                    errors = [
-                        f"{name}: {describe_errors(statistics)}" for name, statistics in run.errors().items()
-                    ]
-                    with _offer(run.folder.name, errors):
-                        plain_button(_("Use"), action(use_model, run.folder / MODEL, run.folder.name))
-                for path in loose:
-                    with _offer(path.name, []):
-                        plain_button(_("Use"), action(use_model, path, path.stem))
-        drop_zone("model", _("Or drop a .calibrant file here"), _take_model, compact=True, folders=False)
+    with box("stack rows"):
+        for outcome in runs[:_MAX_OFFERED]:
+            errors = [
+                f"{name}: {error_in_words(statistics)}" for name, statistics in outcome.targets().items()
+            ]
+            _offer(outcome.title, " · ".join(errors), outcome.model, (outcome.dataset or outcome).title)
+        for path in loose:
+            _offer(path.name, "", path, path.stem)
 
 
-def _offer(name: str, lines: list[str]) -> ui.element:
-    with box("line") as line, box("grow"):
-        ui.label(name).classes("strong")
-        for text in lines:
-            hint(text)
-    return line
+def _offer(title: str, about: str, model_file: Path | None, name: str) -> None:
+    with box("line"):
+        ui.label(title).classes("strong")
+        hint(about).classes("grow")
+        quiet_button(_("Use"), action(use_model, model_file, name))
 
 
 async def _take_model(drop: Path) -> None:
@@ -101,27 +156,35 @@ async def _take_model(drop: Path) -> None:
     await use_model(model, model.stem)
 
 
-def _version_of(product: str) -> str:
-    return _("model version {version}", version=lab().products[product].model_version)
+def _product(routine: Routine, tab: str) -> None:
+    def title(facts: str) -> None:
+        with title_line(routine.name, facts):
+            plain_button(_("All products"), "/routine")
+        selection_bias_warning(nested_error(routine.settings.get("nested")))
+
+    def alarm(drift: Verdict) -> None:
+        if drift.level == "alarm":
+            verdict(drift)
+
+    tabs = {
+        "": (_("Results"), daily.show),
+        "charts": (_("Charts"), charts.show),
+        "checks": (_("Checks"), checks.show),
+        "model": (_("Model"), product.show),
+    }
+    tab = tab if tab in tabs else ""
+    Live(lambda: routine.product.model_version, title, lambda: _describe_model(routine))
+    with box("tabs", "nav"):
+        for name, (text, _show) in tabs.items():
+            address = link("/routine", model=routine.name, tab=name)
+            ui.link(text, address).props("aria-current=page" if name == tab else "")
+    if tab != "charts":  # the charts open with it anyway
+        Live(routine.drift, alarm, waiting="")
+    tabs[tab][1](routine)
 
 
-def _describe_model(product: str) -> str:
-    model = lab().model(product)
-    parts = [_version_of(product)]
-    for name in model.targets:
-        calibration = model[name].calibrations[0]
-        title, key = (
-            (_("accuracy"), "accuracy_cv") if calibration.classes else (calibration.error_name, "rmsecv")
-        )
-        statistic = metric(calibration.metrics.get(name, {}), key)
-        parts.append(f"{name}: {title} {shown(statistic)}" if statistic else name)
+def _describe_model(routine: Routine) -> str:
+    model = lab().model(routine.name)
+    version = _("model version {version}", version=routine.product.model_version)
     dated = [_("calibrated on {date}", date=model.provenance.date)] if model.provenance.date else []
-    return " · ".join([*parts, shown(str(model.axis)), *dated])
-
-
-def _title(routine: Routine, facts: str) -> None:
-    model_file = Path("models", f"{lab().products[routine.name].model_sha256}.calibrant")
-    with title_line(routine.name, facts), plain_button(_("Model")).props("icon-right=expand_more"), ui.menu():
-        menu_link(_("Choose another model"), link("/routine", pick=1))
-        menu_link(_("Download the model"), link("/download", path=model_file))
-        menu_link(_("Download all its results"), link("/results.xlsx", product=routine.name))
+    return " · ".join([version, *errors_of(model), shown(str(model.axis)), *dated])

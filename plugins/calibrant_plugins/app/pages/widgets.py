@@ -1,18 +1,23 @@
 """The widgets from which screens are built. They all show text literally, never as markup."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from nicegui import ui
 
+import calibrant as cb
+from calibrant_plugins.app import workspace
 from calibrant_plugins.app.words import _, shown
 
 OnClick = str | Callable[[], Any] | None
 """An address to open, or a function to call."""
 
-_ICONS = {"info": "o_info", "warning": "o_warning", "error": "o_error"}
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234 may be either of two numbers
+_ICONS = {"good": "o_check_circle", "info": "o_info", "warning": "o_warning", "error": "o_error"}
 
 
 def box(classes: str = "", tag: str = "div") -> ui.element:
@@ -56,6 +61,16 @@ def empty(icon: str, title: str, text: str) -> Iterator[None]:
         heading(title)
         ui.label(text).classes("soft")
         yield
+
+
+@contextmanager
+def busy(text: str) -> Iterator[None]:
+    """Show that something is being done during the `with` block."""
+    sign = ui.notification(text, spinner=True, timeout=None, position="top")
+    try:
+        yield
+    finally:
+        sign.dismiss()
 
 
 def notice(text: str, kind: str = "info") -> ui.element:
@@ -106,6 +121,30 @@ def text_field(label: str, value: str = "", placeholder: str = "") -> ui.input:
     return ui.input(label, value=value, placeholder=placeholder).props("outlined dense stack-label")
 
 
+def date_field(label: str, value: str = "") -> ui.input:
+    return text_field(label, value).props("type=date debounce=600").classes("date")
+
+
+def is_filled(field: ui.input, request: str) -> bool:
+    """If the field is empty, show the request beside it."""
+    if not field.value.strip():
+        field.props("error").props["error-message"] = request
+    return bool(field.value.strip())
+
+
+def number_in(field: ui.input) -> float | None:
+    """Read a typed number, which may have a decimal comma. Anything else is marked at its field."""
+    text = unicodedata.normalize("NFKC", field.value).strip()
+    field.props(remove="error")
+    if _NUMBER.fullmatch(text) and not _THOUSANDS.fullmatch(text):
+        return float(text.replace(",", "."))
+    if text:
+        error = cb.Message("Enter a number such as 1234.5.", code="not_a_number")
+        field.props("error").props["error-message"] = shown(error)
+        raise cb.CalibrantError(error.at(field.label))
+    return None
+
+
 def menu_link(text: str, address: str) -> None:
     ui.menu_item(text).props["href"] = address
 
@@ -120,29 +159,10 @@ def code(text: str) -> None:
         icon_button("o_content_copy", _("Copy"), lambda: ui.clipboard.write(text))
 
 
-def table(titles: Sequence[str], rows: Sequence[Sequence[Any]], per_page: int) -> ui.table:
-    """Make a table whose columns are named `c0`, `c1` and so on. The field `place` is the row index."""
-    columns = [
-        {"name": f"c{place}", "field": f"c{place}", "label": title, "align": "left", "sortable": bool(title)}
-        for place, title in enumerate(titles)
-    ]
-    cells = [
-        {"place": index} | {f"c{place}": cell for place, cell in enumerate(row)}
-        for index, row in enumerate(rows)
-    ]
-    element = ui.table(columns=columns, rows=cells, row_key="place", pagination=per_page)
-    element.props["rows-per-page-options"] = [per_page]
-    element.props["no-results-label"] = _("Nothing matches.")
-    element.props(''':pagination-label="(first, last, all) => `${first}-${last} / ${all}`"''')
-    if len(rows) <= per_page:
-        element.props("hide-pagination")
-    return element.props("flat dense wrap-cells")
-
-
 @contextmanager
-def dialog(title: str) -> Iterator[ui.dialog]:
+def dialog(title: str, classes: str = "") -> Iterator[ui.dialog]:
     """Make a dialog that outlives a redraw. Awaiting it gives the submitted value, or None if closed."""
-    with ui.context.client.content, ui.dialog() as element, box("panel"):
+    with ui.context.client.content, ui.dialog() as element, box(f"panel {classes}"):
         element.props["aria-label"] = title
         element.on("hide", element.delete)
         heading(title)
@@ -153,6 +173,26 @@ def dialog_buttons(element: ui.dialog, yes: str, on_click: OnClick) -> ui.button
     with box("line answers"):
         plain_button(_("Cancel"), element.close)
         return button(yes, on_click)
+
+
+async def asked(title: str, label: str, value: str = "", about: str = "") -> str | None:
+    """Ask for one line of text, which must not be empty."""
+
+    def submit() -> None:
+        if is_filled(field, _("Enter a value.")):
+            asking.submit(field.value.strip())
+
+    with dialog(title) as asking:
+        ui.label(about).set_visibility(bool(about))
+        field = text_field(label, value).props("autofocus maxlength=200").on("keydown.enter", submit)
+        dialog_buttons(asking, _("Save"), submit)
+    answer: str | None = await asking
+    return answer
+
+
+async def rename(project: workspace.Project) -> None:
+    if title := await asked(_("Rename {name}", name=project.title), _("New name"), project.title):
+        workspace.change(project.folder, title=title)
 
 
 async def confirmed(question: str, consequence: str, yes: str) -> bool:

@@ -1,4 +1,4 @@
-// Uploads dropped files and folders, which Python cannot do from the server.
+// What Python cannot do from the server, which is mainly to upload dropped files and folders.
 
 let uploading = 0;
 
@@ -22,7 +22,10 @@ async function upload(zone, files) {
   zone.classList.add("busy");
   try {
     const left = (await files).filter(([path]) => !path.split("/").some((part) => part.startsWith(".")));
-    if (left.length > Number(maxFiles)) refused.push([`${left.splice(0).length}`, "too_many"]);
+    if (left.length > Number(maxFiles)) {
+      left.length = 0;
+      refused.push(["", "too_many"]);
+    }
     Object.assign(bar, {max: left.length, value: 0});
     await Promise.all([1, 2, 3, 4].map(async () => {
       while (left.length) {
@@ -35,6 +38,7 @@ async function upload(zone, files) {
   } catch (error) {
     refused.push(["", error.message]);
   }
+  while (!window.did_handshake) await new Promise((done) => setTimeout(done, 50));  // the page may be new
   uploading--;
   zone.classList.remove("busy");
   emitEvent("dropped", {zone: name, drop, refused: refused.slice(0, 20), n_refused: refused.length});
@@ -71,16 +75,18 @@ addEventListener("drop", (event) => {
 addEventListener("click", (event) => {
   const kind = event.target.closest?.("[data-picks]")?.dataset.picks;
   if (!kind) return;
-  const input = zoneOf(event).querySelector(`input.${kind}`);
-  input.onchange = takeChosenFiles;  // the page may be redrawn without this element while the user chooses
-  input.click();
+  zoneOf(event).querySelector(`input.${kind}`).click();
 });
-addEventListener("change", takeChosenFiles);
-
-function takeChosenFiles(event) {
+addEventListener("change", (event) => {
   if (event.target.type !== "file" || !event.target.files.length || !zoneOf(event)) return;
   upload(zoneOf(event), [...event.target.files].map((file) => [file.webkitRelativePath || file.name, file]));
   event.target.value = "";
+});
+
+// Send the coordinates of the scans that were clicked or circled. Rings and names around points do not count.
+function emitPicked(event, emit) {
+  const scans = (event?.points ?? []).filter((point) => point.data.hovertext);
+  if (scans.length) emit({points: scans.map((point) => [point.x, point.y])});
 }
 
 addEventListener("beforeunload", (event) => uploading && event.preventDefault());
