@@ -6,6 +6,7 @@ expect.set_options(timeout=90_000)
 
 
 def choose(page, zone, path):
+    path = path.absolute()
     page.locator(f"[data-zone={zone}] input.{'folder' if path.is_dir() else 'files'}").set_input_files(path)
 
 
@@ -30,4 +31,23 @@ def shows(page, text):
 
 
 def report_of(page):
-    return page.frame_locator("iframe")
+    return page.get_by_role("tabpanel")
+
+
+def open_tab(page, name):
+    """Go to a tab of a product."""
+    link = page.locator("nav.tabs").get_by_role("link", name=name)
+    link.click()
+    expect(link).to_have_attribute("aria-current", "page")
+
+
+def pick(page, label, option):
+    page.get_by_role("combobox", name=label, exact=True).locator("..").click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def downloaded(page, menu, item):
+    press(page, menu)
+    with page.expect_download() as download:
+        page.get_by_role("menuitem", name=item, exact=True).click()
+    return download.value.path()

@@ -35,8 +35,11 @@ class App:
             f"http://{parts.netloc}",
         )
 
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
     def stop(self):
-        children = psutil.Process(self.process.pid).children(recursive=True)
+        children = self.children()
         self.process.terminate()
         psutil.wait_procs(children, 5)
         greeting, *rest = self.process.communicate(timeout=60)[1].splitlines()
@@ -86,7 +89,7 @@ def visit(browser):
     context, trouble = browser.new_context(viewport={"width": 1280, "height": 680}, locale="en-GB"), []
     context.set_default_timeout(90_000)
 
-    def open_tab(app):
+    def open_tab(app, route="/"):
         page = context.new_page()
         page.on(
             "request",
@@ -94,7 +97,7 @@ def visit(browser):
         )
         for event in ("pageerror", "dialog"):
             page.on(event, lambda what: trouble.append(what))
-        page.goto(app.address)
+        page.goto(f"{app.root}{route}{'&' if '?' in route else '?'}key={app.key}")
         return page
 
     yield open_tab

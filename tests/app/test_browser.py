@@ -13,8 +13,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from browsing import choose, drag, press, report_of, shows
-from support import mixtures, spectra_of, write_table
+import calibrant as cb
+from browsing import choose, downloaded, drag, open_tab, pick, press, report_of, shows
+from support import mixtures, spectra_of
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}${7*7}"
 PLUGIN = '''
@@ -52,10 +53,11 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
     shows(page, "has no spectrum: S99")
     shows(page, "72 scans of 36 samples")
 
-    point = page.get_by_role("img", name="PCA scores").locator(".point").first
+    point = page.get_by_role("img", name="Influence plot").locator(".point").first
     point.hover(force=True)
-    name = page.locator(".hovertext").text_content()
+    name = page.locator(".hovertext tspan").first.text_content()
     point.click(force=True)
+    shows(page, f"Exclude {name}?")
     page.get_by_label("Reason").fill("a bubble")
     page.keyboard.press("Enter")
     shows(page, "71 scans of 36 samples")
@@ -63,10 +65,22 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
     press(page, "Next: calibrate")
     expect(page.get_by_role("checkbox", name="fat")).to_be_checked()
     press(page, "Start calibrating")
-    expect(report_of(page).locator("section").first).to_contain_text("Good model: fat")
-    expect(report_of(page).locator("body")).to_contain_text(f"{name} (a bubble)")
+    expect(report_of(page)).to_contain_text("Good model: fat")
+    expect(report_of(page).get_by_role("img", name="Predicted against reference")).to_be_in_viewport(
+        ratio=0.9
+    )
+    for kind, start in (("PDF", b"%PDF"), ("SVG", b"<?xml"), ("TIFF", b"II*")):
+        assert downloaded(page, "Download Predicted against reference", kind).read_bytes().startswith(start)
+    for tab in page.get_by_role("tab").all():
+        tab.click()
+        expect(tab).to_have_attribute("aria-selected", "true")
+        expect(report_of(page)).not_to_contain_text(re.compile("`|calibrant [a-z]| --[a-z]"))
+    page.get_by_role("tab", name="Samples").click()
+    expect(report_of(page)).to_contain_text(f"{name} (a bubble)")
 
     press(page, "Use for new scans")
+    page.get_by_label("Name of the product").fill("Soy meal")
+    page.keyboard.press("Enter")
     choose(page, "scans", laboratory / "today")
     expect(page.locator(".sheet tbody tr")).to_have_count(14)
     expect(page.get_by_role("alert")).to_contain_text(re.compile("broken.spc.*truncated", re.S))
@@ -82,14 +96,14 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
         == sheet.loc["S40", "fat"]
     )
 
-    press(page, "Checks and correction")
+    open_tab(page, "Checks")
     choose(page, "laboratory", laboratory / "later.xlsx")
     shows(page, "14 of 14 rows were matched")
-    press(page, "Draw control charts")
-    expect(report_of(page).locator("section").first).to_contain_text("adjust the model")
+    open_tab(page, "Charts")
+    expect(report_of(page)).to_contain_text("adjust the model")
     press(page, "Adjust the model")
     press(page, "Adjust")
-    expect(report_of(page).locator("section").first).to_contain_text(re.compile(r"adding (1\.0|0\.9)"))
+    expect(report_of(page)).to_contain_text(re.compile(r"adding (1\.0|0\.9)"))
     press(page, "Back to the model")
     shows(page, "model version 2")
 
@@ -111,7 +125,9 @@ def test_a_chain_with_a_plugin_s_step_a_second_tab_and_a_restart(start_app, visi
     press(page, "Add preprocessing")
     page.get_by_role("menuitem", name="doubling Multiply each spectrum.").click()
     page.get_by_label("factor").fill("-1")
-    expect(page.get_by_role("alert").filter(has_text="expected a number above 0")).to_be_visible()
+    expect(page.locator(".q-field", has_text="Factor").get_by_role("alert")).to_contain_text(
+        "a number above 0"
+    )
     page.get_by_label("factor").fill("3")
     expect(page.get_by_role("img", name="After SNV + doubling").locator(".js-line").first).to_be_attached()
     expect(other.get_by_label("factor")).to_have_value("3")
@@ -141,22 +157,29 @@ def test_a_chain_with_a_plugin_s_step_a_second_tab_and_a_restart(start_app, visi
     assert shlex.split(page.locator(".code").first.text_content())[:2] == ["calibrant", "run"]
 
     press(page, "Calibrate")
+    page.get_by_role("radio", name="A standard recipe").click()
+    shows(page, "Number of iterations: 50")
+    expect(page.get_by_role("combobox", name="Test set")).to_have_value("SPXY")
+    pick(page, "Test set", "Kennard-Stone")
+    page.get_by_label("Size of the calibration set").fill("100")
+    pick(page, "Recipe", "PLS · SPXY")
+    shows(page, "Your choice here replaces")
     page.get_by_role("radio", name="Automatic").click()
+    expect(page.get_by_label("Size of the calibration set")).to_have_value("100")
     press(page, "Start calibrating")
     press(page, "Cancel")
     shows(page, "stopped before it finished")
-    press(page, "Calibrate")
-    page.get_by_role("radio", name="A standard recipe").click()
-    press(page, "Start calibrating")
-    shows(page, "Use for new scans")
+    assert (
+        cb.Recipe.load(app.folder / "runs/fat-auto/fat-auto.yaml").split.to_plain()["kennard_stone"][
+            "train_size"
+        ]
+        == 100
+    )
 
     press(page, "Results")
-    for name in ("fat-spxy-cars-pls", "fat-snv-doubling-pls"):
-        page.get_by_role("checkbox", name=f"Compare {name}").click()
-    press(page, "Compare")
-    expect(report_of(page).locator("section").first).to_contain_text("has the lowest RMSECV")
-
-    press(page, "All results")
+    expect(page.get_by_role("row", name="fat-auto")).to_contain_text(
+        re.compile(r"Automatic · Kennard-Stone\s*stopped")
+    )
     press(page, "Delete fat-auto")
     press(page, "Cancel")
     expect(page.get_by_role("dialog")).to_have_count(0)
@@ -181,7 +204,8 @@ def test_a_dropped_table_by_keyboard_in_chinese_with_text_that_stays_text(start_
     shows(page, "{{7}} & $a.csv")
 
     page.locator(".line", has_text="state the unit").get_by_role("button", name="Change").last.press("Enter")
-    page.get_by_label("unit").fill("cm-1")
+    page.get_by_role("combobox", name="Unit of the axis").press("Enter")
+    page.get_by_role("option", name="cm-1").click()
     page.get_by_role("button", name="Apply").press("Enter")
     shows(page, "1118 cm-1")
 
@@ -201,7 +225,7 @@ def test_a_dropped_table_by_keyboard_in_chinese_with_text_that_stays_text(start_
     expect(page.get_by_role("checkbox", name=HOSTILE)).to_be_checked()
     page.get_by_role("radio", name="自定义步骤").click()
     page.get_by_role("button", name="开始建模").press("Enter")
-    expect(report_of(page).locator("section").first).to_contain_text(f"{HOSTILE} 的")
+    expect(report_of(page)).to_contain_text(f"{HOSTILE} 的")
     assert not page.locator("img").count()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -213,64 +237,11 @@ def test_a_reading_error_has_a_button_for_each_remedy(start_app, visit, tmp_path
     page.wait_for_function("window.did_handshake")
     choose(page, "new", tmp_path / "bare.csv")
     alert = page.get_by_role("alert")
-    expect(alert).to_contain_text(re.compile("“properties: last:1”.*“properties: none”"))
-    expect(alert.get_by_role("button", name="properties: none")).to_be_visible()
-    alert.get_by_role("button", name="properties: last:1").click()
+    expect(alert).to_contain_text(re.compile("values: last column”.*values: none”"))
+    expect(alert.get_by_role("button", name="values: none")).to_be_visible()
+    alert.get_by_role("button", name="values: last column").click()
     shows(page, "Found in the files of spectra: y.")
     expect(alert).to_have_count(0)
-
-
-@pytest.fixture
-def in_use(start_app, cli, tmp_path):
-    """An app with one product."""
-    x, y = mixtures()
-    cli("run", "pls", write_table(tmp_path / "a.csv", x, fat=y), "--target", "fat", "--out", "fat")
-    app = start_app()
-    cli("lab", app.folder, "add-product", "fat", "fat/model.calibrant")
-    return app
-
-
-def test_a_stored_day_follows_the_language_and_its_replicates_are_averaged_when_asked(
-    in_use, visit, tmp_path
-):
-    x = mixtures()[0][:4]
-    x[3] += np.sin(np.arange(x.shape[1]))
-    write_table(tmp_path / "day.csv", x, samples=["A_1", "A_2", "Delete", "odd"])
-    page = visit(in_use)
-    press(page, "Routine")
-    choose(page, "scans", tmp_path / "day.csv")
-    shows(page, "A_1, A_2 are replicate scans")
-    expect(page.locator(".screen")).not_to_contain_text(re.compile("id.pattern"))
-    reason = page.locator(".sheet tr", has_text="odd").locator("td").last
-    expect(reason).to_have_text(re.compile("^[ -~²]+$"))
-
-    press(page, "中文")
-    expect(page.locator(".notice")).to_contain_text("同一样品")
-    expect(reason).to_contain_text("光谱")
-    ids = page.locator(".sheet tbody td:first-child")
-    expect(ids).to_have_text(["A_1", "A_2", "Delete", "odd"])
-
-    press(page, "English")
-    press(page, "Average the replicates")
-    expect(ids).to_have_text(["A", "A_2", "Delete", "odd"])
-    expect(page.locator(".sheet tr", has_text="withdrawn")).to_contain_text("A_2")
-    expect(page.get_by_role("button", name="Average the replicates")).to_have_count(0)
-
-    trucks = [f"TRUCK_{number}" for number in range(1, 5)]
-    choose(page, "scans", write_table(tmp_path / "trucks.csv", mixtures(seed=1)[0][:4], samples=trucks))
-    expect(ids).to_have_text(["A", "A_2", "Delete", "odd", *trucks])
-
-
-def test_a_file_that_was_set_aside_is_measured_after_its_remedy(in_use, visit, tmp_path):
-    x = mixtures(3, seed=1)[0].repeat(2, axis=1)
-    page = visit(in_use)
-    press(page, "Routine")
-    choose(page, "scans", write_table(tmp_path / "fine.csv", x, wavelength=999.5 + np.arange(120)))
-    press(page, "Resample")
-    shows(page, "resample: true")
-    press(page, "Try again")
-    expect(page.locator(".sheet tbody tr")).to_have_count(3)
-    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_a_workspace_of_format_1_opens_with_its_results_sheets_checks_and_runs(start_app, visit):
@@ -280,10 +251,13 @@ def test_a_workspace_of_format_1_opens_with_its_results_sheets_checks_and_runs(s
     app.start()
     page = visit(app)
     press(page, "Routine")
-    for text in ("2.9 (2.4 to 3.6)", "resample: true", "broken.spc"):
+    press(page, "mince")
+    for text in ("2.9 (2.4 to 3.6)", "Resample: yes", "broken.spc"):
         shows(page, text)
+    page.get_by_role("button", name="Show the last results").click()
     expect(page.locator(".sheet tbody td:first-child")).to_have_text(["R1", "R2"])
-    page.get_by_label("Date").fill("2026-01-05")
+    for end in ("From", "To"):
+        page.get_by_label(end, exact=True).fill("2026-01-05")
     expect(page.locator(".sheet tbody tr")).to_have_count(7)
     page.get_by_text("Results sheets of the earlier version").click()
     press(page, "2026-01-05")
@@ -295,4 +269,7 @@ def test_a_workspace_of_format_1_opens_with_its_results_sheets_checks_and_runs(s
     press(page, "Samples for reference analysis")
     shows(page, "The file is ready")
     page.goto(f"{app.root}/results")
-    shows(page, "fat-pls")
+    press(page, "fat-pls")
+    with page.expect_popup() as report:
+        press(page, "Open the report")
+    expect(report.value.locator("body")).to_contain_text("RMSECV")

@@ -5,19 +5,22 @@ import json
 import shutil
 import sys
 import time
+import typing
 from pathlib import Path
 
 import psutil
 import pytest
 
 import calibrant as cb
-from calibrant_plugins.app import calibrating, jobs, words, workspace
+from calibrant.catalogue import STEP_KINDS, parameters, registry
+from calibrant_plugins.app import calibrating, jobs, labels, words, workspace
 from calibrant_plugins.app.datasets import DataSet
 from calibrant_plugins.app.outcomes import Outcome, nested_error, outcomes
 from calibrant_plugins.app.pages.forms import as_typed, from_typed
 from calibrant_plugins.app.pages.preview import merged
+from calibrant_plugins.app.patterns import id_patterns
 from calibrant_plugins.app.routines import Routine
-from support import mixtures, spectra_of, write_table
+from support import mixtures, refused, spectra_of, write_table
 
 
 @pytest.fixture(autouse=True)
@@ -147,13 +150,15 @@ def test_results_of_the_command_line_are_listed_and_can_be_used(cli, tmp_path):
         "old/fat",
     )
     [outcome] = outcomes()
-    assert (outcome.kind, outcome.state, outcome.errors()["fat"]["samples"]) == ("run", "done", "40")
-    routine = Routine.of(outcome.model, "fat")
+    assert (outcome.kind, outcome.state, outcome.targets()["fat"]["n_samples"]) == ("run", "done", 40)
+    routine = Routine.new("fat", cb.load(outcome.model))
     assert routine.reading_options("data") == {"unit": "nm"}
-    assert Routine.of(outcome.model, "again") == routine
+    assert Routine.using(cb.load(outcome.model)) == routine
+    with refused("product_exists"):
+        Routine.new("FAT", cb.load(outcome.model))
 
 
-def test_the_best_row_of_a_table_keeps_the_nested_error_into_routine_use(cli, tmp_path):
+def test_the_best_row_of_a_table_keeps_the_nested_error(cli, tmp_path):
     x, y = mixtures()
     write_table(tmp_path / "a.csv", x, fat=y)
     Path("t.yaml").write_text("data: a.csv\ntarget: fat\nsteps: [{one_of: [null, snv]}, pls]\n", "utf-8")
@@ -162,7 +167,6 @@ def test_the_best_row_of_a_table_keeps_the_nested_error_into_routine_use(cli, tm
     assert best.state == "done"
     assert f"Nested RMSECV {nested_error(best.nested).split()[0]} " in printed
     assert workspace.read_yaml(best.input_recipe)["data"] == "../../a.csv"
-    assert Routine.of(best.model, "fat").settings["nested"] == best.nested
 
 
 def test_a_job_s_messages_outlast_much_progress_and_a_line_that_is_half_written():
@@ -182,8 +186,64 @@ def test_a_job_s_messages_outlast_much_progress_and_a_line_that_is_half_written(
 def test_a_remedy_is_named_as_its_button_and_users_text_is_not_translated(monkeypatch):
     monkeypatch.setattr(words, "_language", "zh")
     remark = cb.Message("{name} {remedy}", name="Delete", remedy=cb.Remedy("layout", "rows"))
-    assert words.shown(remark.at(Path("data/a/spectra/Cancel"))) == "Cancel\uff1aDelete “layout: rows”"
+    assert (
+        words.shown(remark.at(Path("data/a/spectra/Cancel")))
+        == "Cancel\uff1aDelete “排列方式\uff1a每行一个样品”"
+    )
     assert (words.shown("Delete"), words._("Delete")) == ("Delete", "删除")
+
+
+def test_commands_and_keys_in_a_message_are_named_as_on_the_screens():
+    message = cb.Message(
+        "use `calibrant lab FOLDER adjust {name}`, `replicates: mean` or {name}", name="`run`"
+    )
+    assert words.shown(message) == "use “Adjust the model”, “Replicate scans: mean” or `run`"
+
+
+def test_every_built_in_setting_and_choice_has_words():
+    def choices(kind):
+        inner = typing.get_args(kind)
+        return (
+            inner
+            if typing.get_origin(kind) is typing.Literal
+            else [each for arg in inner for each in choices(arg)]
+        )
+
+    steps = [entry.item for entry in registry().of(*STEP_KINDS) if entry.kind != "transfer"]
+    settings = [each for cls in (cb.Source, *steps) for each in parameters(cls) if each.name != "path"]
+    assert {each.name for each in settings} <= labels.SETTINGS.keys()
+    assert {choice for each in settings for choice in choices(each.kind)} <= labels.CHOICES.keys()
+
+
+@pytest.mark.parametrize(
+    "names, ids",
+    [
+        (["A_1", "A_2", "B_1", "B_2"], "A A B B"),
+        (["S1 (1)", "S1 (2)", "S12 (1)", "S12 (2)"], "S1 S1 S12 S12"),
+        (["7a", "7b", "12a", "12b"], "7 7 12 12"),
+        (["W-24-1.001", "W-24-1.002", "W-24-2.001", "W-24-2.002"], "W-24-1 W-24-1 W-24-2 W-24-2"),
+        (["0304_K1_r1", "0305_K1_r2", "0304_K2_r1", "0305_K2_r2"], "K1 K1 K2 K2"),
+        (["10101", "10102", "10201", "10202"], "1010 1010 1020 1020"),
+    ],
+)
+def test_the_usual_names_of_replicates_have_a_pattern(names, ids):
+    assert ids.split() in id_patterns(names).values()
+
+
+def test_an_edit_stays_with_its_scan_and_a_second_edit_keeps_the_file_s_value(tmp_path):
+    x, y = mixtures(8)
+    dataset = DataSet.new("a")
+    workspace.move_in(
+        dropped(write_table(tmp_path / "b.csv", x[:4], fat=[1, 2, 3, 4])), dataset.spectra_folder
+    )
+    for text in ("2.5", "2.25"):
+        dataset.edit(dataset.contents(), [(1, "fat", text)])
+    workspace.move_in(
+        dropped(write_table(tmp_path / "a.csv", x[4:], fat=[5, 2, 7, 8])), dataset.spectra_folder
+    )
+    assert dataset.contents().spectra.properties["fat"].tolist() == [5, 2, 7, 8, 1, 2.25, 3, 4]
+    dataset.edit(dataset.contents(), [(5, "fat", "2")])
+    assert dataset.edits == ()
 
 
 def test_a_second_file_of_a_name_is_a_clash_only_if_it_differs(dataset, laboratory):

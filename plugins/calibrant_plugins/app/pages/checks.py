@@ -1,6 +1,7 @@
 """Checking a model in use: tables of reference values, validation and adjustment."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from nicegui import run, ui
@@ -63,7 +64,7 @@ def _references(routine: Routine) -> None:
     def add(drop: Path, why: str | None) -> tuple[pd.DataFrame, list[cb.Message]]:
         columns = {target: field.value.strip() for target, field in titles.items() if field.value.strip()}
         workspace.change(routine.folder, columns=columns or None)
-        options = routine.reading_options("references") | {"columns": columns, "replace": why}
+        options: dict[str, Any] = routine.reading_options("references") | {"columns": columns, "replace": why}
         with cb.collect_warnings() as warnings:
             return lab().add_references(routine.name, workspace.files_in(drop), **options), warnings
 

@@ -128,9 +128,9 @@ class Reading:
 
         with dialog(_("Reading options"), "wide") as asking:
             hint(shown(message) or _("If a field is empty, calibrant determines the value from the file."))
-            # Each sheet has its own columns.
+            # Each sheet has its own columns, and each column its own names.
             Live(
-                lambda: [typed.get("sheet"), typed.get("layout")],
+                lambda: [typed.get(name) for name in ("sheet", "layout", "id_column")],
                 draw_form,
                 lambda: self._offers(files, typed),
             )
