@@ -75,7 +75,7 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
         tab.click()
         expect(tab).to_have_attribute("aria-selected", "true")
         expect(report_of(page)).not_to_contain_text(re.compile("`|calibrant [a-z]| --[a-z]"))
-    page.get_by_role("tab", name="Samples").click()
+    page.get_by_role("tab", name="Files and versions").click()
     expect(report_of(page)).to_contain_text(f"{name} (a bubble)")
 
     press(page, "Use for new scans")
@@ -272,4 +272,4 @@ def test_a_workspace_of_format_1_opens_with_its_results_sheets_checks_and_runs(s
     press(page, "fat-pls")
     with page.expect_popup() as report:
         press(page, "Open the report")
-    expect(report.value.locator("body")).to_contain_text("RMSECV")
+    expect(report.value.locator("body")).to_contain_text("This report was shortened")

@@ -119,11 +119,10 @@ def test_a_run_that_is_cancelled_while_its_figures_are_drawn_is_not_finished(app
     press(page, "Start calibrating")
     cancel = page.get_by_role("button", name="Cancel")
     expect(cancel).to_be_visible()
-    for process in (jobs := app.children()):  # so that the click cannot come too late
-        while not (app.folder / "runs/oil-snv-pls/model.calibrant").exists():
-            time.sleep(0.05)
-        process.suspend()
-    assert jobs
+    [job] = [child for child in app.children() if "--figures" in child.cmdline()]
+    while job.is_running() and not (app.folder / "runs/oil-snv-pls/model.calibrant").exists():
+        time.sleep(0.05)
+    job.suspend()  # so that the click cannot come too late
     cancel.click()
     shows(page, "stopped before it finished")
     press(page, "Results")
@@ -298,7 +297,6 @@ def test_what_would_stop_a_run_is_said_on_data_with_a_button(app, page):
     shows(page, "19 samples")
     expect(page.get_by_role("alert")).to_have_count(0)
     page.get_by_role("button", name="Reading options").first.click()
-    page.get_by_text("More settings").click()
     page.get_by_role("textbox", name="Wavelength axis").fill("900-1700")
     press(page, "Apply")
     shows(page, "from 900 to 1700")

@@ -34,7 +34,7 @@ signal.signal(signal.SIGUSR1, next_day)
 
 @pytest.fixture(scope="module")
 def model():
-    return cb.run(["pls"], spectra_of(X[:50], fat=Y[:50], quantity="absorbance"), target="fat").model
+    return cb.run(["pls"], spectra_of(X[:50], fat=Y[:50]), target="fat").model
 
 
 @pytest.fixture(scope="module")

@@ -216,7 +216,7 @@ def test_every_built_in_setting_and_choice_has_words():
 
 
 @pytest.mark.parametrize(
-    "names, ids",
+    ("names", "ids"),
     [
         (["A_1", "A_2", "B_1", "B_2"], "A A B B"),
         (["S1 (1)", "S1 (2)", "S12 (1)", "S12 (2)"], "S1 S1 S12 S12"),
@@ -231,7 +231,7 @@ def test_the_usual_names_of_replicates_have_a_pattern(names, ids):
 
 
 def test_an_edit_stays_with_its_scan_and_a_second_edit_keeps_the_file_s_value(tmp_path):
-    x, y = mixtures(8)
+    x = mixtures(8)[0]
     dataset = DataSet.new("a")
     workspace.move_in(
         dropped(write_table(tmp_path / "b.csv", x[:4], fat=[1, 2, 3, 4])), dataset.spectra_folder

@@ -37,7 +37,7 @@ def test_cells_are_filled_changed_and_emptied_and_a_column_is_added(scans):
     assert read.properties["tray"].tolist() == ["", "", "", "007"]
 
 
-@pytest.mark.parametrize("scan, old", [("S3", 3.4), ("S3", None), ("S2", 2), ("S9", 3.5)])
+@pytest.mark.parametrize(("scan", "old"), [("S3", 3.4), ("S3", None), ("S2", 2), ("S9", 3.5)])
 def test_another_old_value_or_an_unclear_scan_changes_nothing(scans, scan, old):
     with warned("corrections_not_made", n=1):
         read = cb.read(scans, corrections=[{"scan": scan, "column": "fat", "old": old, "new": 9}])
@@ -79,3 +79,11 @@ def test_a_run_and_its_renewal_use_the_corrected_value_and_spare_a_new_namesake(
         assert cb.run(result.model, reused).predictions["reference"].tolist() == y[30:].tolist()
         with refused("recipes_differ"):
             cb.compare([recipe | {"corrections": []}, recipe | {"steps": ["snv", "pls"]}])
+
+
+def test_a_mistyped_id_does_not_get_the_value_of_a_shorter_one():
+    names = ["S1", "S1O", "S2l", "S3k", "S3l"]
+    table = pd.DataFrame({"sample": ["S1", "S2", "S3", "S10"], "fat": [1, 2, 3, 10]})
+    with cb.collect_warnings():
+        read = cb.read(spectra_of(mixtures(5)[0], samples=names), references=table)
+    assert read.properties["fat"] == pytest.approx([1, np.nan, np.nan, 3, 3], nan_ok=True)

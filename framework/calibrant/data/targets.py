@@ -122,8 +122,7 @@ def _numbers(data: Data, name: str) -> Floats:
         others = values[~codes]
         raise CalibrantError(
             "target {target!r}: the value {value} of {samples} lies far outside the range of the other "
-            'samples ({low:g} to {high:g}). If it is a code for "not measured", declare it with {remedy} '
-            "(in a recipe, `missing` under `data`)",
+            'samples ({low:g} to {high:g}). If it is a code for "not measured", declare it with {remedy}',
             code="missing_value_code",
             target=name,
             samples=listing(data.samples[codes], 5),

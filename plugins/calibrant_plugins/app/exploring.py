@@ -75,7 +75,10 @@ def _explore(
     complete = np.flatnonzero(np.isfinite(np.asarray(spectra)).all(axis=1))
     pca: Any
     with cb.collect_warnings():
-        replicates = replicates_in(spectra, list(targets), group, batch)
+        try:
+            replicates = replicates_in(spectra, list(targets), group, batch)
+        except cb.CalibrantError:  # a target has a wrong value, which the table is needed to correct
+            replicates = replicates_in(spectra, (), group, batch)
         screened = cb.explore(spectra, steps=steps, group=group).table
         try:
             pca = cb.pca(

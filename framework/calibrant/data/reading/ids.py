@@ -243,8 +243,9 @@ def ids_of_scans(scans: Texts, ids: Texts) -> Texts:
     known = set(ids.tolist()) - {""}
     # Where the laboratory lists 12 and 12b apart, 12a is a third sample.
     samples = known - {stem_of(sample) for sample in known if stem_of(sample) != sample}
+    as_written = known | _mistyped(set(scans.tolist()))
     found = [
-        name if name in known else next((stem for stem in shorter_names(name) if stem in samples), name)
+        name if name in as_written else next((stem for stem in shorter_names(name) if stem in samples), name)
         for name in scans.tolist()
     ]
     if known.isdisjoint(found):  # perhaps every name starts with its id, as Cotton_C01_Back_05 does
@@ -252,6 +253,12 @@ def ids_of_scans(scans: Texts, ids: Texts) -> Texts:
         if len(samples.intersection(starts)) >= max(_FEWEST_MATCHES, len(samples) / 2):
             found = starts
     return np.array(found, dtype=str)
+
+
+def _mistyped(names: set[str]) -> set[str]:
+    """S1O and S1l are S10 and S11 mistyped, and no replicates of S1, unless S1N or S1k comes before them."""
+    doubtful = (name for name in names if name.endswith(tuple("OoIl")) and name[-2:-1].isdigit())
+    return {name for name in doubtful if name[:-1] + chr(ord(name[-1]) - 1) not in names}
 
 
 def names_of_files(paths: Sequence[PurePath]) -> list[str]:

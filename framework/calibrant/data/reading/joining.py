@@ -94,7 +94,7 @@ def join_table(
     title = table.index.name
     by = Message("its column {column}", column=repr(title)) if title else Message("sample id")
     guessed(
-        "{columns} were joined from {table} by {key}",
+        "the values of {columns} were joined from {table} by {key}",
         None,
         code="joined_by_id",
         columns=listing(found),
@@ -179,7 +179,7 @@ def join_by_position(
             )
         properties[name] = _merged(name, properties.get(name), pd.Series(column), spectra.samples)
     guessed(
-        "{columns} were joined from {table} row by row",
+        "the values of {columns} were joined from {table} row by row",
         "join",
         code="joined_by_position",
         columns=listing(table.columns),

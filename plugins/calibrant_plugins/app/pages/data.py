@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -207,25 +208,33 @@ def _full_list(warning: cb.Message) -> None:
 def _later_failures(dataset: DataSet, contents: Contents, spectra: cb.Spectra, reading: Reading) -> None:
     """Show what would stop a run, each with a button that fixes it."""
 
-    def incomplete_rows() -> list[int]:
+    def load() -> tuple[list[int], list[cb.Message]]:
         rows = dataset.kept_rows(contents)
-        return list(rows[~np.isfinite(np.asarray(spectra)[rows]).all(axis=1)].tolist())
+        incomplete = rows[~np.isfinite(np.asarray(spectra)[rows]).all(axis=1)]
+        return incomplete.tolist(), list(_missing_codes(spectra.isel(sample=rows))) if rows.size else []
 
-    def draw(rows: list[int]) -> None:
+    def draw(found: tuple[list[int], list[cb.Message]]) -> None:
+        rows, problems = found
         if rows:
             names = cb.listing(scan_names(spectra)[rows], 6)
             with notice(_("These scans have missing values: {scans}.", scans=names), "error"):
                 quiet_button(_("Exclude them"), action(dataset.exclude, contents, rows, _("missing values")))
+        for problem in problems:
+            reading.notice(problem, "error")
 
-    Live(lambda: dataset.settings, draw, incomplete_rows, waiting="")
+    Live(lambda: [dataset.settings.get(key) for key in ("exclude", "excluded_scans")], draw, load, waiting="")
+
+
+def _missing_codes(spectra: cb.Spectra) -> Iterator[cb.Message]:
+    """Find the values that seem to mean "not measured", such as n.d. or -999."""
     for name, column in possible_targets(spectra).items():
-        if column.dtype.kind == "U" and np.isfinite(as_numbers(column)).any():
+        if np.isfinite(as_numbers(column)).any():
             try:
                 with cb.collect_warnings():
                     spectra.to_data(name)
             except cb.CalibrantError as error:
                 if error.remedy and error.remedy.option == "missing":
-                    reading.notice(error.message, "error")
+                    yield error.message
 
 
 def _menu(dataset: DataSet) -> None:

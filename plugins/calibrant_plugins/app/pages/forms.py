@@ -99,7 +99,7 @@ class Form:
             element.on_value_change(lambda event: changed(from_typed(event.value, kinds)))
         if not self.offers.get(parameter.name):  # the description is about typing a value
             element.props["hint"] = meaning
-        return element.props("hide-bottom-space")
+        return element.props("hide-bottom-space").without_auto_validation()  # which would clear our errors
 
     def _options(self, name: str, kinds: list[Any]) -> Mapping[Any, str]:
         if name in self.offers or not all(kind is bool or get_origin(kind) is Literal for kind in kinds):
