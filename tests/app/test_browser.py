@@ -83,7 +83,7 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
     page.keyboard.press("Enter")
     choose(page, "scans", laboratory / "today")
     expect(page.locator(".sheet tbody tr")).to_have_count(14)
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("broken.spc.*truncated", re.S))
+    expect(page.locator(".notice.error")).to_contain_text(re.compile("broken.spc.*truncated", re.S))
     with page.expect_download() as download:
         press(page, "Download the results sheet")
     with download.value.path().open("rb") as file:
@@ -92,7 +92,7 @@ def test_from_scans_and_a_workbook_to_a_results_sheet_and_an_adjusted_model(star
     truth = pd.read_excel(laboratory / "later.xlsx", index_col="Sample", engine="openpyxl")["fat"] - 1
     assert np.abs(sheet["fat"][truth.index] - truth).max() < 0.1
     assert (
-        float(page.locator(".sheet tr", has_text="S40").locator("td").nth(3).text_content())
+        float(page.locator(".sheet tr", has_text="S40").locator("td").nth(4).text_content())
         == sheet.loc["S40", "fat"]
     )
 
@@ -161,6 +161,7 @@ def test_a_chain_with_a_plugin_s_step_a_second_tab_and_a_restart(start_app, visi
     shows(page, "Number of iterations: 50")
     expect(page.get_by_role("combobox", name="Test set")).to_have_value("SPXY")
     pick(page, "Test set", "Kennard-Stone")
+    expect(page.get_by_label("Size of the calibration set")).to_have_value("")
     page.get_by_label("Size of the calibration set").fill("100")
     pick(page, "Recipe", "PLS · SPXY")
     shows(page, "Your choice here replaces")

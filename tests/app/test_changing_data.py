@@ -177,7 +177,7 @@ def test_a_loop_excludes_its_scans_and_edits_reach_the_run(app, page):
     expect(page.get_by_role("dialog", name="Exclude 3 scans?")).to_contain_text("S3, S7, S8")
     page.get_by_label("Reason").fill("an open lid")
     page.keyboard.press("Enter")
-    shows(page, "27 samples")
+    shows(page, "All 3 scans")
 
     for name, label, text in (("S1O", "Sample id", "S10"), ("S0", "fat", f"{y[0]:.9f}".replace(".", ","))):
         page.get_by_label("Search").fill(name)

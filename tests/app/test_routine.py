@@ -86,14 +86,20 @@ def test_a_stored_day_follows_the_language_and_its_replicates_are_averaged_when_
 
 
 def test_a_rejected_file_is_measured_after_its_remedy(product):
-    _lab, page = product("resampled")
+    lab, page = product("resampled")
     fine = write_table(Path("fine.csv"), X[60:63].repeat(2, axis=1), wavelength=999.5 + np.arange(120))
     choose(page, "scans", fine)
     press(page, "Resample")
     shows(page, "Resample: yes")
     press(page, "Try again")
     expect(ids_in(page)).to_have_count(3)
-    expect(page.get_by_role("alert")).to_have_count(0)
+    expect(page.locator(".notice.error")).to_have_count(0)
+
+    Path("junk.csv").write_text("hello\n", "utf-8")
+    choose(page, "scans", Path("junk.csv"))
+    press(page, "Wavelength axis: none")
+    shows(page, "Nothing was changed")
+    assert lab.products["resampled"].options == {"resample": True}
 
 
 def test_one_result_is_found_given_a_reference_value_and_withdrawn(product):
@@ -220,7 +226,7 @@ def test_an_instrument_s_binary_files_arrive_over_a_change_of_day(start_app, vis
             save_spc(
                 inbox / f"day{day}" / f"cup{scan // 2 + 1}_{scan % 2 + 1}.spc", scans[6 * day + scan], now
             )
-        expect(page.locator(".sheet tbody td:nth-child(3)")).to_have_text(["2"] * 3)
+        expect(page.locator(".sheet tbody td:nth-child(4)")).to_have_text(["2"] * 3)
         app.process.send_signal(signal.SIGUSR1)
 
     results = (
@@ -244,18 +250,16 @@ def test_the_workbooks_open_in_libreoffice_with_their_numbers_and_text(product, 
     with page.expect_download() as download:
         press(page, "Download the results sheet")
     download.value.save_as("results.xlsx")
-    result = cb.run(["pls"], spectra_of(X, fat=Y), target="fat")
-    [(name, content)] = result.render("excel").items()
-    Path(name).write_bytes(content)
+    table = cb.grid({"steps": [{"one_of": [None, "snv"]}, "pls"]}, spectra_of(X, fat=Y), target="fat")
+    Path("table.xlsx").write_bytes(*table.render("excel").values())
 
     every_sheet = "csv:Text - txt - csv (StarCalc):44,34,76,1,,0,false,true,false,false,false,-1"
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    command = [program, profile, "--headless", "--convert-to", every_sheet, "results.xlsx", name]
+    command = [program, profile, "--headless", "--convert-to", every_sheet, "results.xlsx", "table.xlsx"]
     subprocess.run(command, check=True, capture_output=True, timeout=120)
     sheet = pd.read_csv("results-Results.csv", dtype={"sample": str})
     assert sheet["sample"].tolist() == ids
     assert np.abs(sheet["fat"] - Y[60:63]).max() < 0.1
     assert set(sheet["specification"]) == {"pass"}
     assert model.sha256 in Path("results-Model.csv").read_text("utf-8")
-    predictions = pd.read_csv(f"{Path(name).stem}-Predictions.csv")
-    assert predictions["reference"].to_numpy() == pytest.approx(Y, abs=0.01)
+    assert any("SNV" in path.read_text("utf-8") for path in Path().glob("table-*.csv"))

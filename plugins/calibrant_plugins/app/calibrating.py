@@ -20,9 +20,15 @@ AUTO, STANDARD, OWN = "auto", "standard", "own"
 SPLITS = ("split", "validate")
 
 
-def standard_recipes() -> dict[str, str]:
-    """Return the one-line description of each standard recipe, by name."""
-    return {entry.name: cb.Message.of(recipe_summary(entry.item)) for entry in registry().of("recipe")}
+@functools.cache
+def standard_recipes(*, for_classes: bool) -> dict[str, str]:
+    """Return the description of each standard recipe to offer, by name. Numbers may stand for classes."""
+    return {
+        entry.name: cb.Message.of(recipe_summary(entry.item))
+        for entry in registry().of("recipe")
+        if entry.name not in (AUTO, "paper")
+        and not (for_classes and cb.Recipe.load(entry.item).implied_task == "regression")
+    }
 
 
 def standard_file(name: str) -> Path:
@@ -52,12 +58,12 @@ def _origin_of(project: DataSet | Outcome) -> dict[str, Any]:
 
 
 def possible_targets(spectra: cb.Spectra) -> dict[str, Any]:
-    """Return the columns by name, except those that say when the scans were made."""
+    """Return the columns by name, except the times of the scans and the numbers of stored results."""
     named = spectra.data.attrs.get("time")
     return {
         name: column
         for name, column in spectra.properties.items()
-        if not (name == named or (names_times(name) and _has_dates(column)))
+        if not (name in (named, "result_id") or (names_times(name) and _has_dates(column)))
     }
 
 
@@ -87,7 +93,9 @@ def choices_of(dataset: DataSet, spectra: cb.Spectra | None = None) -> dict[str,
     model = "plsda" if target and target[0] not in numeric else "pls"
     defaults = {"method": AUTO, "standard": "ks-plsda" if model == "plsda" else "spxy-cars-pls"}
     choices: dict[str, Any] = defaults | {"steps": ["snv", model], "keep": []} | settings | {"target": target}
-    return choices | {"more": settings.get(f"more_{choices['method']}", {})}
+    if choices["standard"] not in standard_recipes(for_classes=model == "plsda"):
+        choices["standard"] = defaults["standard"]
+    return choices | {"more": settings.get(f"more_{choices['method']}", {}), "has_classes": model == "plsda"}
 
 
 def cropping(choices: dict[str, Any]) -> list[Any]:

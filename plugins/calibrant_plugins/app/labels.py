@@ -1,6 +1,7 @@
 """What the app calls the settings, choices and commands that recipes and the terminal know by their keys."""
 
 from calibrant import Message
+from calibrant.catalogue import STEP_KINDS, registry
 
 SETTINGS = {
     # Reading
@@ -37,6 +38,7 @@ SETTINGS = {
     # The laboratory
     "check": Message("Id of a check sample (optional)"),
     "columns": Message("Titles of the columns"),
+    "specifications": Message("Specification limits"),
     "replace": Message("Replace stored values"),
     "since": Message("From"),
     # Steps
@@ -242,6 +244,16 @@ COMMANDS = {
 def label_of(key: str, step: str = "") -> str:
     """The label of a setting. For a key of its own, a plugin's catalogue can translate the spelt-out key."""
     return _OF_STEPS.get((step, key)) or SETTINGS.get(key) or Message.of(key.replace("_", " ").capitalize())
+
+
+def with_labels(error: str) -> Message:
+    """Name the places of an error in a recipe as the forms do, which do not number the steps."""
+    message = Message.of(error)
+    if not message.places or message.places[0] not in (*SETTINGS, "steps"):
+        return message
+    steps = {entry.name: entry.item.display_name or entry.name for entry in registry().of(*STEP_KINDS)}
+    places = message.places[2:] if message.places[0] == "steps" else message.places
+    return message.with_places(steps.get(place) or SETTINGS.get(place, place) for place in places)
 
 
 def choice_of(value: object) -> str:

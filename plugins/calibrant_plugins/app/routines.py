@@ -13,7 +13,7 @@ import calibrant as cb
 from calibrant.catalogue import parse_yaml
 from calibrant.io import natural_order, unknown
 from calibrant.report import Verdict
-from calibrant.samples import ids_in
+from calibrant.samples import ScanFiles, ids_in
 from calibrant_plugins.app import words, workspace
 from calibrant_plugins.app.jobs import COMMAND
 from calibrant_plugins.app.outcomes import Outcome
@@ -78,6 +78,17 @@ class Routine(workspace.Project):
         rejected = [path.relative_to(lab().folder) for path in lab().rejected(self.name)]
         return rejected or (workspace.files_in(days[-1]) if days else [])
 
+    def require_usable(self, path: Path, options: dict[str, Any]) -> None:
+        """Options apply to all later files, so one bad file must not change them in vain."""
+        with cb.collect_warnings():
+            scans = ScanFiles.read(lab().model(self.name), path, **options).scans
+        if all(scan.problem for scan in scans):
+            raise cb.CalibrantError(
+                "nothing was changed, because the file cannot be used with that setting either: {problem}",
+                code="still_unusable",
+                problem=cb.Message.of(scans[0].problem).with_places(()),
+            )
+
     def drift(self) -> Verdict:
         """The conclusion of the control charts of its latest results."""
         return _drift(lab(), self.name, lab().last_change)
@@ -124,6 +135,12 @@ class Routine(workspace.Project):
 
     def check(self, command: str, since: str = "", until: str = "") -> Outcome:
         """Start `monitor`, `adjust`, `validate` or `suggest`."""
+        versions = lab().results(self.name, last=1)["model_version"].tolist()
+        if not (since or until or self.product.model_version in versions):
+            raise cb.CalibrantError(
+                "nothing has been measured with the present model version yet. Measure new samples first",
+                code="too_few_samples",
+            )
         name = f"{command}-{datetime.date.today()}"
         outcome = Outcome(workspace.new_folder(self.folder / "checks", name))
         out = outcome.folder / ("to-the-laboratory.csv" if command == "suggest" else "")

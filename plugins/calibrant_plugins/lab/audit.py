@@ -61,7 +61,7 @@ def _about_result(connection: sqlite3.Connection, result_id: int) -> Iterator[tu
             if value is not None
         ]
         description = cb.Message(
-            "Revision {revision} of {sample} at {time}: {result}.",
+            "Sample {sample} at {time}, revision {revision}: {result}.",
             revision=entry["revision"],
             sample=entry["sample"],
             time=in_brief(entry["time"]),

@@ -12,10 +12,10 @@ from calibrant_plugins.app import calibrating, workspace
 from calibrant_plugins.app.calibrating import AUTO, OWN, SPLITS, STANDARD, choices_of
 from calibrant_plugins.app.contents import Contents
 from calibrant_plugins.app.datasets import DataSet, datasets
-from calibrant_plugins.app.labels import SETTINGS, label_of
+from calibrant_plugins.app.labels import label_of, with_labels
 from calibrant_plugins.app.pages import chain, preview
 from calibrant_plugins.app.pages.data import in_view, named, stamp_of
-from calibrant_plugins.app.pages.forms import Form, Offers, display_name, step_field, steps_of
+from calibrant_plugins.app.pages.forms import Form, Offers, step_field, steps_of
 from calibrant_plugins.app.pages.frame import frame
 from calibrant_plugins.app.pages.live import Live, action, update_now
 from calibrant_plugins.app.pages.widgets import (
@@ -128,9 +128,7 @@ def _recipe_or_error(dataset: DataSet) -> dict[str, Any] | str:
 
 def _problem(recipe: dict[str, Any] | str) -> None:
     if isinstance(recipe, str):
-        message, steps = cb.Message.of(recipe), steps_of(cb.Step)
-        places = [display_name(steps[key]) if key in steps else SETTINGS.get(key) for key in message.places]
-        notice(sentence(message.with_places(filter(None, places))), "error").style("margin-bottom: 8px")
+        notice(sentence(with_labels(recipe)), "error").style("margin-bottom: 8px")
 
 
 def _as_recipe(recipe: dict[str, Any] | str) -> None:
@@ -241,7 +239,7 @@ class _Choices:
             if choices["method"] == OWN:
                 chain.show(choices["steps"], lambda steps: self._save(steps=steps), self._offers())
             elif choices["method"] == STANDARD:
-                self._standard(choices["standard"])
+                self._standard(choices["standard"], for_classes=choices["has_classes"])
             else:
                 text = _(
                     "calibrant compares preprocessing methods, wavelength ranges and models, and combines "
@@ -251,10 +249,8 @@ class _Choices:
                 ui.label(text).classes("soft")
             self._more(choices)
 
-    def _standard(self, name: str) -> None:
-        recipes = {
-            key: text for key, text in calibrating.standard_recipes().items() if key not in (AUTO, "paper")
-        }
+    def _standard(self, name: str, *, for_classes: bool) -> None:
+        recipes = calibrating.standard_recipes(for_classes=for_classes)
 
         def choose(other: str) -> None:
             self._save(standard=other)
@@ -274,11 +270,11 @@ class _Choices:
         titles = {
             key: shown(calibrating.method_title(calibrating.standard_file(key))) or key for key in recipes
         }
-        select(_("Recipe"), titles, name if name in recipes else None, choose)
+        select(_("Recipe"), titles, name, choose)
         with box("line top"):
-            ui.label(shown(recipes.get(name, ""))).classes("soft grow")
+            ui.label(shown(recipes[name])).classes("soft grow")
             quiet_button(_("Edit its steps"), action(edit))
-        chain.describe(calibrating.standard_recipe(name)["steps"] if name in recipes else [])
+        chain.describe(calibrating.standard_recipe(name)["steps"])
 
 
 def _describe_column(column: Any) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from nicegui import run, ui
 
 import calibrant as cb
+from calibrant.arguments import checked
 from calibrant_plugins.app import workspace
 from calibrant_plugins.app.outcomes import Outcome
 from calibrant_plugins.app.pages.files import drop_zone
@@ -153,6 +154,8 @@ async def _ask_for_acceptance_limits(routine: Routine) -> bool:
             target: {key: limit for key, field in own.items() if (limit := number_in(field)) is not None}
             for target, own in fields.items()
         }
+        for key, limit in (pair for own in limits.values() for pair in own.items()):
+            checked(titles[key], limit, cb.Share if key == "accuracy" else cb.Positive)
         workspace.change(routine.folder, acceptance=limits)
         asking.submit(True)
 

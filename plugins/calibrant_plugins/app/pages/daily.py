@@ -2,6 +2,7 @@
 
 import collections
 import datetime
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +132,7 @@ def show(routine: Routine) -> None:
 
 def _draw(view: _View, results: pd.DataFrame) -> None:
     reading = Reading(view.routine, "data")
-    _rejected(view, reading)
+    _rejected(view)
     for warning in view.last_drop.warnings:
         if warning.code == "possible_replicates":
             with notice(shown(warning), "warning"):
@@ -161,7 +162,7 @@ def _draw(view: _View, results: pd.DataFrame) -> None:
             quiet_button(_("Show the last results, of {date}", date=day), action(view.go_to, day, day))
 
 
-def _rejected(view: _View, reading: Reading) -> None:
+def _rejected(view: _View) -> None:
     """List the files that were rejected."""
 
     async def remove(path: Path) -> None:
@@ -172,7 +173,9 @@ def _rejected(view: _View, reading: Reading) -> None:
     rejected = lab().rejected(view.routine.name)
     for path, reason in list(rejected.items())[-_MAX_REJECTED:]:
         with notice(f"{path.name}\n{sentence(reason)}", "error"):
-            reading.remedy(reason)
+            Reading(view.routine, "data", check=functools.partial(view.routine.require_usable, path)).remedy(
+                reason
+            )
             icon_button("o_delete", _("Delete {name}", name=path.name), action(remove, path))
     if rejected:
         with box("line"):
@@ -219,8 +222,16 @@ def _sheet(view: _View, results: pd.DataFrame) -> None:
     columns = [
         Column(_("Sample"), printed("sample"), on_press=open_result),
         Column(_("Time"), times, [time[-5:] for time in times] if view.is_today else ()),
-        Column(_("Number of scans"), values("n_scans")),
+        tagged(_("Status"), "status", _statuses()),
     ]
+    if results["specification"].any():
+        decisions = {
+            "pass": (_("pass"), "good"),
+            "fail": (_("fail"), "bad"),
+            "inconclusive": (_("inconclusive"), "doubtful"),
+        }
+        columns.append(tagged(_("Specification"), "specification", decisions))
+    columns.append(Column(_("Number of scans"), values("n_scans")))
     for first in firsts:
         value, lower, upper, reference = titles[first : first + 4]
         columns.append(Column(value, values(value), printed(value)))
@@ -230,14 +241,6 @@ def _sheet(view: _View, results: pd.DataFrame) -> None:
             columns.append(Column(_("95% interval"), values(lower), intervals))
         if results[reference].notna().any():
             columns.append(Column(_("Reference"), values(reference)))
-    if results["specification"].any():
-        decisions = {
-            "pass": (_("pass"), "good"),
-            "fail": (_("fail"), "bad"),
-            "inconclusive": (_("inconclusive"), "doubtful"),
-        }
-        columns.append(tagged(_("Specification"), "specification", decisions))
-    columns.append(tagged(_("Status"), "status", _statuses()))
     columns.append(Column(_("Reason"), [sentence(reason) for reason in results["reason"]], kind="long"))
     table(columns, _ROWS_PER_PAGE, "results").classes("sheet")
     doubtful = _("Use a result only if its status is ok.") if (results["status"] != "ok").any() else ""

@@ -65,8 +65,11 @@ async def show(routine: Routine, result: "pd.Series[Any]", references: dict[str,
         with cb.collect_warnings() as warnings:
             given = pd.DataFrame({"result_id": [result_id]} | values)
             rows = lab().add_references(routine.name, given, replace=reason.value if replaces.value else None)
-        if problem := rows["reason"].iloc[0]:
+        problem, used_for = rows[["reason", "result_id"]].iloc[0]
+        if problem and pd.isna(used_for):
             raise cb.CalibrantError(problem)
+        if problem:
+            warnings.append(cb.Message("Only the other values were stored. {reason}", reason=problem))
         for warning in warnings:
             ui.notify(shown(warning), type="warning", position="top", timeout=12_000)
         asking.close()

@@ -9,6 +9,7 @@ from nicegui import app, background_tasks, run, ui
 
 import calibrant as cb
 from calibrant.messages import using_language
+from calibrant_plugins.app.labels import with_labels
 from calibrant_plugins.app.pages.widgets import box, button, empty, sentence
 from calibrant_plugins.app.words import _, language
 
@@ -104,7 +105,7 @@ def action(work: Callable[..., Any], *arguments: Any, **keys: Any) -> Callable[[
                     if inspect.isawaitable(answer):
                         await answer
                 except (cb.CalibrantError, OSError) as error:
-                    text = sentence(str(error))
+                    text = sentence(with_labels(str(error)))
                     close = [{"label": _("Close"), "color": "white"}]
                     ui.notify(text, type="negative", position="top", timeout=12_000, actions=close)
                 update_now()

@@ -10,6 +10,7 @@ from nicegui import run, ui
 
 import calibrant as cb
 from calibrant.io import as_labels
+from calibrant.messages import joined
 from calibrant_plugins.app import previews, workspace
 from calibrant_plugins.app.datasets import DataSet
 from calibrant_plugins.app.labels import label_of
@@ -50,11 +51,15 @@ Preview = tuple[str, list[str], list[list[str]]]
 
 @attrs.frozen
 class Reading:
-    """The reading options of a data set or a product. `key` is `data` for spectra, or `references`."""
+    """The reading options of a data set or a product. `key` is `data` for spectra, or `references`.
+
+    `check` may refuse new options by raising an error, and `then` is called when they have been saved.
+    """
 
     project: workspace.Project
     key: str
     then: Callable[[], Any] = lambda: None
+    check: Callable[[dict[str, Any]], Any] = lambda options: None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -63,6 +68,7 @@ class Reading:
     def change(self, **options: Any) -> None:
         """Save these options. None restores the automatic guess."""
         kept = {name: value for name, value in (self.options | options).items() if value is not None}
+        self.check(kept)
         self.project.set_reading_options(self.key, cb.Source.from_plain(kept).options)
         self.then()
 
@@ -174,7 +180,8 @@ class Reading:
             else:
                 table = previews.first_table(files, options, samples)
                 columns = {str(title): table[title].to_numpy() for title in table.columns[:_PREVIEW_COLUMNS]}
-                about, ids = files[0].name, table.index.to_numpy()
+                about = joined([files[0].name, table.attrs.get("sheet")], " · ")
+                ids = table.index.to_numpy()
         except cb.CalibrantError as error:
             return str(error)
         cells = [as_labels(column[:_PREVIEW_ROWS]).tolist() for column in (ids, *columns.values())]

@@ -88,6 +88,12 @@ def _draw(
         selection_bias_warning(nested_error(outcome.nested) if outcome.model else "")
         if has_changed_data:
             notice(_("The data set has changed since this run. The run keeps its own copy of the data."))
+        if outcome.kind == "compare":
+            text = _(
+                "The methods were fitted again for this target alone, on the same folds. Their errors may "
+                "therefore differ from those of the runs."
+            )
+            notice(text)
         if report:
             report.show()
         else:

@@ -33,6 +33,9 @@ from calibrant_plugins.app.words import _, shown
 
 _ROWS_PER_PAGE = 25
 
+Ticked = dict[tuple[Outcome, str], None]
+"""The runs and targets that are selected for a comparison, in the order in which they were ticked."""
+
 
 @attrs.frozen
 class _Row:
@@ -45,7 +48,7 @@ class _Row:
     method: str
     target: str
     statistics: dict[str, Any]
-    is_first: bool
+    label: str
 
 
 def page() -> None:
@@ -53,7 +56,7 @@ def page() -> None:
         names = [dataset.title for dataset in datasets()]
         return [names, *((outcome, outcome.state, outcome.title) for outcome in outcomes())]
 
-    ticked: dict[Outcome, None] = {}
+    ticked: Ticked = {}
     with frame("/results"):
         Live(poll, lambda rows: _draw(rows, ticked), _rows)
 
@@ -65,14 +68,13 @@ def _rows() -> list[_Row]:
         data = dataset.title if dataset else str(outcome.settings.get("data") or "")
         method = calibrating.method_title(outcome.recipe) if outcome.kind == "run" else kind_of(outcome)
         targets = (outcome.targets() if state == "done" else {}) or {"": {}}
-        rows += [
-            _Row(outcome, state, outcome.title, data, method, target, statistics, not place)
-            for place, (target, statistics) in enumerate(targets.items())
-        ]
+        for target, statistics in targets.items():
+            label = f"{outcome.title} ({target})" if len(targets) > 1 else outcome.title
+            rows.append(_Row(outcome, state, outcome.title, data, method, target, statistics, label))
     return rows
 
 
-def _draw(rows: list[_Row], ticked: dict[Outcome, None]) -> None:
+def _draw(rows: list[_Row], ticked: Ticked) -> None:
     if not rows:
         text = _("Each calibration appears here, with its error and its report.")
         with empty("o_insights", _("No results yet"), text):
@@ -93,14 +95,15 @@ def _draw(rows: list[_Row], ticked: dict[Outcome, None]) -> None:
                 hint(_("{place}: {message}", place=row.title, message=text))
 
 
-def _columns(rows: list[_Row], ticked: dict[Outcome, None]) -> list[Column]:
+def _columns(rows: list[_Row], ticked: Ticked) -> list[Column]:
     def tick(place: int, is_on: bool) -> None:
-        ticked.pop(rows[place].outcome, None)
+        key = rows[place].outcome, rows[place].target
+        ticked.pop(key, None)
         if is_on:
-            ticked[rows[place].outcome] = None
+            ticked[key] = None
 
     def labels(text: str, applies: Callable[[_Row], Any]) -> list[str]:
-        return [text.format(row.title) if row.is_first and applies(row) else "" for row in rows]
+        return [text.format(row.label) if applies(row) else "" for row in rows]
 
     def statistic(key: str, title: str) -> Column:
         texts = [shown(metric_value(row.statistics, key)) for row in rows]
@@ -113,7 +116,7 @@ def _columns(rows: list[_Row], ticked: dict[Outcome, None]) -> list[Column]:
     return [
         Column(
             "",
-            [row.outcome in ticked for row in rows],
+            [(row.outcome, row.target) in ticked for row in rows],
             labels=labels(_("Compare {name}", name="{}"), lambda row: row.statistics),
             on_press=tick,
             kind="tick",
@@ -158,22 +161,12 @@ async def delete_run(outcome: Outcome) -> bool:
     return await delete(outcome.title, consequence, outcome.folder)
 
 
-async def _compare(ticked: dict[Outcome, None]) -> None:
-    runs = [outcome for outcome in ticked if outcome.model]
-    if len(runs) < 2:
-        raise cb.CalibrantError("Select at least two calibrations to compare.", code="too_few_recipes")
-    shared = [name for name in runs[0].targets() if all(name in outcome.targets() for outcome in runs)]
-    if not shared:
-        raise cb.CalibrantError("These calibrations have no target in common.", code="no_common_target")
-    target = shared[0]
-    if len(shared) > 1:
-        with dialog(_("Compare")) as asking:
-            choice = select(_("Target"), shared, target, lambda value: None)
-            dialog_buttons(asking, _("Compare"), lambda: asking.submit(choice.value))
-        target = await asking
-        if not target:
-            return
-    outcome = await run.io_bound(calibrating.compare, runs, target)
+async def _compare(ticked: Ticked) -> None:
+    chosen = [(outcome, target) for outcome, target in ticked if outcome.model]
+    runs, targets = (list(dict.fromkeys(row[part] for row in chosen)) for part in (0, 1))
+    if len(runs) < 2 or len(targets) > 1:
+        raise cb.CalibrantError("Select at least two rows with the same target.", code="too_few_recipes")
+    outcome = await run.io_bound(calibrating.compare, runs, targets[0])
     ui.navigate.to(link("/result", folder=outcome.folder))
 
 

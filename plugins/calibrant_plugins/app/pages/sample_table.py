@@ -68,6 +68,9 @@ def show(dataset: DataSet, found: Exploration) -> None:
             ui.space()
             search = text_field(_("Search"), app.storage.client.get("search", ""))
             search.props("debounce=200").classes("choice")
+            search.props["autofocus"] = app.storage.client.pop(
+                "is_editing", False
+            )  # the focus was in the table
         listed = table(columns, _ROWS_PER_PAGE, "samples")
         listed.set_filter(search.value)
         search.on_value_change(lambda event: listed.set_filter(event.value))
@@ -125,6 +128,7 @@ async def _edit(dataset: DataSet, found: Exploration, row: int) -> None:
             if sample.value.strip() != own_id:
                 changes.append((int(found.rows[row]), ID, sample.value.strip()))
             dataset.edit(found.contents, changes)
+            app.storage.client["is_editing"] = bool(changes)
             asking.submit(True)
 
     with dialog(_("Edit {name}", name=name)) as asking:
@@ -132,7 +136,7 @@ async def _edit(dataset: DataSet, found: Exploration, row: int) -> None:
         with box("fields").on("keydown.enter", action(submit)):
             sample = text_field(_("Sample id"), own_id).set_enabled(found.spectra.has_ids)
             fields = {title: text_field(title, text) for title, text in before.items()}
-        whole = ui.checkbox(_("Give the new values to all scans of this sample"), value=True)
+        whole = ui.checkbox(_("Give the new values, but not the id, to all scans of this sample"), value=True)
         whole.set_visibility(len(replicates) > 1)
         with folded(_("Add a column")), box("fields"):
             new_title, new_value = text_field(_("Title")), text_field(_("Value"))
