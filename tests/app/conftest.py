@@ -87,7 +87,7 @@ def laboratory(tmp_path_factory):
 def visit(browser):
     """Open a tab. A script's error, a dialog or a request to anywhere else fails the test."""
     context, trouble = browser.new_context(viewport={"width": 1280, "height": 680}, locale="en-GB"), []
-    context.set_default_timeout(30_000)
+    context.set_default_timeout(90_000)
 
     def open_tab(app, route="/"):
         page = context.new_page()

@@ -163,10 +163,10 @@ async def delete_run(outcome: Outcome) -> bool:
 
 async def _compare(ticked: Ticked) -> None:
     chosen = [(outcome, target) for outcome, target in ticked if outcome.model]
-    runs, targets = (list(dict.fromkeys(row[part] for row in chosen)) for part in (0, 1))
+    runs, targets = [outcome for outcome, _target in chosen], {target for _outcome, target in chosen}
     if len(runs) < 2 or len(targets) > 1:
         raise cb.CalibrantError("Select at least two rows with the same target.", code="too_few_recipes")
-    outcome = await run.io_bound(calibrating.compare, runs, targets[0])
+    outcome = await run.io_bound(calibrating.compare, runs, targets.pop())
     ui.navigate.to(link("/result", folder=outcome.folder))
 
 
