@@ -11,10 +11,12 @@ import collections
 import filecmp
 import functools
 import itertools
+import os
 import re
 import shutil
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -62,12 +64,21 @@ def _is_within(path: Path) -> bool:
 
 def files_in(folder: Path, without: Path | None = None) -> list[Path]:
     """List the visible files in a folder and its subfolders, in natural order, except in `without`."""
-    tops = [path for path in folder.glob("*") if Path(path.name) != without]
-    paths = (path for top in tops for path in (top, *(() if top.is_symlink() else top.rglob("*"))))
-    files = [path for path in paths if path.is_file() and not is_hidden(path)]
-    ours = set(filter(_is_within, folders_of(files)))
-    kept = (path for path in files if (_is_within(path) if path.is_symlink() else path.parent in ours))
-    return sorted(kept, key=natural_order)
+    skipped = without and folder / without
+    return sorted(_visible_files(folder, skipped), key=natural_order)
+
+
+def _visible_files(folder: Path, skipped: Path | None) -> Iterator[Path]:
+    """Every page polls this, so it asks the system as little as possible about each file."""
+    if folder == skipped or not (folder.is_dir() and _is_within(folder)):
+        return
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:  # another tab may delete it
+        for entry in entries:
+            path = folder / entry.name
+            if entry.is_dir(follow_symlinks=False):
+                yield from _visible_files(path, skipped)
+            elif entry.is_file() and not is_hidden(path) and (not entry.is_symlink() or _is_within(path)):
+                yield path
 
 
 def folders_of(files: Iterable[Path]) -> list[Path]:
@@ -83,8 +94,12 @@ def newest_first(marks: Iterable[Path]) -> list[Path]:
 
 def stamp(paths: Iterable[Path]) -> tuple[tuple[Path, int, int], ...]:
     """Return a value that changes when any of these files changes."""
-    found = ((path, path.stat()) for path in paths if path.exists())
-    return tuple((path, facts.st_mtime_ns, facts.st_size) for path, facts in found)
+    stamps = []
+    for path in paths:
+        with suppress(FileNotFoundError):
+            facts = path.stat()
+            stamps.append((path, facts.st_mtime_ns, facts.st_size))
+    return tuple(stamps)
 
 
 def safe_name(wanted: str) -> str:

@@ -1,5 +1,6 @@
 """`cb.pca`: the principal component analysis that `explore`, `outliers` and the app share."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -161,6 +162,12 @@ class PrincipalComponents:
         sd = self._pca.lengths / np.sqrt(len(self.data) - 1)
         return kernels.t2_and_q(self.data.x, self._pca.mean, self._pca.loadings, sd)
 
+    @functools.cached_property
+    def _distances_with_limits(self) -> dict[str, Any]:
+        """The limit of Q needs all components, which take longer than the first few."""
+        with one_thread():
+            return pca_distances(kernels.PCA.of(self.data.x), self.data.n_samples, self.n_components, _ALPHA)
+
     def _labelled(self, name: str, values: Floats, rows: Data) -> xr.DataArray:
         dims = ("sample", "component")[: values.ndim]
         coords: dict[str, Any] = {column: ("sample", cells) for column, cells in rows.properties.items()}
@@ -221,7 +228,7 @@ class PCAPlots:
     def influence(self) -> Figure:
         """Q residuals against Hotelling's T², with their theoretical 99% limits."""
         data, n_components = self._of.data, self._of.n_components
-        found = pca_distances(kernels.PCA.of(data.x), data.n_samples, n_components, _ALPHA)
+        found = self._of._distances_with_limits
         caption = Message(
             "The dashed lines are the theoretical 99% limits, which real spectra often exceed. To test for "
             "outliers, use `cb.outliers`."
