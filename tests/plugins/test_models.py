@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
 
 import calibrant as cb
+from calibrant_plugins.models.lasso_solver import path as lasso_path
 from support import mixtures, noise, predicted, refused, rel_diff, spectra_of, warned
 
 
@@ -119,3 +120,16 @@ def test_a_setting_is_sought_past_the_first_grid(name, setting, edge):
     model = cb.fit(name, spectra_of(x[:60], y[:60]), "y")
     assert np.sqrt(np.mean((predicted(model, spectra_of(x[60:])) - y[60:]) ** 2)) < 0.2
     assert (model.details[name][setting] > edge) == (name == "svr")
+
+
+@pytest.mark.parametrize("shape", [(20, 60), (60, 20), (4, 3)])
+def test_the_lasso_meets_its_optimality_conditions_on_collinear_spectra(shape):
+    """No correlation with the residual exceeds the penalty, and those of the active wavelengths equal it."""
+    x, y = mixtures(*shape, noise=1e-4)
+    x = np.column_stack([x, x[:, 0], np.ones(len(x))])
+    x, y = x - x.mean(axis=0), y - y.mean()
+    penalties = np.abs(x.T @ y).max() * np.logspace(0.5, -7, 30)
+    for penalty, coef in zip(penalties, lasso_path(x.T, y, penalties), strict=True):
+        correlations = x.T @ (y - x @ coef) / penalty
+        assert np.abs(correlations).max() < 1 + 1e-5
+        assert correlations[coef != 0] == pytest.approx(np.sign(coef[coef != 0]), abs=1e-5)

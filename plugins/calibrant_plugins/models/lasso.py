@@ -1,7 +1,6 @@
 """The lasso."""
 
 import functools
-import warnings
 from typing import Literal
 
 import attrs
@@ -23,8 +22,8 @@ from calibrant_plugins.models.tuning import (
 class Lasso(Tuned):
     """LASSO regression: an L1 penalty sets most regression coefficients to 0.
 
-    It minimises |error|^2 / 2n + alpha |b|_1. The path is calculated with scikit-learn's LARS, because
-    coordinate descent does not converge on collinear spectra.
+    It minimises |error|^2 / 2n + alpha |b|_1. The exact path is calculated (LARS), because coordinate
+    descent does not converge on collinear spectra.
 
     Attributes:
         alpha: the penalty. By default it is chosen by cross-validation.
@@ -61,22 +60,9 @@ class Lasso(Tuned):
 
     def _path(self, x: cb.Floats, y: cb.Floats, alphas: cb.Floats) -> cb.Floats:
         """Coefficients (alpha, wavelength, target), in original units."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import lars_path
+        from calibrant_plugins.models.lasso_solver import path
 
         spectra, targets = kernels.Centred.of(x, scale=self.scale), kernels.Centred.of(y)
-        # LARS stops at an absolute tolerance of 1e-7, so the targets are scaled up to make it negligible.
-        y_unit = targets.unit[0] * 1e-6
-        wanted = alphas / y_unit / (1.0 if self.scale else spectra.unit[0])
-        coef = np.zeros((len(alphas), x.shape[1], y.shape[1]))
-        for column, target in enumerate(targets.t * 1e6):
-            with warnings.catch_warnings():
-                # LARS warns when it drops collinear columns, which is the intended behaviour.
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                knots, _, path = lars_path(
-                    spectra.t.T, target, method="lasso", alpha_min=wanted.min(), max_iter=5000
-                )
-            place = np.interp(-wanted, -knots, np.arange(len(knots)))
-            before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
-            coef[:, :, column] = (path[:, before] + (path[:, after] - path[:, before]) * (place - before)).T
-        return np.asarray(coef * (y_unit * spectra.varies / spectra.unit)[:, None])
+        penalties = len(x) * alphas / targets.unit[0] / (1.0 if self.scale else spectra.unit[0])
+        coef = np.stack([path(spectra.t, target, penalties) for target in targets.t], axis=2)
+        return np.asarray(coef * (targets.unit[0] * spectra.varies / spectra.unit)[:, None])
