@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 PARTS = (
     "speed",
+    "defaults",
     "commands",
     "scale",
     "reading",
