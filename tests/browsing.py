@@ -1,6 +1,8 @@
 """Using the app in a browser."""
 
-from playwright.sync_api import expect
+import contextlib
+
+from playwright.sync_api import Error, expect
 
 expect.set_options(timeout=90_000)
 
@@ -42,8 +44,20 @@ def open_tab(page, name):
 
 
 def pick(page, label, option):
-    page.get_by_role("combobox", name=label, exact=True).locator("..").click()
-    page.get_by_role("option", name=option, exact=True).click()
+    """Choose from a list. A form closes its lists when it is redrawn, so this may take another attempt."""
+    field = page.get_by_role("combobox", name=label, exact=True)
+    expect(field).to_be_attached()
+    for _ in range(10):
+        with contextlib.suppress(AssertionError, Error):
+            field.locator("..").click(timeout=5000)
+            page.get_by_role("option", name=option, exact=True).click(timeout=5000)
+            expect(page.get_by_role("option")).to_have_count(0, timeout=5000)
+            expect(page.locator(".q-dialog .stale")).to_have_count(0, timeout=30_000)
+            expect(field).to_have_value(option, timeout=5000)
+            return
+        if page.get_by_role("option").count():
+            page.keyboard.press("Escape")
+    raise AssertionError(f"{option} could not be chosen under {label}")
 
 
 def downloaded(page, menu, item):

@@ -97,11 +97,12 @@ def test_a_run_keeps_its_data_and_says_when_the_data_set_has_changed(app, page):
     press(page, "Compare")
     shows(page, "were calibrated on different data")
 
-    shutil.copytree(second, third := second.with_name("third"))
+    shutil.copytree(second, third := app.folder / ".third")
     (third / f"{second.name}.yaml").unlink()
     (third / "third.yaml").write_text(
         (second / f"{second.name}.yaml").read_text("utf-8").replace("snv", "msc"), "utf-8"
     )
+    third.rename(second.with_name("third"))
     for name in ("third", "before: 30 scans"):
         page.get_by_role("checkbox", name=f"Compare {name}", exact=True).click()
     press(page, "Compare")
@@ -205,10 +206,8 @@ def test_a_sheet_a_column_and_a_pattern_are_picked_from_lists_with_a_preview(app
     preview = page.get_by_role("dialog").locator("tbody td:first-child")
     pick(page, "Sheet", "March")
     expect(page.get_by_role("dialog").get_by_role("columnheader", name="fat")).to_be_visible()
-    expect(page.locator(".q-dialog .stale")).to_have_count(0)
     pick(page, "Column of sample ids", "File")
     expect(preview.first).to_have_text("0304-K0-a")
-    expect(page.locator(".q-dialog .stale")).to_have_count(0)
     pick(page, "Sample id within the scan name", "0304-K0-a → K0")
     expect(preview).to_have_text(["K0", "K0", "K1", "K1"])
     press(page, "Apply")
@@ -293,9 +292,11 @@ def test_what_would_stop_a_run_is_said_on_data_with_a_button(app, page):
     new_data_set(app, page, "untidy.csv")
     shows(page, "These scans have missing values: s04")
     press(page, "Exclude them")
+    expect(page.get_by_role("alert")).to_have_count(1)
     press(page, "Code for a missing value: n.d.")
-    shows(page, "19 samples")
+    expect(page.get_by_role("button", name="Undo Code for a missing value")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
+    shows(page, "19 samples")
     page.get_by_role("button", name="Reading options").first.click()
     page.get_by_role("textbox", name="Wavelength axis").fill("900-1700")
     press(page, "Apply")

@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 
 import calibrant as cb
 from browsing import choose, downloaded, open_tab, press, report_of, shows
-from support import mixtures, numbered, rescanned, spectra_of, write_table
+from support import mixtures, numbered, refused, rescanned, spectra_of, write_table
 
 X, Y = mixtures(80)
 # Lets a test move the app to another time zone, and so to another day.
@@ -91,12 +91,13 @@ def test_a_rejected_file_is_measured_after_its_remedy(product):
     choose(page, "scans", fine)
     press(page, "Resample")
     shows(page, "Resample: yes")
-    press(page, "Try again")
     expect(ids_in(page)).to_have_count(3)
     expect(page.locator(".notice.error")).to_have_count(0)
 
     Path("junk.csv").write_text("hello\n", "utf-8")
-    choose(page, "scans", Path("junk.csv"))
+    with refused("nothing_predicted"):
+        lab.measure("resampled", "junk.csv")
+    page.reload()
     press(page, "Wavelength axis: none")
     shows(page, "Nothing was changed")
     assert lab.products["resampled"].options == {"resample": True}
@@ -130,6 +131,7 @@ def test_one_result_is_found_given_a_reference_value_and_withdrawn(product):
     page.get_by_role("textbox", name="Reason").fill("swapped digits")
     press(page, "Save")
     expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.locator(".sheet tbody tr").last.get_by_role("cell", name="5.4", exact=True)).to_be_visible()
     assert references()[0] == 5.4
 
     press(page, "cup-a")

@@ -171,11 +171,11 @@ def _rejected(view: _View) -> None:
         await delete(path.name, consequence, copy, copy.with_name(f"{copy.name}.reason.txt"))
 
     rejected = lab().rejected(view.routine.name)
+    try_again = action(view.measure, list(rejected))
     for path, reason in list(rejected.items())[-_MAX_REJECTED:]:
         with notice(f"{path.name}\n{sentence(reason)}", "error"):
-            Reading(view.routine, "data", check=functools.partial(view.routine.require_usable, path)).remedy(
-                reason
-            )
+            check = functools.partial(view.routine.require_usable, path)
+            Reading(view.routine, "data", try_again, check).remedy(reason)
             icon_button("o_delete", _("Delete {name}", name=path.name), action(remove, path))
     if rejected:
         with box("line"):
@@ -184,7 +184,7 @@ def _rejected(view: _View) -> None:
                     cb.Message.plural("{n} file was rejected.", "{n} files were rejected.", n=len(rejected))
                 )
             )
-            quiet_button(_("Try again"), action(view.measure, list(rejected)))
+            quiet_button(_("Try again"), try_again)
 
 
 def _statuses() -> dict[str, tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Changing how files are read: overriding a guess, or setting the option that a message suggests."""
 
+import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -65,12 +66,13 @@ class Reading:
     def options(self) -> dict[str, Any]:
         return self.project.reading_options(self.key)
 
-    def change(self, **options: Any) -> None:
+    async def change(self, **options: Any) -> None:
         """Save these options. None restores the automatic guess."""
         kept = {name: value for name, value in (self.options | options).items() if value is not None}
         self.check(kept)
         self.project.set_reading_options(self.key, cb.Source.from_plain(kept).options)
-        self.then()
+        if inspect.isawaitable(work := self.then()):
+            await work
 
     def notice(self, message: str, kind: str) -> None:
         with notice(sentence(message) if kind == "error" else shown(message), kind):
@@ -93,10 +95,10 @@ class Reading:
         """Find the owner of these options. A message about reference values may name an option of spectra."""
         return self if options.intersection(_OPTIONS[self.key]) else attrs.evolve(self, key="data")
 
-    def _apply(self, remedy: cb.Remedy) -> None:
+    async def _apply(self, remedy: cb.Remedy) -> None:
         """Apply a remedy. A code for missing values is added to the existing codes."""
         others = cb.Source.from_plain(self.options).missing_values if remedy.option == "missing" else ()
-        self.change(**{remedy.option: [*others, remedy.value] if others else remedy.value})
+        await self.change(**{remedy.option: [*others, remedy.value] if others else remedy.value})
 
     def show(self) -> None:
         """Show the options that the user has set, each with an undo button, and a button to edit them all."""
@@ -128,8 +130,8 @@ class Reading:
                 with folded(_("More settings")).set_value(bool(typed.keys() & others)):
                     form.show(others)
 
-        def apply() -> None:
-            self.change(**dict.fromkeys(only) | typed)
+        async def apply() -> None:
+            await self.change(**dict.fromkeys(only) | typed)
             asking.submit(True)
 
         with dialog(_("Reading options"), "wide") as asking:
