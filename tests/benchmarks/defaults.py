@@ -40,7 +40,7 @@ def spectra(folder, n_rows, n_points, seed=0):
 
 
 def step_task(entry):
-    is_classifier = "regression" not in getattr(entry.item, "tasks", ["regression"])
+    is_classifier = "regression" not in getattr(entry.item(), "tasks", ["regression"])
     target = "class" if is_classifier else "y"
 
     def prepare(make):
