@@ -1,8 +1,8 @@
 """The sheets of a workbook as tables."""
 
-import collections
 import functools
 import io
+import itertools
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -176,11 +176,12 @@ def _filled_rows(sheet: Any, formatting: SheetFormatting) -> dict[int, list[Any]
 def _without_strays(rows: dict[int, list[Any]], formatting: SheetFormatting) -> dict[int, list[Any]]:
     """The rows, cut to the table. The cells that are cut off are added to `formatting.strays`."""
     in_rows = {}
-    in_columns = collections.Counter[int]()
+    in_columns = {}
     for row, values in rows.items():
-        columns = [column for column, value in enumerate(values) if value != ""]
-        in_rows[row] = len(columns)
-        in_columns.update(columns)
+        in_rows[row] = len(values) - values.count("")
+    for column, cells in enumerate(itertools.zip_longest(*rows.values(), fillvalue="")):
+        if count := len(cells) - cells.count(""):
+            in_columns[column] = count
     last_row, width = reach(in_rows), reach(in_columns) + 1
     for row, values in rows.items():
         outside = range(0 if row > last_row else width, len(values))

@@ -21,7 +21,11 @@ _MAX_CELLS_PER_VALUE = 20
 # Formats that go by number (ECMA-376, 18.8.30). The dates 14 and 22 differ by country, and are left as ISO.
 _BUILT_IN = {"2": "0.00", "9": "0%", "10": "0.00%", "15": "d-mmm-yy", "16": "d-mmm", "17": "mmm-yy"}
 
-_ROW = re.compile(rb"<(?:\w+:)?row\b([^>]*)>")
+_MAX_PREAMBLE = 4096  # bytes, within which a sheet states its size
+_DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d{1,7})"')
+_ROW = re.compile(rb"row(?<=[<:]row)\b([^>]*)>")  # a search for a word is far quicker than for any tag
+_OPENS = re.compile(rb"<(?:\w+:)?$")
+_MAX_PREFIX = 32  # bytes in the namespace of a tag
 _COLUMN = re.compile(rb"<(?:\w+:)?col\b([^>]*)>")
 _CELL = re.compile(rb'<(?:\w+:)?c\b(?=(?:[^>]*?\sr="([A-Z]+))?)(?=(?:[^>]*?\ss="(\d+))?)')
 _FILLED = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
@@ -81,7 +85,7 @@ def _attributes(tag: bytes) -> dict[bytes, bytes]:
 
 def _formatting(xml: bytes, formats: dict[bytes, str]) -> SheetFormatting:
     formatting = SheetFormatting()
-    rows = list(_ROW.finditer(xml))
+    rows = [row for row in _ROW.finditer(xml) if _OPENS.search(xml, row.start() - _MAX_PREFIX, row.start())]
     number = 0
     for column in map(_attributes, _COLUMN.findall(xml, 0, rows[0].start() if rows else 0)):
         if column.get(b"hidden") in (b"1", b"true"):
@@ -110,6 +114,8 @@ def _costly_strays(xml: bytes, name: str) -> list[tuple[int, int]]:
 
     Raise an error if the sheet is too large even without them.
     """
+    if _is_surely_small(xml):
+        return []
     cells = _FILLED.findall(xml)
     if _is_within_limit(cells):
         return []
@@ -130,10 +136,34 @@ def _costly_strays(xml: bytes, name: str) -> list[tuple[int, int]]:
     return [place for place, near in zip(places, is_near, strict=True) if not near]
 
 
+def _is_surely_small(xml: bytes) -> bool:
+    """Whether the size that the sheet states is within the limit, and no address lies far outside it.
+
+    This is much quicker than listing the cells.
+    """
+    stated = _DIMENSION.search(xml, 0, _MAX_PREAMBLE)
+    if not stated or len(stated[1]) > len(b"XFD"):
+        return False
+    letters, digits = stated.groups()
+    # Only the first letter and the first digit of an address are compared.
+    width = _column_of(letters[:1] + b"Z" * (len(letters) - 1)) + 1
+    height = int(digits[:1] + b"9" * (len(digits) - 1))
+    columns = rb"[A-Z]{1,%d}|" % (len(letters) - 1) if len(letters) > 1 else b""
+    columns += rb"[A-%b][A-Z]{%d}" % (letters[:1], len(letters) - 1)
+    rows = rb"\d{1,%d}|" % (len(digits) - 1) if len(digits) > 1 else b""
+    rows += rb"[0-%b]\d{%d}" % (digits[:1], len(digits) - 1)
+    is_small = _fits(height, width, xml.count(b"v>") // 2)
+    return is_small and not re.search(rb'r="(?!(?:%b)(?:%b)")[A-Z]' % (columns, rows), xml)
+
+
+def _fits(height: int, width: int, n_cells: int) -> bool:
+    return height * width <= min(MAX_CELLS, max(_SMALL_SHEET, _MAX_CELLS_PER_VALUE * n_cells))
+
+
 def _is_within_limit(cells: list[tuple[bytes, bytes]]) -> bool:
     height = max(map(int, {row for _, row in cells}), default=0)
     width = max(map(_column_of, {letters for letters, _ in cells}), default=0) + 1
-    return height * width <= min(MAX_CELLS, max(_SMALL_SHEET, _MAX_CELLS_PER_VALUE * len(cells)))
+    return _fits(height, width, len(cells))
 
 
 def _without(xml: bytes, cells: list[tuple[int, int]]) -> bytes:
