@@ -1,16 +1,23 @@
 """Finding fonts that have every character of a figure."""
 
+import atexit
 import functools
 import hashlib
+import string
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from calibrant import CalibrantError, Remedy
 
 _REGULAR_WEIGHT = 400
+# With these, most figures share one copy of a font. Tick labels, which are written later, need some too.
+_USUAL_CHARACTERS = (
+    string.printable.rstrip() + " ±µ·⁻⁰¹²³⁴⁵⁶⁷⁸⁹…\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}"
+)
+_LAYOUT_TABLES = ["GSUB", "GPOS", "GDEF", "MATH", "FFTM", "meta"]  # large, and of no use for short labels
 LATIN = ("Arial", "Liberation Sans")
 BUNDLED = "DejaVu Sans"  # comes with matplotlib, and has the symbols that Arial lacks
 CJK = (
@@ -85,38 +92,57 @@ def _add_new_fonts() -> None:
 
 @contextmanager
 def families_for(text: str, *, truetype: bool) -> Iterator[list[str]]:
-    """The names of the fonts for this text. For a PDF, PostScript outlines are converted temporarily."""
-    with ExitStack() as stack:
-        yield [
-            stack.enter_context(_as_truetype(font, text)) if truetype else font.name
-            for font in fonts_for(text)
-        ]
-
-
-@contextmanager
-def _as_truetype(entry: Any, text: str) -> Iterator[str]:
-    """matplotlib would declare Noto's PostScript outlines to be TrueType, which makes a faulty PDF."""
-    from fontTools.ttLib import TTFont  # type: ignore[import-untyped]
+    """The names of the fonts for this text. For a PDF, small copies are registered within the block."""
     from matplotlib.font_manager import FontEntry, fontManager
 
-    with (
-        TTFont(entry.fname, fontNumber=getattr(entry, "index", 0), lazy=True) as source,
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-    ):
-        if "glyf" in source:
-            yield entry.name
-            return
-        characters = sorted(code for code in set(map(ord, text)) if code in _characters(entry.fname))
-        # matplotlib remembers the file of each name, so the name must be unique.
-        name = hashlib.sha256(folder.encode()).hexdigest()
-        file = str(Path(folder, "font.ttf"))
-        _converted(source, characters, entry.name).save(file)
-        copy = FontEntry(fname=file, name=name, size="scalable")
-        fontManager.ttflist.append(copy)
-        try:
-            yield name
-        finally:
-            fontManager.ttflist.remove(copy)
+    fonts = fonts_for(text)
+    if not truetype:
+        yield [font.name for font in fonts]
+        return
+    characters = "".join(sorted(set(text + _USUAL_CHARACTERS)))
+    files = [_small_copy(font.fname, getattr(font, "index", 0), font.name, characters) for font in fonts]
+    # matplotlib remembers the file of each name, so the name must be unique.
+    copies = [FontEntry(fname=str(file), name=file.stem, size="scalable") for file in files]
+    fontManager.ttflist += copies
+    try:
+        yield [copy.name for copy in copies]
+    finally:
+        del fontManager.ttflist[-len(copies) :]
+
+
+@functools.cache
+def _folder_of_copies() -> tempfile.TemporaryDirectory[str]:
+    folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    atexit.register(folder.cleanup)
+    return folder
+
+
+def _small_copy(file: str, index: int, family: str, characters: str) -> Path:
+    """Make a TrueType font with only these characters, unless that has been done before.
+
+    matplotlib would parse the whole font again for every PDF. It would also declare Noto's PostScript
+    outlines to be TrueType, which makes a faulty PDF.
+    """
+    from fontTools import subset  # type: ignore[import-untyped]
+    from fontTools.ttLib import TTFont  # type: ignore[import-untyped]
+
+    codes = sorted(_characters(file).intersection(map(ord, characters)))
+    folder = Path(_folder_of_copies().name)
+    copy = folder / f"{hashlib.sha256(repr((folder, file, index, codes)).encode()).hexdigest()[:32]}.ttf"
+    if copy.exists():
+        return copy
+    folder.mkdir(exist_ok=True)  # the system may clear old temporary files while the app runs
+    with TTFont(file, fontNumber=index, lazy=True, recalcTimestamp=False) as font:
+        if "glyf" not in font:
+            _converted(font, codes, family).save(copy)
+            return copy
+        options = subset.Options(legacy_kern=True, name_IDs=["*"], name_legacy=True, notdef_outline=True)
+        options.drop_tables += _LAYOUT_TABLES
+        subsetter = subset.Subsetter(options)
+        subsetter.populate(unicodes=codes)
+        subsetter.subset(font)
+        font.save(copy)
+    return copy
 
 
 def _converted(source: Any, characters: list[int], family: str) -> Any:

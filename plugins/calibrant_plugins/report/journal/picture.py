@@ -77,6 +77,9 @@ def picture_file(spec: Spec, kind: str) -> bytes:
             _fit_names(figure, panels)
             for text in at_top:
                 make_room_for(text)
+            if at_top:
+                _lay_out(figure)
+            figure.set_layout_engine(None)  # or saving would lay it out and draw it once more
             return _saved(figure, kind)
 
 
@@ -100,13 +103,17 @@ def _fit_names(figure: Any, panels: Panels) -> None:
         heights = [label.get_window_extent().height for label in axes.get_yticklabels()]
         extra = max(extra, 1.15 * max(heights, default=0) * len(heights) / figure.dpi - 2.1)
     figure.set_figheight(min(figure.get_figheight() + extra, 9))
-    figure.get_layout_engine().execute(figure)
+    _lay_out(figure)
     for axes in panels.axes.values():
         boxes = [label.get_window_extent() for label in axes.get_xticklabels() if label.get_text()]
         if any(first.padded(1).overlaps(second) for first, second in itertools.pairwise(boxes)):
             axes.tick_params("x", labelrotation=90)
             figure.set_figheight(figure.get_figheight() + max(box.width for box in boxes) / figure.dpi)
-            figure.get_layout_engine().execute(figure)
+            _lay_out(figure)
+
+
+def _lay_out(figure: Any) -> None:
+    figure.get_layout_engine().execute(figure)
 
 
 def _saved(figure: Any, kind: str) -> bytes:
