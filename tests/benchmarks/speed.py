@@ -136,7 +136,9 @@ def mcuve(spectra):
 
 
 def no_worse(spectra):
-    """Random searches cannot give the same subset; ours must fit about as well, or better.
+    """Random searches cannot give the same subset. Ours must fit about as well as the peer's, or better.
+
+    It must also beat the full spectrum, by at least half as much as the peer's does.
 
     Both sides search with 10 components, and say nothing of how their subsets would do with more.
     """
@@ -145,9 +147,12 @@ def no_worse(spectra):
         model = fit({"pls": {"cv": BLINDS, "max_components": 10}}, spectra.isel(wavelength=columns), "y")
         return model.details["pls"]["rmsecv"].min()
 
-    return lambda model, peer: (
-        error(np.isin(spectra.axis.values, model.selected)) < 1.25 * error(peer.get_support())
-    )
+    def agrees(model, peer):
+        ours, theirs = error(np.isin(spectra.axis.values, model.selected)), error(peer.get_support())
+        full = error(slice(None))
+        return ours < min(1.25 * theirs, full, (full + theirs) / 2)
+
+    return agrees
 
 
 def cars(spectra):
