@@ -1,11 +1,14 @@
-"""`cb.read` beside `pandas.read_csv` on a large table, and beside `numpy.loadtxt` on a folder of scans."""
+"""`cb.read` beside pandas on large tables and workbooks, and beside `numpy.loadtxt` on a folder of scans."""
 
 import csv
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from measuring import in_new_process, seconds, simulated, table
+import pandas as pd
+from measuring import best_time, in_new_process, seconds, simulated, table
+
+import calibrant as cb
 
 N_SPECTRA, N_DISTINCT = 10_000, 500
 
@@ -64,7 +67,21 @@ def time_folder(n_files, n_points, head, separator):
     return [f"{n_files} files of {n_points} points", f"{seconds(ours)}, {ours / theirs:.1f}x that of loadtxt"]
 
 
+def time_workbook(n_spectra, n_points):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "spectra.xlsx")
+        simulated(n_spectra, n_points).to_dataframe().to_excel(path)
+        ours = best_time(lambda: cb.read(path))[0]
+        theirs = best_time(lambda: pd.read_excel(path, engine="calamine"))[0]
+    return [
+        f"{n_spectra} x {n_points}",
+        f"{seconds(ours)}, {ours / theirs:.1f}x that of pandas with calamine",
+    ]
+
+
 def main(data, only):
+    if all(word in "workbooks" for word in only):
+        table(["Workbook", "Time"], [time_workbook(80, 700), time_workbook(500, 1000)])
     if all(word in "folders" for word in only):
         table(["Folder", "Time"], [time_folder(*form) for form in FOLDERS])
     with tempfile.TemporaryDirectory() as folder:
