@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import calibrant as cb
+from calibrant_plugins.commands.disclosure import disclosure
 from support import mixtures, numbered, refused, spectra_of, warned, write_table
 
 
@@ -73,6 +74,7 @@ def test_a_run_and_its_renewal_use_the_corrected_value_and_spare_a_new_namesake(
         result = cb.run(recipe)
         assert result.predictions["reference"].tolist() == y[:30].tolist()
         assert "values_corrected" in [warning.code for warning in result.warnings]
+        assert disclosure(result.model)["laboratory_values"] == "recoverable"
         new = write_table(tmp_path / "new.csv", x[30:], samples=numbered(10, "N"), fat=y[30:])
         assert cb.run(result.model, [old, new]).predictions["reference"].tolist() == y.tolist()
         reused = write_table(tmp_path / "reused.csv", x[30:], samples=numbered(10), fat=y[30:])

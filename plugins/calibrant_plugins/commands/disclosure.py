@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 import calibrant as cb
+from calibrant.catalogue import parse_yaml
 
 # The levels of disclosure, from the highest to the lowest.
 SPECTRA = ("stored", "rebuildable", "possible", "approximate", "none")
@@ -29,6 +30,8 @@ class _Finding:
 
 def disclosure(model: cb.Model) -> dict[str, Any]:
     found = [finding for calibration in model.calibrations for finding in _in_calibration(calibration)]
+    if (parse_yaml(model.provenance.recipe or "{}") or {}).get("corrections"):
+        found.append(_Finding("values", "recoverable"))
 
     def highest_level(about: str, levels: tuple[str, ...]) -> str:
         return min(
