@@ -228,6 +228,7 @@ CHOICES = {
 # The screen or the button that does the work of each command.
 COMMANDS = {
     "adjust": Message("Adjust the model"),
+    "calibrant run best.yaml": Message("Run the best row, with figures"),
     "explore": Message("Data"),
     "inspect": Message("Data"),
     "monitor": Message("Routine > Charts"),

@@ -53,7 +53,7 @@ def keys_in(message: str) -> list[str]:
 def _label_of_code(code: str) -> str:
     """`code` is a command, a function, a key, a key with its value, or a value."""
     if code.startswith(("calibrant ", "cb.")):
-        screens = (COMMANDS[word] for word in re.split("[ .]", code) if word in COMMANDS)
+        screens = (COMMANDS[word] for word in (code, *re.split("[ .]", code)) if word in COMMANDS)
         return translated(next(screens, code), _language)
     key, *value = re.split("=|: ", code, maxsplit=1)
     if key not in SETTINGS:

@@ -45,19 +45,23 @@ class Report:
             turn_to(0)
 
     def _summary(self, parts: Sequence[report.Part]) -> None:
-        """The verdict, and below it the statistics beside the plot."""
+        """The verdict, and below it the statistics beside a single plot, or above several."""
 
         def of_kind(*kinds: type) -> list[report.Part]:
             return [part for part in parts if isinstance(part, kinds)]
 
         self._parts(of_kind(report.Verdict))
-        with box("columns" if len(_plots_in(parts)) == 1 else "stack"):
+        texts = of_kind(report.Text, report.Heading, report.Bullets, report.Code)
+        is_beside = len(_plots_in(parts)) == 1
+        with box("columns" if is_beside else "stack"):
             with box("stack facts"):
                 with box("statistics"):
                     self._parts(of_kind(report.Statistic))
                 self._parts(of_kind(report.Table, report.Problems))
-                self._parts(of_kind(report.Text, report.Heading, report.Bullets, report.Code))
+                self._parts(texts if is_beside else ())
             self._parts(of_kind(report.Plots))
+        with box("stack facts"):
+            self._parts(() if is_beside else texts)
 
     def _parts(self, parts: Iterable[report.Part]) -> None:
         for part in parts:

@@ -169,7 +169,7 @@ class GridReport:
     def _verdict(self) -> Verdict:
         advice: list[str] = []
         if self._best_recipe():
-            advice.append(Message("To build the model, run best.yaml with `calibrant run`."))
+            advice.append(Message("To build the model, use `calibrant run best.yaml`."))
         if not self._has_selection:
             words = Message("Only {name} could be evaluated, so nothing was compared.", name=self.best.title)
             return Verdict(words, "warning" if len(self.rows) > 1 else "neutral", joined(advice))
