@@ -84,8 +84,20 @@ def test_a_run_and_its_renewal_use_the_corrected_value_and_spare_a_new_namesake(
 
 
 def test_a_mistyped_id_does_not_get_the_value_of_a_shorter_one():
-    names = ["S1", "S1O", "S2l", "S3k", "S3l"]
+    names = ["S1", "S1O", "S1O_2", "S2l", "S3k", "S3l"]
     table = pd.DataFrame({"sample": ["S1", "S2", "S3", "S10"], "fat": [1, 2, 3, 10]})
     with cb.collect_warnings():
-        read = cb.read(spectra_of(mixtures(5)[0], samples=names), references=table)
-    assert read.properties["fat"] == pytest.approx([1, np.nan, np.nan, 3, 3], nan_ok=True)
+        read = cb.read(spectra_of(mixtures(6)[0], samples=names), references=table)
+    assert read.properties["fat"] == pytest.approx([1, np.nan, np.nan, np.nan, 3, 3], nan_ok=True)
+
+
+def test_a_mistyped_id_is_not_averaged_or_excluded_with_a_shorter_one():
+    x, y = mixtures(12)
+    names = [f"S{number}{scan}" for number in range(11) for scan in "ab"] + ["S1O"]
+    rows = np.arange(23) // 2
+    scans = spectra_of(
+        x[rows] + np.random.default_rng(0).normal(0, 1e-4, x[rows].shape), y[rows], samples=names
+    )
+    assert cb.sample_table(scans)["sample"].tolist()[-3:] == ["S10", "S10", "S1O"]
+    kept = cb.run({"steps": ["pls"], "exclude": ["S1"]}, scans, target="y").predictions
+    assert len(kept) == 21

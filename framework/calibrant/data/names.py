@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _SCAN_MARKS = [
 ]
 _SCAN_NAME = re.compile(rf"(.+?)(?:{'|'.join(_SCAN_MARKS)})(?:\.[a-z]{{2,4}})?", re.I)
 _RUNNING_NUMBER = re.compile(r"[^\W\d_]*\d+")  # the most frequent kind of name, which is quick to rule out
+_LETTER_FOR_DIGIT = re.compile(r".{0,200}\d[OoIl](?![^\W_])")
 _WORD_OR_NUMBER = re.compile(r"\d+|[^\W\d_]+")
 _LONGEST_NAME = 200
 MOST_SCANS = 12  # the most scans that one sample may have, unless reference values confirm more
@@ -42,13 +43,23 @@ def stem_of(name: str) -> str:
     return match[1] if match else name
 
 
-def shorter_names(name: str) -> Iterator[str]:
-    """Yield the stem of a name, then the stem of that stem, and so on. Any of them may be the sample id."""
-    stem = stem_of(name)
-    while stem != name:
+def shorter_names(name: str, whole: Container[str] = ()) -> Iterator[str]:
+    """Yield the stem of a name, then the stem of that stem, and so on. Any of them may be the sample id.
+
+    A name in `whole` is not shortened further.
+    """
+    while name not in whole and (stem := stem_of(name)) != name:
         yield stem
         name = stem
-        stem = stem_of(name)
+
+
+def mistyped_ids(names: Iterable[str]) -> set[str]:
+    """S1O and S1l are S10 and S11 mistyped, and no replicates of S1, unless S1N or S1k comes before them."""
+    known = set(names)
+    found = (_LETTER_FOR_DIGIT.match(name) for name in known)
+    doubtful = {match[0] for match in found if match}
+    starts = {name[:length] for length in set(map(len, doubtful)) for name in known}
+    return {name for name in doubtful if name[:-1] + chr(ord(name[-1]) - 1) not in starts}
 
 
 def stems_of(names: Sequence[str]) -> list[str]:
@@ -63,8 +74,10 @@ def stems_of(names: Sequence[str]) -> list[str]:
         The stem of each name.
     """
     stems = [stem_of(name) for name in names]
-    marked = {stem for name, stem in zip(names, stems, strict=True) if stem != name}
-    return [name if name in marked else stem for name, stem in zip(names, stems, strict=True)]
+    marked = {name: stem for name, stem in zip(names, stems, strict=True) if stem != name}
+    mistyped = mistyped_ids(marked)
+    whole = mistyped | {stem for name, stem in marked.items() if name not in mistyped}
+    return [name if name in whole else stem for name, stem in zip(names, stems, strict=True)]
 
 
 def shared_name(scans: Texts) -> str:
@@ -93,9 +106,14 @@ def starts_of(name: str) -> list[str]:
     return [name[: separator.start()] for separator in re.finditer(r"[\s_-]", name[:_LONGEST_NAME])][::-1]
 
 
-def parts_of(name: str) -> list[str]:
-    """The words and numbers of a name."""
-    return _WORD_OR_NUMBER.findall(name)
+def parts_of(names: Sequence[str]) -> list[list[str]]:
+    """The words and numbers of each name. A mistyped id is one part, so that it matches no other id."""
+    mistyped = mistyped_ids(names)
+    starts = (_LETTER_FOR_DIGIT.match(name) if mistyped else None for name in names)
+    return [
+        [start[0]] if start and start[0] in mistyped else _WORD_OR_NUMBER.findall(name)
+        for name, start in zip(names, starts, strict=True)
+    ]
 
 
 def names_a_circumstance(title: str) -> bool:

@@ -13,7 +13,15 @@ from calibrant.base.arrays import Texts
 from calibrant.base.columns import as_labels, as_numbers
 from calibrant.base.errors import CalibrantError, guessed, unknown
 from calibrant.base.messages import Message, Remedy
-from calibrant.data.names import are_kinds, are_whole, is_counter, shorter_names, starts_of, stem_of
+from calibrant.data.names import (
+    are_kinds,
+    are_whole,
+    is_counter,
+    mistyped_ids,
+    shorter_names,
+    starts_of,
+    stem_of,
+)
 from calibrant.data.reading.titles import names_an_axis
 
 _SAMPLE = r"samples?|specimen|probe|[eé]chantillon|muestra|amostra|campione|样品|样本|试样|file|文件"
@@ -243,9 +251,9 @@ def ids_of_scans(scans: Texts, ids: Texts) -> Texts:
     known = set(ids.tolist()) - {""}
     # Where the laboratory lists 12 and 12b apart, 12a is a third sample.
     samples = known - {stem_of(sample) for sample in known if stem_of(sample) != sample}
-    as_written = known | _mistyped(set(scans.tolist()))
+    whole = known | mistyped_ids(scans.tolist())
     found = [
-        name if name in as_written else next((stem for stem in shorter_names(name) if stem in samples), name)
+        next((stem for stem in shorter_names(name, whole) if stem in samples), name)
         for name in scans.tolist()
     ]
     if known.isdisjoint(found):  # perhaps every name starts with its id, as Cotton_C01_Back_05 does
@@ -253,12 +261,6 @@ def ids_of_scans(scans: Texts, ids: Texts) -> Texts:
         if len(samples.intersection(starts)) >= max(_FEWEST_MATCHES, len(samples) / 2):
             found = starts
     return np.array(found, dtype=str)
-
-
-def _mistyped(names: set[str]) -> set[str]:
-    """S1O and S1l are S10 and S11 mistyped, and no replicates of S1, unless S1N or S1k comes before them."""
-    doubtful = (name for name in names if name.endswith(tuple("OoIl")) and name[-2:-1].isdigit())
-    return {name for name in doubtful if name[:-1] + chr(ord(name[-1]) - 1) not in names}
 
 
 def names_of_files(paths: Sequence[PurePath]) -> list[str]:

@@ -119,7 +119,7 @@ def _joins_further_rows(stem: Ints, known: Ints) -> bool:
 def _groupings(evidence: Evidence, known: Ints) -> Iterator[Ints]:
     """Yield the groupings by each part of the names that could be the sample id: stem, start or end."""
     names = evidence.names
-    parts = [parts_of(name) for name in names]
+    parts = parts_of(names)
     most = max(map(len, parts))
     if most < 2:
         return
