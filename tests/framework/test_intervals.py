@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import calibrant as cb
-from calibrant.diagnostics import metric
+from calibrant.diagnostics import error_range, metric
 from calibrant.model.intervals import conformal_half_width
 from calibrant.report import Bullets
 from support import mixtures, refused, said, spectra_of
@@ -207,6 +207,18 @@ def test_the_range_holds_when_new_samples_lie_far_beyond_the_calibration():
         error = np.sqrt(np.mean((x @ linear["coef"].values[:, 0] + linear["intercept"].item() - y) ** 2))
         held.append(metrics["rmsecv_low"] <= error <= metrics["rmsecv_high"])
     assert np.mean(held) >= 0.85
+
+
+@pytest.mark.parametrize("bias", [0, 0.5, 1, 3, 100])
+def test_the_range_of_a_biased_error_holds_and_is_no_wider_than_its_scatter_allows(bias):
+    rng, held = np.random.default_rng(0), []
+    data = spectra_of(*mixtures(30)).to_data("y")
+    for _ in range(300):
+        predicted = cb.Prediction(values=data.y + bias + rng.normal(size=data.y.shape))
+        found = error_range(cb.HeldOut.of(data, np.arange(30), predicted))
+        held.append(found.low <= np.hypot(bias, 1) <= found.high)
+        assert found.high - found.low < 2
+    assert np.mean(held) >= 0.88
 
 
 def test_copies_and_further_folds_do_not_narrow_the_range():

@@ -51,6 +51,10 @@ def error_range(held_out: HeldOut) -> ErrorRange | None:
         up += _tail_weight(held_out.data.y[held_out.rows])
     below = down * _standard_error(held_out.losses, held_out.specimen)
     above = up / held_out.n_samples**0.4
+    if rmse and not held_out.folds.any():
+        # Large errors that a test set lacks would add to the scatter. They would not multiply its bias.
+        bias_share = (float(held_out.errors.mean()) / rmse) ** 2
+        above = math.log1p((1 - bias_share) * math.expm1(2 * above)) / 2 + bias_share * below
     data = held_out.data
     groups = (data.groups if data.batch is None else data.batch)[held_out.rows]
     if 1 < len(np.unique(groups)) < held_out.n_samples:  # whole batches may be easy or hard
