@@ -215,6 +215,8 @@ class Splitter(Step):
     needs_target: ClassVar[bool] = False
     by_distance: ClassVar[bool] = False
     """It picks the test set by distance, so the test error is optimistically biased."""
+    always_several: ClassVar[bool] = False
+    """It makes several splits, so it can serve in cross-validation but cannot give a single test set."""
     as_written: ClassVar[bool] = False
     """It repeats a split that the user made, which is kept even if it divides a group."""
 

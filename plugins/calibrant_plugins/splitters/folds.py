@@ -33,6 +33,7 @@ class KFold(cb.Splitter):
     """
 
     name = "kfold"
+    always_several = True
     display_name = cb.Message("K-fold cross-validation")
     n_splits: cb.Plural = 10
     order: Literal["shuffled", "interleaved", "blocks", "sorted", "stratified"] = "shuffled"
@@ -80,6 +81,7 @@ class LeaveOneOut(cb.Splitter):
     """Leave-one-out cross-validation: hold out one sample, or one group, at a time."""
 
     name = "leave_one_out"
+    always_several = True
     display_name = cb.Message("Leave-one-out cross-validation")
 
     def split(self, data: cb.Data, rng: np.random.Generator) -> Iterator[cb.Split]:

@@ -57,6 +57,7 @@ class MonteCarlo(Random):
     """
 
     name = "monte_carlo"
+    always_several = True
     display_name = cb.Message("Monte Carlo cross-validation")
     n_splits: cb.Count = 100
     train_size: cb.Size = 0.8

@@ -27,6 +27,7 @@ class SPXYKFold(cb.Splitter):
     """
 
     name = "spxy_kfold"
+    always_several = True
     display_name = cb.Message("SPXY cross-validation")
     n_splits: cb.Plural = 5
     alpha: cb.Share = 0.5

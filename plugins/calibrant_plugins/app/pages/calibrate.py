@@ -40,7 +40,6 @@ from calibrant_plugins.app.words import _, shown
 
 _MORE = ("seed", "replicates", "remove_outliers", "target_transform", "bounds", "task", "diagnostics")
 _COLUMNS = ("column", "within", "between")  # settings of steps that name a column
-_ONLY_FOLDS = ("kfold", "leave_one_out", "monte_carlo", "spxy_kfold")  # they make no single test set
 _TEN_FOLDS = {"kfold": {"n_splits": 10}}
 _ANY_MODEL = [{"one_of": ["pls", "plsda"]}]
 _IN_THE_FORM = (
@@ -174,7 +173,7 @@ class _Choices:
         own = calibrating.method_of(choices)
         values = own | calibrating.chosen_splits(choices)
         splitters = steps_of(cb.Splitter)
-        for_test = {name: cls for name, cls in splitters.items() if name not in _ONLY_FOLDS}
+        for_test = {name: cls for name, cls in splitters.items() if not getattr(cls, "always_several", False)}
         for_folds = {name: cls for name, cls in splitters.items() if not getattr(cls, "by_distance", False)}
         fields = (
             ("split", for_test, _("none: all samples are used for calibration")),
