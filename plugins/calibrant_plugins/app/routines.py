@@ -135,12 +135,6 @@ class Routine(workspace.Project):
 
     def check(self, command: str, since: str = "", until: str = "") -> Outcome:
         """Start `monitor`, `adjust`, `validate` or `suggest`."""
-        versions = lab().results(self.name, last=1)["model_version"].tolist()
-        if not (since or until or self.product.model_version in versions):
-            raise cb.CalibrantError(
-                "nothing has been measured with the present model version yet. Measure new samples first",
-                code="too_few_samples",
-            )
         name = f"{command}-{datetime.date.today()}"
         outcome = Outcome(workspace.new_folder(self.folder / "checks", name))
         out = outcome.folder / ("to-the-laboratory.csv" if command == "suggest" else "")

@@ -13,6 +13,7 @@ import calibrant as cb
 from calibrant.io import unguarded
 from calibrant.messages import joined
 from calibrant_plugins.app import calibrating, stored_report, workspace
+from calibrant_plugins.app.labels import with_labels
 from calibrant_plugins.app.outcomes import Outcome, nested_error, report_in
 from calibrant_plugins.app.pages.checks import start_check
 from calibrant_plugins.app.pages.frame import frame
@@ -134,9 +135,9 @@ def _no_result(outcome: Outcome, back: str) -> None:
     with panel(_("This job failed") if job.error else _("This job was stopped before it finished")):
         if job.error and dataset:
             reading = Reading(dataset, "data", lambda: ui.navigate.to(back))
-            reading.notice(job.error, "error")
+            reading.notice(with_labels(job.error), "error")
         elif job.error:
-            notice(sentence(job.error), "error")
+            notice(sentence(with_labels(job.error)), "error")
         else:
             ui.label(_("The job was cancelled, or the app was closed. Nothing else was changed.")).classes(
                 "soft"
