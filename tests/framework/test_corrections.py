@@ -101,3 +101,14 @@ def test_a_mistyped_id_is_not_averaged_or_excluded_with_a_shorter_one():
     assert cb.sample_table(scans)["sample"].tolist()[-3:] == ["S10", "S10", "S1O"]
     kept = cb.run({"steps": ["pls"], "exclude": ["S1"]}, scans, target="y").predictions
     assert len(kept) == 21
+
+
+@pytest.mark.parametrize("sides", ["LR", "IO", "lr"])
+def test_letters_that_every_sample_has_mark_its_scans(sides):
+    x, y = mixtures(12)
+    rows = np.arange(24) // 2
+    names = [f"S{number}{side}" for number in range(12) for side in sides]
+    scans = spectra_of(x[rows] + np.random.default_rng(0).normal(0, 1e-4, x[rows].shape), samples=names)
+    assert cb.sample_table(scans)["group"].tolist() == [f"S{number}" for number in rows]
+    table = pd.DataFrame({"sample": [f"S{number}" for number in range(12)], "fat": y})
+    assert cb.read(scans, references=table).properties["fat"] == pytest.approx(y[rows])

@@ -18,9 +18,10 @@ _SCAN_MARKS = [
 ]
 _SCAN_NAME = re.compile(rf"(.+?)(?:{'|'.join(_SCAN_MARKS)})(?:\.[a-z]{{2,4}})?", re.I)
 _RUNNING_NUMBER = re.compile(r"[^\W\d_]*\d+")  # the most frequent kind of name, which is quick to rule out
-_LETTER_FOR_DIGIT = re.compile(r".{0,200}\d[OoIl](?![^\W_])")
+_LETTER_FOR_DIGIT = re.compile(r".{0,200}\d[OoIil](?![^\W_])")
 _WORD_OR_NUMBER = re.compile(r"\d+|[^\W\d_]+")
 _LONGEST_NAME = 200
+_MISTYPED_SHARE = 0.25  # a letter after more of the ids than this is no typing error
 MOST_SCANS = 12  # the most scans that one sample may have, unless reference values confirm more
 
 GENERIC_NAME = (
@@ -54,12 +55,23 @@ def shorter_names(name: str, whole: Container[str] = ()) -> Iterator[str]:
 
 
 def mistyped_ids(names: Iterable[str]) -> set[str]:
-    """S1O and S1l are S10 and S11 mistyped, and no replicates of S1, unless S1N or S1k comes before them."""
+    """S1O and S1l are S10 and S11 mistyped, and no replicates of S1.
+
+    The letter does mark a scan if S1N or S1k comes before it, or if many ids have it, as with left and right.
+    """
     known = set(names)
-    found = (_LETTER_FOR_DIGIT.match(name) for name in known)
-    doubtful = {match[0] for match in found if match}
+    doubtful = {match[0] for match in map(_LETTER_FOR_DIGIT.match, known) if match}
+    if not doubtful:
+        return doubtful
     starts = {name[:length] for length in set(map(len, doubtful)) for name in known}
-    return {name for name in doubtful if name[:-1] + chr(ord(name[-1]) - 1) not in starts}
+    n_ids = len({[name, *shorter_names(name)][-1] for name in known})
+    uses = collections.Counter(name[-1] for name in doubtful)
+    return {
+        name
+        for name in doubtful
+        if name[:-1] + chr(ord(name[-1]) - 1) not in starts
+        and uses[name[-1]] <= max(2, n_ids * _MISTYPED_SHARE)
+    }
 
 
 def stems_of(names: Sequence[str]) -> list[str]:
@@ -75,7 +87,7 @@ def stems_of(names: Sequence[str]) -> list[str]:
     """
     stems = [stem_of(name) for name in names]
     marked = {name: stem for name, stem in zip(names, stems, strict=True) if stem != name}
-    mistyped = mistyped_ids(marked)
+    mistyped = mistyped_ids(names)
     whole = mistyped | {stem for name, stem in marked.items() if name not in mistyped}
     return [name if name in whole else stem for name, stem in zip(names, stems, strict=True)]
 
