@@ -51,7 +51,7 @@ class _Plugin:
     package: str
     version: str
 
-    @property
+    @functools.cached_property
     def kind(self) -> str | None:
         name = self.point.name.partition(".")[0]
         return next((kind for kind in _KINDS if name == f"{kind}s"), None)

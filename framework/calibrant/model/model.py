@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import functools
 import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -51,7 +52,7 @@ class Model:
     """The file that it was loaded from."""
     _file_sha256: str | None = attrs.field(default=None, init=False)
 
-    @property
+    @functools.cached_property
     def sha256(self) -> str | None:
         """The hash of its file, or of the file that it would make; None if it cannot be saved."""
         with contextlib.suppress(CalibrantError):

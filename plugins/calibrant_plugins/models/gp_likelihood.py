@@ -12,6 +12,7 @@ import numpy as np
 import calibrant as cb
 
 _MAX_ITERATIONS = 40
+_PAIRS_IN_CACHE = 2048  # the products of so many pairs are read from memory once for both kernels
 
 
 def matern(squared: cb.Floats) -> tuple[cb.Floats, cb.Floats]:
@@ -145,7 +146,8 @@ class Likelihood:
         first, second = self.first, self.second
         pairs = first * n + second
         diagonal = np.flatnonzero(first == second)
-        linear, inner = (block.ravel() @ self.products for block in blocks)
+        tiles = [slice(start, start + _PAIRS_IN_CACHE) for start in range(0, len(pairs), _PAIRS_IN_CACHE)]
+        linear, inner = np.hstack([blocks.reshape(2, -1) @ self.products[:, tile] for tile in tiles])
         curved, slope = matern(inner[diagonal][first] + inner[diagonal][second] - 2 * inner)
         amplitude, noise, shared = np.exp(weights.variances)
         covariance = np.diag(noise + self.extra_noise)
@@ -162,9 +164,9 @@ class Likelihood:
         by_distance = by_covariance * amplitude * slope
         by_inner = -2 * by_distance
         by_inner[diagonal] += np.bincount(first, by_distance) + np.bincount(second, by_distance)
-        by_blocks = (
-            np.reshape([self.products @ by_covariance, self.products @ by_inner], blocks.shape) * blocks
-        )
+        by_kernels = np.array([by_covariance, by_inner])
+        by_weights = sum(by_kernels[:, tile] @ self.products[:, tile].T for tile in tiles)
+        by_blocks = np.reshape(by_weights, blocks.shape) * blocks
         by_variances = [
             amplitude * (by_covariance @ curved),
             noise * by_covariance[diagonal].sum(),

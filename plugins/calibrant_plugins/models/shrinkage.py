@@ -1,6 +1,7 @@
 """PCR and ridge: least squares on principal components, each shrunk by a factor."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Self
 
 import attrs
 import numpy as np
@@ -15,7 +16,7 @@ from calibrant_plugins.models.tuning import (
     Tuned,
     column_factors,
     linear_model,
-    linear_rmsecv,
+    pooled_rmse,
     rmsecv_by_components,
 )
 
@@ -23,18 +24,38 @@ Shrinkage = Callable[[cb.Floats], cb.Floats]
 """From the singular values to the factors (candidate, component)."""
 
 
-def _coefficients(x: cb.Floats, y: cb.Floats, shrinkage: Shrinkage, scale: bool) -> cb.Floats:
-    """(candidate, wavelength, target), in original units."""
-    factors = column_factors(x, scale=scale)
-    pca = kernels.PCA.of(x * factors)
-    least_squares = pca.directions.T @ (y - y.mean(axis=0)) / pca.lengths[:, None]
-    return np.asarray(
-        (pca.loadings * factors[:, None]) @ (shrinkage(pca.lengths)[:, :, None] * least_squares)
-    )
+@attrs.frozen(eq=False)
+class _Regression:
+    """The least squares fit (component, target) of the targets on all principal components.
+
+    `rotation` (wavelength, component) gives the scores of centred spectra in their original units.
+    """
+
+    rotation: cb.Floats
+    lengths: cb.Floats
+    slopes: cb.Floats
+
+    @classmethod
+    def of(cls, data: cb.Data, scale: bool) -> Self:
+        factors = column_factors(data.x, scale=scale)
+        pca = kernels.PCA.of(data.x * factors)
+        slopes = pca.directions.T @ (data.y - data.y.mean(axis=0)) / pca.lengths[:, None]
+        return cls(pca.loadings * factors[:, None], pca.lengths, slopes)
+
+    def coefficients(self, shrinkage: Shrinkage) -> cb.Floats:
+        """(wavelength, target), for a single candidate."""
+        return np.asarray(self.rotation @ (shrinkage(self.lengths).T * self.slopes))
 
 
 def _rmsecv(step: Tuned, data: cb.Data, shrinkage: Shrinkage, splits: Iterable[cb.Split]) -> cb.Floats:
-    return linear_rmsecv(data, splits, lambda x, y: _coefficients(x, y, shrinkage, step.scale))
+    def errors(split: cb.Split) -> cb.Floats:
+        train, test = data.rows(split.train), data.rows(split.test)
+        fit = _Regression.of(train, step.scale)
+        scores = (test.x - train.x.mean(axis=0)) @ fit.rotation
+        predicted = np.tensordot(shrinkage(fit.lengths), scores.T[:, :, None] * fit.slopes[:, None], 1)
+        return np.asarray(predicted + train.y.mean(axis=0) - test.y)
+
+    return pooled_rmse(splits, errors)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -65,19 +86,20 @@ class PCR(Tuned):
         return self.title_with([count], described=["n_components"])
 
     def fit(self, data: cb.Data, rng: np.random.Generator) -> PCRModel:
-        rank = kernels.PCA.of(data.x * column_factors(data.x, scale=self.scale)).rank
+        fit = _Regression.of(data, self.scale)
+        rank = len(fit.lengths)
         if requested := self.n_components or self.max_components:
             warn_if_reduced("n_components" if self.n_components else "max_components", requested, rank)
         count = min(self.n_components or rank, rank)
         rmsecv = None
         if self.n_components is None and rank:
-            splits = list(cb.splits(self.cv, data, rng))
+            curve = _rmsecv(self, data, _first(np.arange(1, rank + 1)), cb.splits(self.cv, data, rng))
             for limit in component_limits(self.max_components):
-                rmsecv = _rmsecv(self, data, _first(np.arange(1, min(limit, rank) + 1)), splits)
+                rmsecv = curve[:limit]
                 count = kernels.first_minimum(rmsecv) + 1
                 if count < limit:
                     break
-        [coef] = _coefficients(data.x, data.y, _first(np.array([count])), self.scale)
+        coef = fit.coefficients(_first(np.array([count])))
         return PCRModel(**linear_model(data, coef), n_components=count, rmsecv=rmsecv)
 
     def plot(self, details: xr.Dataset) -> Iterator[cb.Figure]:
@@ -115,7 +137,7 @@ class Ridge(Tuned):
             penalties = (total or 1.0) * np.logspace(1, -13, 57)
             rmsecv = _rmsecv(self, data, _penalised(penalties), cb.splits(self.cv, data, rng))
             alpha = float(penalties[kernels.first_minimum(rmsecv)])
-        [coef] = _coefficients(data.x, data.y, _penalised(np.array([alpha])), self.scale)
+        coef = _Regression.of(data, self.scale).coefficients(_penalised(np.array([alpha])))
         return Penalised(**linear_model(data, coef), alpha=alpha, penalty=penalties, rmsecv=rmsecv)
 
 

@@ -44,11 +44,12 @@ class GapSegment(cb.Rowwise):
         return attrs.evolve(shortened, x=x, axis=cb.Axis(centres, data.axis.unit))
 
     def _derivative(self, x: cb.Floats, wavelength: cb.Floats) -> cb.Floats:
-        # Powers of the axis are averaged and differenced like the spectra. They supply the divisors, so the
+        # Powers of the axis are summed and differenced like the spectra. They supply the divisors, so the
         # result is also correct on an unevenly spaced axis.
         powers = [(wavelength - wavelength.mean()) ** k / math.factorial(k) for k in range(1, self.deriv + 1)]
         stacked = np.vstack([*powers, x])
-        rows = np.lib.stride_tricks.sliding_window_view(stacked, self.segment, axis=1).mean(axis=2)
+        n_segments = stacked.shape[1] - self.segment + 1
+        rows = np.asarray(sum(stacked[:, start : start + n_segments] for start in range(self.segment)))
         for _ in range(self.deriv):
             differences = rows[:, self.gap + self.segment :] - rows[:, : -self.gap - self.segment]
             rows = differences[1:] / differences[0]

@@ -116,15 +116,9 @@ def _averaged(
     """Which of the `PARTS` the evidence supports, and the posterior mean of the coefficients."""
     sds, log_prior = _priors(are_ordinary)
     bias, slope, spectrum, noise = sds.T
-    scales = np.column_stack([bias, slope / noise, *[spectrum] * (design.shape[1] - 2)])
     x, y = design / np.sqrt(variances)[:, None], residuals / np.sqrt(variances)
-    precision = np.eye(x.shape[1]) + scales[:, :, None] * (x.T @ x) * scales[:, None, :]
-    standard = np.linalg.solve(precision, (scales * (y @ x))[:, :, None])[:, :, 0]
-    coef = scales * standard
-    misfit = np.sum((y - coef @ x.T) ** 2, axis=1) + np.sum(standard**2, axis=1)
-    log_posterior = (
-        log_prior - len(y) * np.log(noise) - (misfit / noise**2 + np.linalg.slogdet(precision)[1]) / 2
-    )
+    coef, misfit, log_determinant = _ridge_fits(x, y, np.column_stack([bias, slope / noise]), spectrum)
+    log_posterior = log_prior - len(y) * np.log(noise) - (misfit / noise**2 + log_determinant) / 2
 
     def probabilities(among: Mask) -> Floats:
         weights = np.exp(np.where(among, log_posterior - log_posterior[among].max(), -np.inf))
@@ -136,6 +130,31 @@ def _averaged(
     if are_ordinary and posterior @ ~uses.any(axis=1) > _UNCHANGED:
         has_part[:] = False
     return has_part, probabilities(uses @ ~has_part == 0) @ coef
+
+
+def _ridge_fits(x: Floats, y: Floats, line_sds: Floats, feature_sd: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each prior: the coefficients, their penalised sum of squares, and the log determinant.
+
+    The first two columns of `x` have the prior SDs `line_sds` (prior, 2), and the others `feature_sd`
+    (prior). The others are rotated to be orthogonal and then eliminated, which leaves two equations.
+    """
+    line = x[:, :2]
+    squares, rotation = np.linalg.eigh(x[:, 2:].T @ x[:, 2:])
+    features = x[:, 2:] @ rotation
+    precision = 1 + feature_sd[:, None] ** 2 * squares.clip(0)
+    shrinkage = feature_sd[:, None] ** 2 / precision
+    known = np.column_stack([line, y])
+    overlap = features.T @ known
+    left = line.T @ known - np.tensordot(shrinkage, overlap[:, :2, None] * overlap[:, None], 1)
+    line_precision = np.eye(2) + line_sds[:, :, None] * left[:, :, :2] * line_sds[:, None]
+    standard = np.linalg.solve(line_precision, (line_sds * left[:, :, 2])[:, :, None])[:, :, 0]
+    line_coef = line_sds * standard
+    unexplained = overlap[:, 2] - line_coef @ overlap[:, :2].T
+    coef = np.hstack([line_coef, (shrinkage * unexplained) @ rotation.T])
+    residuals = y - coef @ x.T
+    penalty = np.vecdot(standard, standard) + np.vecdot(shrinkage / precision, unexplained**2)
+    log_determinant = np.linalg.slogdet(line_precision)[1] + np.log(precision).sum(axis=1)
+    return coef, np.vecdot(residuals, residuals) + penalty, log_determinant
 
 
 def held_out_corrections(samples: Samples) -> list[Correction]:
