@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import functools
 import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
