@@ -112,3 +112,13 @@ def test_letters_that_every_sample_has_mark_its_scans(sides):
     assert cb.sample_table(scans)["group"].tolist() == [f"S{number}" for number in rows]
     table = pd.DataFrame({"sample": [f"S{number}" for number in range(12)], "fat": y})
     assert cb.read(scans, references=table).properties["fat"] == pytest.approx(y[rows])
+
+
+def test_a_recipe_may_give_the_old_number_as_the_file_writes_it(tmp_path):
+    x, y = mixtures(20)
+    write_table(tmp_path / "data.csv", x, samples=numbered(20), fat=np.r_[40, y[1:]])
+    correction = f"{{scan: {numbered(1)[0]}, column: fat, old: 40.00, new: 4.50}}"
+    recipe = f"data: data.csv\ntarget: fat\nsteps: [pls]\ncorrections: [{correction}]\n"
+    (tmp_path / "recipe.yaml").write_text(recipe, "utf-8")
+    with cb.collect_warnings():
+        assert cb.run(tmp_path / "recipe.yaml").predictions["reference"].iloc[0] == 4.5

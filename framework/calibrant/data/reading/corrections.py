@@ -76,14 +76,18 @@ class Corrector:
         for correction in (each for each in self._corrections if each.column != ID):
             by_column[correction.column].append(correction)
         for title, corrections in by_column.items():
-            before = as_labels(spectra.properties.get(title, np.full(len(spectra), ""))).tolist()
+            column = spectra.properties.get(title, np.full(len(spectra), ""))
+            before = as_labels(column).tolist()
             cells = list(before)
             for correction in corrections:
                 row = self._rows.get(correction.scan)
-                if row is not None and cells[row] == _text(correction.old):
-                    cells[row] = _text(correction.new)
+                old, new = _text(correction.old), _text(correction.new)
+                if column.dtype.kind != "U":  # 41.20 is then the same as 41.2
+                    old, new = (_text(_column_of(np.array([text]))[0]) for text in (old, new))
+                if row is not None and cells[row] == old:
+                    cells[row] = new
                     self._made.append(correction)
-                elif row is None or cells[row] != _text(correction.new):  # the file may have been put right
+                elif row is None or cells[row] != new:  # the file may have been put right
                     self._refused.append(correction)
             if cells != before:
                 spectra = spectra.with_properties({title: _column_of(np.array(cells))})
