@@ -1,12 +1,15 @@
-"""Model files and recipes that a release saved still open, whole."""
+"""Model files, recipes and laboratories that a release saved still open, whole."""
 
 import datetime
+import io
 import json
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import calibrant as cb
@@ -40,7 +43,7 @@ def test_a_model_predicts_what_it_did(name, tecator):
     assert model.details.keys() == then["details"].keys()
     for label, names in then["details"].items():
         computed_on_loading = ["vip"] if label in ("pls", "plsda") else []
-        assert sorted(model.details[label]) == sorted([*names, *computed_on_loading])
+        assert set(model.details[label]) == {*names, *computed_on_loading}
     with zipfile.ZipFile(path) as archive:
         saved = json.loads(archive.read("model.json"))
     provenance = saved["model"]["origin"] if path.parent.name == "format-1" else saved["provenance"]
@@ -88,6 +91,22 @@ def test_splice_stays_additive_in_an_older_model():
     model = cb.load(FOLDER / "format-2" / "spliced.calibrant")
     assert model.calibrations[0].chain.steps[0].form == "additive"
     assert model.coefficients().sizes["wavelength"] == 25
+
+
+def test_a_laboratory_has_its_results_and_history_and_goes_on_measuring(tecator, tmp_path):
+    shutil.unpack_archive(FOLDER / "workspace-2.zip", tmp_path)
+    lab = cb.Lab(tmp_path)
+    then = pd.read_csv(FOLDER / "workspace-2-results.csv")
+    now = pd.read_csv(io.StringIO(lab.results().to_csv(index=False)))
+    pd.testing.assert_frame_equal(now[then.columns], then)
+    assert lab.history()["action"].tolist() == [
+        *("add_product", "reject", "add_references", "change_product", "adjust"),
+        *("withdraw", "correct", "combine", "withdraw", "undo"),
+    ]
+    assert [path.name for path in lab.rejected("mince")] == ["broken.spc"]
+    assert lab.verify().empty
+    [new] = lab.measure("mince", tecator[72:73]).itertuples()
+    assert (new.result_id, new.model_version, new.specification) == (25, 2, "pass")
 
 
 def keys_in(value, within=""):

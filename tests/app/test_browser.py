@@ -245,6 +245,24 @@ def test_a_reading_error_has_a_button_for_each_remedy(start_app, visit, tmp_path
     expect(alert).to_have_count(0)
 
 
+def test_a_workspace_of_format_2_opens_with_its_edits_reports_and_results(start_app, visit):
+    app = start_app()
+    app.stop()
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / "workspace-2.zip", app.folder)
+    app.start()
+    page = visit(app)
+    shows(page, "a bubble")
+    expect(page.get_by_role("button", name="Undo meat001")).to_be_visible()
+    page.goto(f"{app.root}/results")
+    press(page, "fat-snv-pls")
+    assert downloaded(page, "Download Predicted against reference", "PDF").read_bytes().startswith(b"%PDF")
+    press(page, "Routine")
+    press(page, "mince")
+    shows(page, "model version 2")
+    page.goto(f"{app.root}/result?folder=routine/mince/checks/validate-2027-01-04")
+    expect(report_of(page)).to_contain_text("RMSEP")
+
+
 def test_a_workspace_of_format_1_opens_with_its_results_sheets_checks_and_runs(start_app, visit):
     app = start_app()
     app.stop()
