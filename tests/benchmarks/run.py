@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 PARTS = (
     "speed",
     "defaults",
+    "baselines",
+    "interfaces",
     "commands",
     "scale",
     "reading",
