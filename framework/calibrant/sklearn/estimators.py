@@ -1,81 +1,28 @@
-"""calibrant for scikit-learn: chains as estimators, and splitters as `cv=`."""
+"""Chains of steps as scikit-learn estimators."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any, Self
 
 import attrs
 import numpy as np
-import pandas as pd
 import xarray as xr
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
-from sklearn.model_selection import BaseCrossValidator
-from sklearn.utils import _safe_indexing, check_array, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from calibrant.base.arrays import Floats, Ints
-from calibrant.base.columns import as_labels, as_numbers
+from calibrant.base.arrays import Floats
+from calibrant.base.columns import as_labels
 from calibrant.base.errors import CalibrantError, unknown
 from calibrant.base.messages import Message
-from calibrant.base.settings import build, plain_fields
+from calibrant.base.settings import build
 from calibrant.data.spectra import Spectra
 from calibrant.data.targets import Task
 from calibrant.fitting.candidates import models_in
 from calibrant.fitting.choices import OneOf, parse_steps
 from calibrant.fitting.fitted_chain import labels_of, makes_features
 from calibrant.runs.run import fit
-from calibrant.runs.split import split
-from calibrant.steps.kinds import Link, Splitter, nested_steps
-
-__all__ = ["CV", "Classifier", "Regressor", "Transformer", "train_test_split"]
-
-
-class _InputError(CalibrantError, ValueError):
-    """scikit-learn and its users expect a ValueError."""
-
-
-@contextlib.contextmanager
-def _as_value_errors() -> Iterator[None]:
-    try:
-        yield
-    except CalibrantError as error:
-        raise _InputError(*error.args) from error
-
-
-def _labelled(
-    x: Any, wavelength: Any, y: Any = None, groups: Any = None, given: Any = None
-) -> tuple[Spectra, dict[str, Any]]:
-    """Arrays as spectra, and the `target` and `group` that name their columns.
-
-    If `x` was `given` as spectra, their ids and properties are kept, because they reveal replicate scans.
-    """
-    columns = np.empty(0) if y is None else np.asarray(y).reshape(len(x), -1).T
-    if pd.isna(columns).any():
-        raise CalibrantError(
-            "`y` has missing values. Remove those rows first", code="missing_reference_values"
-        )
-    targets = {f"y{number}": column for number, column in enumerate(columns)}
-    properties = targets | ({} if groups is None else {"group": groups})
-    if isinstance(given, Spectra) and (wavelength is None or np.array_equal(wavelength, given.axis.values)):
-        spectra = given.with_properties(properties)
-    else:
-        axis = np.arange(1, x.shape[1] + 1) if wavelength is None else wavelength
-        spectra = Spectra.from_arrays(x, axis, None, None, properties)
-    return spectra, {"target": list(targets), "group": None if groups is None else "group"}
-
-
-def _wavelengths_of(x: Any) -> Floats | None:
-    """The labels of a DataArray's or DataFrame's columns, if they are wavelengths."""
-    x = x.data if isinstance(x, Spectra) else x
-    if isinstance(x, xr.DataArray) and x.ndim == 2 and x.dims[1] in x.coords:
-        labels = x[x.dims[1]].to_numpy()
-    elif isinstance(x, pd.DataFrame) and not x.columns.equals(pd.RangeIndex(x.shape[1])):
-        labels = x.columns.to_numpy()
-    else:
-        return None
-    numbers = as_numbers(as_labels(labels))
-    return numbers if np.isfinite(numbers).all() else None
+from calibrant.sklearn.inputs import InputError, as_value_errors, labelled, wavelengths_of
+from calibrant.steps.kinds import Link, nested_steps
 
 
 class _Chain(BaseEstimator):  # type: ignore[misc]
@@ -94,7 +41,7 @@ class _Chain(BaseEstimator):  # type: ignore[misc]
     def set_params(self, **params: Any) -> Self:
         nested = {key: params.pop(key) for key in list(params) if "__" in key}
         super().set_params(**params)
-        with _as_value_errors():
+        with as_value_errors():
             steps = self._named() if nested else {}
             changes: dict[str, dict[str, Any]] = {label: {} for label in steps}
             for key, value in nested.items():
@@ -115,10 +62,10 @@ class _Chain(BaseEstimator):  # type: ignore[misc]
         return dict(zip(labels_of(steps), steps, strict=True))
 
     def _fit(self, given: Any, x: Floats, y: Any, groups: Any, task: Task | None, *, has_model: bool) -> Self:
-        labels = _wavelengths_of(given)
+        labels = wavelengths_of(given)
         self._labels = labels
         self._axis = labels if self.wavelength is None else np.asarray(self.wavelength)
-        with _as_value_errors():
+        with as_value_errors():
             steps = list(self._named().values())
             if has_model and not models_in(steps):
                 raise CalibrantError(
@@ -142,7 +89,7 @@ class _Chain(BaseEstimator):  # type: ignore[misc]
                     code="no_wavelengths",
                     step=named[0],
                 )
-            spectra, names = _labelled(x, self._axis, y, groups, given)
+            spectra, names = labelled(x, self._axis, y, groups, given)
             self.model_ = fit(steps, spectra, seed=self.seed, task=task, joint=not has_model, **names)
         return self
 
@@ -154,19 +101,19 @@ class _Chain(BaseEstimator):  # type: ignore[misc]
     def _spectra(self, x: Any) -> Spectra:
         check_is_fitted(self)
         values = validate_data(self, x, reset=False, dtype=np.float64)
-        labels = _wavelengths_of(x)
+        labels = wavelengths_of(x)
         expected = self._axis if self._labels is None else self._labels
         if (
             labels is not None
             and expected is not None
             and not np.allclose(labels, expected, rtol=1e-6, atol=0)
         ):
-            raise _InputError(
+            raise InputError(
                 "the columns of `X` must be the wavelengths that the estimator was fitted on, in the same "
                 "order",
                 code="axes_differ",
             )
-        return _labelled(values, self._axis, given=x if self._labels is not None else None)[0]
+        return labelled(values, self._axis, given=x if self._labels is not None else None)[0]
 
 
 class Transformer(TransformerMixin, _Chain):  # type: ignore[misc]
@@ -194,7 +141,7 @@ class Transformer(TransformerMixin, _Chain):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Floats:
         spectra = self._spectra(X)
-        with _as_value_errors():
+        with as_value_errors():
             return self.model_.transform(spectra).data.to_numpy()[:, self._direction]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
@@ -214,7 +161,7 @@ class Transformer(TransformerMixin, _Chain):  # type: ignore[misc]
         """
         check_is_fitted(self)
         if not np.isin(self.model_.selected, self._columns_of_input).all():
-            raise _InputError(
+            raise InputError(
                 "these steps make new wavelengths, so their output is not a selection of the columns of `X`",
                 code="not_a_selection",
             )
@@ -275,7 +222,7 @@ class Regressor(RegressorMixin, _Model):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         spectra = self._spectra(X)
-        with _as_value_errors():
+        with as_value_errors():
             return self.model_.predict(spectra)["predicted"].to_numpy().reshape(-1, *self._shape)
 
     @property
@@ -303,18 +250,18 @@ class Classifier(ClassifierMixin, _Model):  # type: ignore[misc]
         x, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=3)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
-        with _as_value_errors():
+        with as_value_errors():
             steps = nested_steps(tuple(self._named().values()))
             is_class_model = any(getattr(step, "models_each_class", False) for step in steps)
         if len(self.classes_) < 2 and not is_class_model:
-            raise _InputError("`y` has only one class, but at least two are needed", code="constant_target")
+            raise InputError("`y` has only one class, but at least two are needed", code="constant_target")
         # A class model refers to its `classes` by name. Any other model gets numbers, so that labels with
         # similar spellings are not merged.
         labels = as_labels(self.classes_ if is_class_model else np.arange(len(self.classes_)))
         self._fit(X, x, labels[numbers], groups, "classification", has_model=True)
         known = self.model_.calibrations[0].classes
         if set(known) != set(labels):
-            raise _InputError(
+            raise InputError(
                 "`y` has class labels that are empty, or that differ only in their spelling",
                 code="ambiguous_classes",
             )
@@ -350,7 +297,7 @@ class Classifier(ClassifierMixin, _Model):  # type: ignore[misc]
         if isinstance(self.classes_[0], str):
             return np.where(rejected, "", best)
         if -1 in self.classes_.tolist():
-            raise _InputError(
+            raise InputError(
                 "-1 marks a rejected spectrum, so it cannot be a class. Use another label in `y`",
                 code="reserved_class",
             )
@@ -358,78 +305,5 @@ class Classifier(ClassifierMixin, _Model):  # type: ignore[misc]
 
     def _predictions(self, x: Any) -> xr.Dataset:
         spectra = self._spectra(x)
-        with _as_value_errors():
+        with as_value_errors():
             return self.model_.predict(spectra)
-
-
-class CV(BaseCrossValidator):  # type: ignore[misc]
-    """Any splitter as `cv=`. Replicates, and rows of equal `groups`, stay together."""
-
-    __metadata_request__split = {"groups": True}  # noqa: RUF012  (scikit-learn reads it by this name)
-
-    def __init__(self, splitter: Any = "kfold", seed: int = 0, task: Task | None = None) -> None:
-        self.splitter, self.seed, self.task = splitter, seed, task
-
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        with _as_value_errors():
-            spectra, names = _labelled(check_array(X, dtype=np.float64), None, y, groups, X)
-            parts = split(spectra, self.splitter, seed=self.seed, task=self.task, **names)
-        return ((part.train, part.test) for part in parts)
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        if X is not None:
-            return sum(1 for _ in self.split(X, y, groups))
-        if count := getattr(Splitter.from_plain(self.splitter), "n_splits", None):
-            return int(count)
-        raise _InputError("the number of splits depends on the data, so give `X`", code="data_needed")
-
-
-def train_test_split(
-    *arrays: Any,
-    method: Any = "spxy",
-    train_size: float | None = None,
-    test_size: float | None = None,
-    groups: Any = None,
-    random_state: int = 0,
-    task: Task | None = None,
-) -> list[Any]:
-    """Split arrays into a calibration set and a test set, by SPXY or any other splitter.
-
-    It is used like scikit-learn's function of the same name.
-
-    Args:
-        *arrays: X (sample, wavelength), then y, then any other arrays with the same rows.
-        method: a splitter that makes one split, as a recipe writes it.
-        train_size: the share or the number of calibration samples.
-        test_size: the share or the number of test samples. Give at most one of the two sizes.
-        groups: a label for each row. Rows with the same label stay together.
-        random_state: the seed of every random choice.
-        task: whole numbers in y are taken as amounts, unless this is "classification".
-
-    Returns:
-        The calibration rows and then the test rows of each array.
-
-    Raises:
-        ValueError: if the arguments are invalid, or the splitter makes several splits.
-    """
-    with _as_value_errors():
-        if not arrays or None not in (train_size, test_size):
-            raise CalibrantError(
-                "give at least `X`, and at most one of `train_size` and `test_size`", code="invalid_arguments"
-            )
-        arrays = indexable(*arrays)
-        if test_size is not None:
-            train_size = len(arrays[0]) - test_size if test_size >= 1 else 1 - test_size
-        splitter = Splitter.from_plain(method)
-        if train_size is not None:
-            splitter = build(type(splitter), plain_fields(splitter) | {"train_size": train_size})
-        (train, test), *more = CV(splitter, random_state, task).split(
-            arrays[0], arrays[1] if len(arrays) > 1 else None, groups
-        )
-        if more:
-            raise CalibrantError(
-                "`{splitter}` makes several splits. Use it with `CV` instead",
-                code="several_splits",
-                splitter=splitter.name,
-            )
-    return [_safe_indexing(array, rows) for array in arrays for rows in (train, test)]
