@@ -179,6 +179,8 @@ def json_file(value: Any) -> bytes:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, float):  # first, as nearly all cells of a large table are
+        return float.__repr__(value) if value == value else ""
     if isinstance(value, str):
         text = translated(value, "en").replace("\r\n", "\n").replace("\r", "\n")
         return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
