@@ -65,6 +65,12 @@ def test_no_command_overwrites_its_input(cli, data):
         assert said(cli(*command, fails=True).messages, "would_overwrite_input")
 
 
+def test_a_run_is_repeated_into_a_folder_with_the_name_of_its_recipe(cli, data):
+    for seed in (1, 2):
+        cli("run", "pls", data, "--target", "y", "--seed", seed, "--out", "pls")
+    assert cb.load("pls/model.calibrant").provenance.seed == 2
+
+
 def test_predict_resamples_only_when_asked(cli, data, tmp_path):
     cb.fit([{"crop": {"keep": [1010, 1100]}}, "pls"], data, "y").save("m")
     shifted = write_table(tmp_path / "shifted.csv", X, 1001 + 2 * np.arange(60))

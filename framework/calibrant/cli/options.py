@@ -211,10 +211,11 @@ def inputs_of(given: Sequence[str], data: Sequence[str], reading: dict[str, Any]
     Returns:
         The recipes or models and the data, including the files that the first recipe names.
     """
+    files = [name for name in given if not Path(name).is_dir()]  # a folder may have a standard recipe's name
     try:
-        return [*given, *cb.Recipe.load(given[0]).with_data(tuple(data), **reading).inputs]
+        return [*files, *cb.Recipe.load(given[0]).with_data(tuple(data), **reading).inputs]
     except cb.CalibrantError:  # the file is a model, or the workflow will report the problem
-        return [*given, *data]
+        return [*files, *data]
 
 
 def as_in_a_recipe(text: str | None) -> Any:
