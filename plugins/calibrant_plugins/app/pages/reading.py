@@ -14,7 +14,7 @@ from calibrant.io import as_labels
 from calibrant.messages import joined
 from calibrant_plugins.app import previews, workspace
 from calibrant_plugins.app.datasets import DataSet
-from calibrant_plugins.app.labels import label_of
+from calibrant_plugins.app.labels import label_of, with_labels
 from calibrant_plugins.app.pages.forms import Form, Offers, in_words
 from calibrant_plugins.app.pages.live import Live, action, update_now
 from calibrant_plugins.app.pages.tables import text_table
@@ -75,7 +75,7 @@ class Reading:
             await work
 
     def notice(self, message: str, kind: str) -> None:
-        with notice(sentence(message) if kind == "error" else shown(message), kind):
+        with notice(sentence(with_labels(message)) if kind == "error" else shown(message), kind):
             self.remedy(message)
 
     def remedy(self, *messages: str) -> None:

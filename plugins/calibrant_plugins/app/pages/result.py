@@ -135,7 +135,7 @@ def _no_result(outcome: Outcome, back: str) -> None:
     with panel(_("This job failed") if job.error else _("This job was stopped before it finished")):
         if job.error and dataset:
             reading = Reading(dataset, "data", lambda: ui.navigate.to(back))
-            reading.notice(with_labels(job.error), "error")
+            reading.notice(job.error, "error")
         elif job.error:
             notice(sentence(with_labels(job.error)), "error")
         else:
