@@ -205,7 +205,7 @@ def test_a_sheet_a_column_and_a_pattern_are_picked_from_lists_with_a_preview(app
     page.get_by_role("button", name="Reading options").first.click()
     preview = page.get_by_role("dialog").locator("tbody td:first-child")
     pick(page, "Sheet", "March")
-    expect(page.get_by_role("dialog").get_by_role("columnheader", name="fat")).to_be_visible()
+    expect(page.get_by_role("dialog").locator("th", has_text="fat")).to_be_visible()
     pick(page, "Column of sample ids", "File")
     expect(preview.first).to_have_text("0304-K0-a")
     pick(page, "Sample id within the scan name", "0304-K0-a → K0")
