@@ -26,7 +26,7 @@ def public_functions():
                 found.setdefault(getattr(module, key), key)
     for cls in CLASSES:
         for key, method in inspect.getmembers(cls, inspect.isroutine):
-            if not key.startswith("_") and not key.endswith("_plain") and key != "check":
+            if callable(method) and not key.startswith("_") and not key.endswith("_plain") and key != "check":
                 found.setdefault(method, f"{cls.__name__}.{key}")
     ours = [function for function in found if function.__module__.startswith("calibrant")]
     return [pytest.param(function, id=f"{function.__module__}:{found[function]}") for function in ours]
