@@ -28,6 +28,7 @@ class App:
             env=self.env,
         )
         self.address = self.process.stdout.readline().strip()
+        self.greeting = self.process.stderr.readline()  # now, or a quick stop could come before it
         parts = urlsplit(self.address)
         self.port, self.key, self.root = (
             parts.port,
@@ -42,8 +43,8 @@ class App:
         children = self.children()
         self.process.terminate()
         psutil.wait_procs(children, 5)
-        greeting, *rest = self.process.communicate(timeout=60)[1].splitlines()
-        assert greeting.startswith("Your work is saved in")
+        rest = self.process.communicate(timeout=60)[1].splitlines()
+        assert self.greeting.startswith("Your work is saved in")
         assert not [line for line in rest if "Traceback" in line or "Error" in line], "\n".join(rest)
 
 
