@@ -86,9 +86,15 @@ def test_a_run_keeps_its_data_and_says_when_the_data_set_has_changed(app, page):
     assert set(app.folder.glob("runs/*")) - before == {first, second}
 
     press(page, "Results")
-    page.get_by_role("button", name="RMSECV").press("Enter")
     names = page.get_by_role("row", name="kept").get_by_role("link")
-    expect(names).to_have_text([first.name, second.name])  # the second has three times the values
+    title = page.locator("th.sortable", has_text="RMSECV")
+    for key, order, runs in (
+        ("Enter", "ascending", [first, second]),  # the second has three times the values
+        ("Space", "descending", [second, first]),
+    ):
+        title.press(key, delay=300)  # held down, so that sorting on both press and release would show
+        expect(title).to_have_attribute("aria-sort", order)
+        expect(names).to_have_text([run.name for run in runs])
     press(page, f"Rename {first.name}")
     page.get_by_label("New name").fill("before: 30 scans")
     page.keyboard.press("Enter")

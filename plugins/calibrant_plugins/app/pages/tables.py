@@ -25,9 +25,6 @@ _CELL = """<q-td :props="props" :class="props.col.kind">
 <span v-else-if="props.col.kind != 'tick'" :class="props.row[props.col.name + 'tag']"
   >{{ props.row[props.col.name + 'text'] ?? props.value }}</span>
 </q-td>"""
-_TITLE = """<q-th :props="props" :class="props.col.kind">
-<button v-if="props.col.sortable" class="as-text">{{ props.col.label }}</button>
-<template v-else>{{ props.col.label }}</template></q-th>"""
 # Empty cells come last, and S2 comes before S10.
 _ORDER = """(a, b) => a == null || b == null ? (a == null) - (b == null)
 : typeof a == 'number' ? a - b : String(a).localeCompare(b, undefined, {numeric: true})"""
@@ -68,12 +65,7 @@ def table(columns: Sequence[Column], per_page: int, name: str = "", *, sortable:
         for suffix, cells in (fields | {"tag": tags}).items():
             for row, cell in zip(rows, cells, strict=False):
                 row[key + suffix] = cell
-    described = [
-        {"name": key, "field": key, "label": column.title, "align": "left", "icon": column.icon}
-        | {"kind": column.kind or ("icon" if column.icon else "button" if column.on_press else "")}
-        | {"sortable": sortable and bool(column.title), ":rawSort": _ORDER}
-        for key, column in named.items()
-    ]
+    described = [_description(key, column, sortable) for key, column in named.items()]
     states = app.storage.client.setdefault("tables", {})
     paging = {"rowsPerPage": per_page} | states.get(name, {})
     paging["page"] = min(paging.get("page", 1), max(-(-n_rows // per_page), 1))
@@ -81,7 +73,6 @@ def table(columns: Sequence[Column], per_page: int, name: str = "", *, sortable:
     if name:
         element.on_pagination_change(lambda event: states.update({name: event.value}))
     element.add_slot("body-cell", _CELL)
-    element.add_slot("header-cell", _TITLE)
     handlers = {key: column.on_press for key, column in named.items() if column.on_press}
     element.on("pressed", lambda event: action(handlers[event.args[0]], *event.args[1:])())
     element.props["rows-per-page-options"] = [per_page]
@@ -92,6 +83,22 @@ def table(columns: Sequence[Column], per_page: int, name: str = "", *, sortable:
     if not any(column.title for column in columns):
         element.props("hide-header")
     return element.props("flat dense")
+
+
+def _description(key: str, column: Column, sortable: bool) -> dict[str, Any]:
+    """Describe a column to Quasar, which draws its title and sorts on a click, Enter or the space bar."""
+    kind = column.kind or ("icon" if column.icon else "button" if column.on_press else "")
+    return {
+        "name": key,
+        "field": key,
+        "label": column.title,
+        "align": "left",
+        "icon": column.icon,
+        "kind": kind,
+        "headerClasses": kind,
+        "sortable": sortable and bool(column.title),
+        ":rawSort": _ORDER,
+    }
 
 
 def text_table(titles: Sequence[str], rows: Sequence[Sequence[str]], per_page: int) -> None:
