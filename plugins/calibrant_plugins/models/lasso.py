@@ -49,7 +49,7 @@ class Lasso(Tuned):
         # The wider range is tried only if the smallest penalty of the first range is the best.
         for decades in (5, 8):
             penalties = (highest or 1.0) * np.logspace(0, -decades, 10 * decades + 1)
-            rmsecv = linear_rmsecv(data, splits, functools.partial(self._path, alphas=penalties))
+            rmsecv = linear_rmsecv(data, splits, functools.partial(self._predict, alphas=penalties))
             if self.rule == "min":
                 best = kernels.first_minimum(rmsecv)
             else:
@@ -57,6 +57,9 @@ class Lasso(Tuned):
             if best < len(penalties) - 1:
                 break
         return float(penalties[best]), penalties, rmsecv
+
+    def _predict(self, train: cb.Data, x: cb.Floats, alphas: cb.Floats) -> cb.Floats:
+        return x @ self._path(train.x, train.y, alphas)
 
     def _path(self, x: cb.Floats, y: cb.Floats, alphas: cb.Floats) -> cb.Floats:
         """Coefficients (alpha, wavelength, target), in original units."""

@@ -16,7 +16,7 @@ from calibrant_plugins.models.tuning import (
     Tuned,
     column_factors,
     linear_model,
-    pooled_rmse,
+    linear_rmsecv,
     rmsecv_by_components,
 )
 
@@ -48,14 +48,12 @@ class _Regression:
 
 
 def _rmsecv(step: Tuned, data: cb.Data, shrinkage: Shrinkage, splits: Iterable[cb.Split]) -> cb.Floats:
-    def errors(split: cb.Split) -> cb.Floats:
-        train, test = data.rows(split.train), data.rows(split.test)
+    def predict(train: cb.Data, x: cb.Floats) -> cb.Floats:
         fit = _Regression.of(train, step.scale)
-        scores = (test.x - train.x.mean(axis=0)) @ fit.rotation
-        predicted = np.tensordot(shrinkage(fit.lengths), scores.T[:, :, None] * fit.slopes[:, None], 1)
-        return np.asarray(predicted + train.y.mean(axis=0) - test.y)
+        by_component = (x @ fit.rotation).T[:, :, None] * fit.slopes[:, None]
+        return np.tensordot(shrinkage(fit.lengths), by_component, 1)
 
-    return pooled_rmse(splits, errors)
+    return linear_rmsecv(data, splits, predict)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -93,7 +91,8 @@ class PCR(Tuned):
         count = min(self.n_components or rank, rank)
         rmsecv = None
         if self.n_components is None and rank:
-            curve = _rmsecv(self, data, _first(np.arange(1, rank + 1)), cb.splits(self.cv, data, rng))
+            counts = np.arange(1, rank + 1)[: self.max_components]
+            curve = _rmsecv(self, data, _first(counts), cb.splits(self.cv, data, rng))
             for limit in component_limits(self.max_components):
                 rmsecv = curve[:limit]
                 count = kernels.first_minimum(rmsecv) + 1

@@ -70,13 +70,16 @@ def pooled_rmse(splits: Iterable[cb.Split], errors: Callable[[cb.Split], cb.Floa
 
 
 def linear_rmsecv(
-    data: cb.Data, splits: Iterable[cb.Split], coefficients: Callable[[cb.Floats, cb.Floats], cb.Floats]
+    data: cb.Data, splits: Iterable[cb.Split], predict: Callable[[cb.Data, cb.Floats], cb.Floats]
 ) -> cb.Floats:
-    """The RMSECV of linear models, where `coefficients(x, y)` gives (candidate, wavelength, target)."""
+    """The RMSECV of linear models.
+
+    `predict(train, x)` gives the centred predictions (candidate, row, target) of the centred spectra `x`.
+    """
 
     def errors(split: cb.Split) -> cb.Floats:
-        x, y = data.x[split.train], data.y[split.train]
-        predicted = (data.x[split.test] - x.mean(axis=0)) @ coefficients(x, y) + y.mean(axis=0)
+        train = data.rows(split.train)
+        predicted = predict(train, data.x[split.test] - train.x.mean(axis=0)) + train.y.mean(axis=0)
         return np.asarray(predicted - data.y[split.test])
 
     return pooled_rmse(splits, errors)
