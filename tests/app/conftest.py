@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -52,8 +53,11 @@ class App:
 def start_app(tmp_path_factory):
     started = []
 
-    def start(env=None):
-        started.append(App(tmp_path_factory.mktemp("app") / "my 工作", env))
+    def start(env=None, archive=None):
+        folder = tmp_path_factory.mktemp("app") / "my 工作"
+        if archive:
+            shutil.unpack_archive(archive, folder)
+        started.append(App(folder, env))
         return started[-1]
 
     yield start

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ import calibrant as cb
 from browsing import choose, downloaded, drag, open_tab, pick, press, report_of, shows
 from support import mixtures, spectra_of
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}${7*7}"
 PLUGIN = '''
 import attrs
@@ -246,10 +246,7 @@ def test_a_reading_error_has_a_button_for_each_remedy(start_app, visit, tmp_path
 
 
 def test_a_workspace_of_format_2_opens_with_its_edits_reports_and_results(start_app, visit):
-    app = start_app()
-    app.stop()
-    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / "workspace-2.zip", app.folder)
-    app.start()
+    app = start_app(archive=FIXTURES / "workspace-2.zip")
     page = visit(app)
     shows(page, "a bubble")
     expect(page.get_by_role("button", name="Undo meat001")).to_be_visible()
@@ -264,10 +261,7 @@ def test_a_workspace_of_format_2_opens_with_its_edits_reports_and_results(start_
 
 
 def test_a_workspace_of_format_1_opens_with_its_results_sheets_checks_and_runs(start_app, visit):
-    app = start_app()
-    app.stop()
-    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / "workspace-1.zip", app.folder)
-    app.start()
+    app = start_app(archive=FIXTURES / "workspace-1.zip")
     page = visit(app)
     press(page, "Routine")
     press(page, "mince")
