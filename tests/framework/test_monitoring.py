@@ -127,6 +127,17 @@ def test_one_wild_sample_is_noted_but_is_no_drift(model):
     assert says(table["note"][20], "spectral_outlier")
 
 
+def test_a_mistyped_id_is_not_taken_for_the_check_sample(model):
+    is_check = np.arange(60) % 4 == 0
+    ids = [f"S1_{row}" if is_check[row] else f"S{100 + row}" for row in range(60)]
+    ids[41] = "S1O"
+    stream = samples(rows=np.where(is_check, 0, np.arange(60)), ids=ids)
+    mistyped = cb.monitor(model, stream, check="S1").table
+    ids[41] = "S10"
+    correct = cb.monitor(model, stream.with_samples(ids), check="S1").table
+    pd.testing.assert_frame_equal(mistyped.replace("S1O", "S10").rename({"S1O": "S10"}), correct)
+
+
 def test_a_check_sample_tells_the_instrument_from_the_samples(model):
     is_check = np.arange(60) % 4 == 0
     rows = np.where(is_check, 0, np.arange(60))

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from calibrant.base.arrays import Floats, Texts
+from calibrant.base.arrays import Floats, Mask, Texts
 
 _SCAN = (
     r"(?:rep(?:licate|eat)?|(?:re)?scan|run|spec(?:trum)?|dup(?:licate)?|meas|pos|spot|trial|take|r|s|t|重复)"
@@ -72,6 +72,12 @@ def mistyped_ids(names: Iterable[str]) -> set[str]:
         if name[:-1] + chr(ord(name[-1]) - 1) not in starts
         and uses[name[-1]] <= max(2, n_ids * _MISTYPED_SHARE)
     }
+
+
+def are_scans_of(sample: str, names: Sequence[str]) -> Mask:
+    """Which names are the sample's id followed by a scan mark: S1_2 and S1b for S1, but not S10 or S1O."""
+    mistyped = mistyped_ids(names)
+    return np.array([sample in shorter_names(name, mistyped) for name in names], dtype=bool)
 
 
 def stems_of(names: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from calibrant.base.errors import CalibrantError, at, collect_warnings, unknown,
 from calibrant.base.messages import Message
 from calibrant.data.data import Data, Ends
 from calibrant.data.groups import first_equal
-from calibrant.data.names import mistyped_ids, shorter_names
+from calibrant.data.names import are_scans_of
 from calibrant.data.replicates.averaging import averaged
 from calibrant.data.replicates.values import with_values_checked
 from calibrant.data.samples.batches import Batch, Batches
@@ -145,9 +145,7 @@ def rows_named(name: str, spectra: Spectra) -> Mask:
     if not named.any() and "scan" in spectra.properties:
         named = as_labels(spectra.properties["scan"]) == name
     if not named.any():
-        scans = spectra.samples.tolist()
-        mistyped = mistyped_ids(scans)
-        named = np.array([name in shorter_names(scan, mistyped) for scan in scans])
+        named = are_scans_of(name, spectra.samples.tolist())
     found = WHICH_SCAN.fullmatch(name)
     if not named.any() and found:
         same_id = spectra.samples == found["id"]

@@ -13,7 +13,7 @@ from calibrant.base.errors import unknown
 from calibrant.base.messages import SEMICOLONS, Message, Remedy, joined
 from calibrant.data.data import Data
 from calibrant.data.groups import Groups, divided, first_equal, group_sizes, n_distinct
-from calibrant.data.names import sample_name, shorter_names
+from calibrant.data.names import are_scans_of, sample_name
 from calibrant.data.replicates.evidence import USUAL_SCANS
 from calibrant.data.samples.batches import Batches
 from calibrant.data.samples.results import measurements, running_numbers, told_apart
@@ -94,7 +94,7 @@ class SampleTable:
     def scans_of(self, sample: str) -> Mask:
         """The scans with this id. QC stands for QC_1 and QC_2 too."""
         ids = self.ids.tolist()
-        is_named = np.array([sample in (name, *shorter_names(name)) for name in ids])
+        is_named: Mask = (self.ids == sample) | are_scans_of(sample, ids)
         if not is_named.any():
             raise unknown(Message("sample"), sample, list(dict.fromkeys(ids)))
         return is_named
