@@ -71,6 +71,13 @@ def test_a_run_is_repeated_into_a_folder_with_the_name_of_its_recipe(cli, data):
     assert cb.load("pls/model.calibrant").provenance.seed == 2
 
 
+@pytest.mark.parametrize("out", ["tecator", "tecator/fat"])
+def test_no_folder_is_made_that_would_hide_the_example(cli, out):
+    done = cli("run", "pls", "tecator", "--target", "fat", "--out", out, fails=True)
+    assert said(done.messages, "would_hide_input")
+    assert not Path("tecator").exists()
+
+
 def test_predict_resamples_only_when_asked(cli, data, tmp_path):
     cb.fit([{"crop": {"keep": [1010, 1100]}}, "pls"], data, "y").save("m")
     shifted = write_table(tmp_path / "shifted.csv", X, 1001 + 2 * np.arange(60))

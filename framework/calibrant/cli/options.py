@@ -211,7 +211,7 @@ def inputs_of(given: Sequence[str], data: Sequence[str], reading: dict[str, Any]
     Returns:
         The recipes or models and the data, including the files that the first recipe names.
     """
-    files = [name for name in given if not Path(name).is_dir()]  # a folder may have a standard recipe's name
+    files = [name for name in given if Path(name).is_file()]  # the others are standard recipes
     try:
         return [*files, *cb.Recipe.load(given[0]).with_data(tuple(data), **reading).inputs]
     except cb.CalibrantError:  # the file is a model, or the workflow will report the problem

@@ -160,9 +160,11 @@ def output_folder(
 
     names = (*file_names(table), *(MODEL_FILES if with_model else ()), *attachments)
     if out:
+        inputs = _with_references(inputs)
+        _refuse_hiding(out, inputs)
         last = Manifest.of(out)
         last.require_room(kind_of(table, has_model=with_model), names if with_model else ())
-        refuse_overwriting([out / name for name in names], _with_references(inputs))
+        refuse_overwriting([out / name for name in names], inputs)
         if _wants_figures() and (out / "figures").is_file():
             raise cb.CalibrantError(
                 "cannot write into {folder}: it is a file, not a folder",
@@ -184,6 +186,18 @@ def output_folder(
             if not holds_files(folder):  # another run may have finished in between
                 yield folder
                 return
+
+
+def _refuse_hiding(out: Path, inputs: Iterable[PathLike]) -> None:
+    """A new folder with the name of an example, such as `tecator`, would be read instead of the example."""
+    for path in map(Path, inputs):
+        if not path.exists() and out.absolute().is_relative_to(path.absolute()):
+            raise cb.CalibrantError(
+                "a new folder {folder} would have the same name as the data. Choose another name for the "
+                "output",
+                code="would_hide_input",
+                folder=path,
+            )
 
 
 def _with_references(inputs: Iterable[PathLike]) -> list[PathLike]:
