@@ -113,6 +113,17 @@ def test_a_faint_object_is_found_beside_strong_ones(cli):
     assert np.abs(found.data.values / truth - 1).max() < 0.01
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_pixels_that_lack_a_band_belong_to_their_object_but_not_to_its_mean(cli, bad):
+    values = scene() + np.random.default_rng(0).normal(0, 0.002, (*SIZE, 30))
+    whole = cb.extract(write_cube("whole", values, "<f4"))
+    values[45:48, 16:19, 3] = bad  # nine pixels of the fourth object
+    found = cb.extract(write_cube("tray", values, "<f4"))
+    assert found.properties["area"].tolist() == whole.properties["area"].tolist()
+    assert (whole.properties["n_pixels"] - found.properties["n_pixels"]).tolist() == [0, 0, 0, 9, 0, 0]
+    assert np.abs(found.data.values - TRUTH).max() < 0.004
+
+
 def test_dead_and_saturated_pixels_and_references_are_left_out(camera):
     camera.span[42] = 0  # a dead column, through two objects
     camera.span[:, 0] = 0  # a dead band

@@ -62,6 +62,11 @@ class Scene(Pixels):
 
 
 def _mean_of_finite(values: NDArray[Any]) -> Plane:
-    is_finite = np.isfinite(values)
-    counts = is_finite.sum(axis=2)
-    return np.asarray(values.sum(axis=2, where=is_finite, dtype=float) / np.where(counts, counts, np.nan))
+    """Each pixel's mean over its finite bands. Masking is slow, so only incomplete pixels are masked."""
+    means = np.einsum("ijk->ij", values, dtype=float) / values.shape[2]
+    is_incomplete = ~np.isfinite(means)
+    pixels = values[is_incomplete]
+    is_finite = np.isfinite(pixels)
+    counts = is_finite.sum(axis=1)
+    means[is_incomplete] = pixels.sum(axis=1, where=is_finite, dtype=float) / np.where(counts, counts, np.nan)
+    return np.asarray(means)
