@@ -24,11 +24,10 @@ class App:
             command,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
+            bufsize=0,  # `communicate` would miss whatever a buffer had read ahead
             env=self.env,
         )
-        self.address = self.process.stdout.readline().strip()
+        self.address = self.process.stdout.readline().decode().strip()
         self.greeting = self.process.stderr.readline()  # now, or a quick stop could come before it
         parts = urlsplit(self.address)
         self.port, self.key, self.root = (
@@ -44,8 +43,8 @@ class App:
         children = self.children()
         self.process.terminate()
         psutil.wait_procs(children, 5)
-        rest = self.process.communicate(timeout=60)[1].splitlines()
-        assert self.greeting.startswith("Your work is saved in")
+        rest = self.process.communicate(timeout=60)[1].decode(errors="replace").splitlines()
+        assert self.greeting.startswith(b"Your work is saved in")
         assert not [line for line in rest if "Traceback" in line or "Error" in line], "\n".join(rest)
 
 
