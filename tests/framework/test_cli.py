@@ -71,9 +71,16 @@ def test_a_run_is_repeated_into_a_folder_with_the_name_of_its_recipe(cli, data):
     assert cb.load("pls/model.calibrant").provenance.seed == 2
 
 
-@pytest.mark.parametrize("out", ["tecator", "tecator/fat"])
-def test_no_folder_is_made_that_would_hide_the_example(cli, out):
-    done = cli("run", "pls", "tecator", "--target", "fat", "--out", out, fails=True)
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run pls tecator --target fat --out tecator",
+        "run pls tecator --target fat --out tecator/fat",
+        "split tecator --method random --out tecator/split.csv",
+    ],
+)
+def test_no_folder_is_made_that_would_hide_the_example(cli, command):
+    done = cli(*command.split(), fails=True)
     assert said(done.messages, "would_hide_input")
     assert not Path("tecator").exists()
 

@@ -125,7 +125,7 @@ def claim_file(out: Path | None, inputs: Iterable[PathLike], *, is_csv: bool = T
         CalibrantError: if the file is an input, has the wrong suffix, or cannot be written.
     """
     if out:
-        refuse_overwriting([out], _with_references(inputs))
+        _protect_inputs([out], inputs)
         if is_csv:
             require_csv_name(out)
         click.get_current_context().with_resource(reserved(out, patience=PATIENCE))
@@ -160,11 +160,9 @@ def output_folder(
 
     names = (*file_names(table), *(MODEL_FILES if with_model else ()), *attachments)
     if out:
-        inputs = _with_references(inputs)
-        _refuse_hiding(out, inputs)
         last = Manifest.of(out)
         last.require_room(kind_of(table, has_model=with_model), names if with_model else ())
-        refuse_overwriting([out / name for name in names], inputs)
+        _protect_inputs([out / name for name in names], inputs)
         if _wants_figures() and (out / "figures").is_file():
             raise cb.CalibrantError(
                 "cannot write into {folder}: it is a file, not a folder",
@@ -188,10 +186,16 @@ def output_folder(
                 return
 
 
-def _refuse_hiding(out: Path, inputs: Iterable[PathLike]) -> None:
-    """A new folder with the name of an example, such as `tecator`, would be read instead of the example."""
+def _protect_inputs(outputs: Sequence[Path], given: Iterable[PathLike]) -> None:
+    """Refuse outputs that would overwrite an input or hide it.
+
+    Their folders are made before the data is read. One called `tecator` would be read instead of the example.
+    """
+    inputs = _with_references(given)
+    refuse_overwriting(outputs, inputs)
+    folders = {folder for output in outputs for folder in output.absolute().parents}
     for path in map(Path, inputs):
-        if not path.exists() and out.absolute().is_relative_to(path.absolute()):
+        if not path.exists() and path.absolute() in folders:
             raise cb.CalibrantError(
                 "a new folder {folder} would have the same name as the data. Choose another name for the "
                 "output",
